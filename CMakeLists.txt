@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.25)
+project(nodefit VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "kube-scheduler extender that places Pods by what their images need")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+option(NODEFIT_TESTS "Build the tests and benchmarks" ON)
+option(NODEFIT_WERROR "Treat compiler warnings as errors" OFF)
+set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
+if(NODEFIT_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 reports these inside std::string and std::optional, for correct code.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(NODEFIT_SANITIZE)
+  add_compile_options(-fsanitize=${NODEFIT_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${NODEFIT_SANITIZE})
+endif()
+
+include(third_party/packages.cmake)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# Makes the current folder's sources a library named after its path (matcher/spec is
+# matcher_spec) that links the libraries given as arguments.
+function(nodefit_library)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REPLACE "/" "_" name ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "[/_]main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+endfunction()
+
+file(GLOB lists CONFIGURE_DEPENDS matcher/*/CMakeLists.txt extender/*/CMakeLists.txt
+     manifests/CMakeLists.txt)
+if(NODEFIT_TESTS)
+  enable_testing()
+  file(GLOB development_lists CONFIGURE_DEPENDS bench/CMakeLists.txt test/CMakeLists.txt)
+  list(APPEND lists ${development_lists})
+endif()
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

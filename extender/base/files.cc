@@ -1,0 +1,85 @@
+#include "extender/base/files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit {
+namespace {
+
+absl::Status FileError(absl::string_view path, int error) {
+  return {error == ENOENT ? absl::StatusCode::kNotFound : absl::StatusCode::kUnavailable,
+          absl::StrCat(path, ": ", std::generic_category().message(error))};
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
+  const int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return FileError(path, errno);
+  const absl::Cleanup closer = [file] { close(file); };
+  std::string contents;
+  std::array<char, 65536> block;
+  while (true) {
+    const ssize_t count = read(file, block.data(), block.size());
+    if (count == 0) return contents;
+    if (count < 0 && errno != EINTR) return FileError(path, errno);
+    if (count > 0) contents.append(block.data(), count);
+    if (contents.size() > limit) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(path, ": the file is larger than the limit of ", limit >> 20, " MiB"));
+    }
+  }
+}
+
+absl::StatusOr<doc::Value> ReadDocument(const std::string& path) {
+  NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  return doc::ParseDocument(std::move(bytes), path);
+}
+
+absl::StatusOr<std::vector<doc::Value>> ReadObjects(const std::string& path) {
+  NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  return doc::ParseObjects(std::move(bytes), path);
+}
+
+absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents) {
+  std::string temporary = path + ".tmp-XXXXXX";
+  const int file = mkostemp(temporary.data(), O_CLOEXEC);
+  if (file < 0) return FileError(path, errno);
+  const absl::Cleanup closer = [&] {
+    close(file);
+    unlink(temporary.c_str());
+  };
+  while (!contents.empty()) {
+    const ssize_t count = write(file, contents.data(), contents.size());
+    if (count < 0 && errno != EINTR) return FileError(path, errno);
+    if (count > 0) contents.remove_prefix(count);
+  }
+  if (fsync(file) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0) {
+    return FileError(path, errno);
+  }
+  return absl::OkStatus();
+}
+
+std::string RelativeTo(const std::string& file, const std::string& path) {
+  if (path.empty()) return path;
+  return std::filesystem::path(file).parent_path() / path;
+}
+
+std::string Environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+}  // namespace nodefit

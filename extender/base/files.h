@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "matcher/doc/value.h"
+
+namespace nodefit {
+
+inline constexpr size_t kMaxFileBytes = size_t{256} << 20;
+
+// Every error here names the file. The path "-" is standard input.
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit = kMaxFileBytes);
+// See doc::ParseDocument() and doc::ParseObjects().
+absl::StatusOr<doc::Value> ReadDocument(const std::string& path);
+absl::StatusOr<std::vector<doc::Value>> ReadObjects(const std::string& path);
+
+// Readers see the old contents or the new, never a part. Only the owner may read the file.
+absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents);
+
+// `path` as seen from the folder of `file`. An absolute or empty path stays as it is.
+std::string RelativeTo(const std::string& file, const std::string& path);
+
+// The environment variable, or empty.
+std::string Environment(const char* name);
+
+}  // namespace nodefit

@@ -1,0 +1,9 @@
+# Commands register themselves, so their objects go into the program directly.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB libraries RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/matcher/*/CMakeLists.txt
+     ${PROJECT_SOURCE_DIR}/extender/*/CMakeLists.txt)
+list(TRANSFORM libraries REPLACE "^(.+)/(.+)/CMakeLists.txt$" "\\1_\\2")
+list(REMOVE_ITEM libraries extender_cmd)
+add_executable(nodefit ${sources})
+target_link_libraries(nodefit PRIVATE ${libraries} CLI11::CLI11)
+target_compile_definitions(nodefit PRIVATE NODEFIT_VERSION="${PROJECT_VERSION}")

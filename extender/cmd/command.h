@@ -1,0 +1,69 @@
+#pragma once
+
+// How a command describes itself to the command line. Only main.cc sees CLI11, whose header is
+// slow to compile.
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace nodefit::cmd {
+
+// Exit status 0 or 1. An error, which is printed, exits with 2: could not tell.
+enum class Answer { kYes = 0, kNo = 1 };
+using Result = absl::StatusOr<Answer>;
+
+struct Flag {
+  std::string names;  // "--config", "-o,--output", or "FILE" for a positional argument.
+  std::variant<bool*, int*, double*, std::string*, std::vector<std::string>*> target;
+  std::string value_name;  // For the help, such as "FILE".
+  std::string help;
+  bool required = false;
+  std::vector<std::string> choices;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  // The targets are members of this object, and hold their defaults.
+  virtual std::vector<Flag> Flags() = 0;
+  // Results go to standard output, diagnostics to standard error.
+  virtual Result Run() = 0;
+};
+
+struct CommandEntry {
+  std::string name;  // "rollout status" is the command `status` in the group `rollout`.
+  std::string summary;
+  std::function<std::unique_ptr<Command>()> create;  // Empty for a group.
+};
+
+inline std::vector<CommandEntry>& AllCommands() {
+  static auto* const commands = new std::vector<CommandEntry>();
+  return *commands;
+}
+
+// For the initialiser of a constant in the command's own file.
+template <typename T>
+bool RegisterCommand(const char* name, const char* summary) noexcept {
+  AllCommands().push_back({name, summary, [] { return std::make_unique<T>(); }});
+  return true;
+}
+inline bool RegisterGroup(const char* name, const char* summary) noexcept {
+  AllCommands().push_back({name, summary, nullptr});
+  return true;
+}
+
+// The flag -o, which leaves `format` as "table" or "json".
+inline Flag OutputFlag(std::string* format) {
+  *format = "table";
+  return {"-o,--output", format, "FORMAT", "How to print the result", false, {"table", "json"}};
+}
+
+inline Answer AnswerOf(bool yes) { return yes ? Answer::kYes : Answer::kNo; }
+
+}  // namespace nodefit::cmd

@@ -1,0 +1,264 @@
+#include "matcher/doc/json.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "matcher/doc/status_macros.h"
+#include "matcher/doc/text.h"
+#include "rapidjson/error/en.h"
+#include "rapidjson/memorystream.h"
+#include "rapidjson/reader.h"
+
+namespace nodefit::doc {
+namespace {
+
+// Receives RapidJSON's events. It bounds the depth, which keeps the recursive parser safe, and
+// builds a tree unless it is only checking.
+class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, JsonTreeBuilder> {
+ public:
+  // With null `options`, nothing is kept.
+  JsonTreeBuilder(absl::string_view text, const rapidjson::MemoryStream& stream,
+                  const JsonOptions* options)
+      : text_(text), stream_(stream), options_(options), token_end_(stream.Tell()) {
+    if (options == nullptr) omitted_at_ = -1;
+  }
+
+  bool Null() { return Scalar(Value::Kind::kNull, ""); }
+  bool Bool(bool value) { return Scalar(Value::Kind::kBool, value ? "true" : "false"); }
+  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    return Scalar(Value::Kind::kNumber, {text, size});
+  }
+  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    return Scalar(Value::Kind::kString, {text, size});
+  }
+  bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    const Place place = TokenPlace();
+    if (omitting()) return true;
+    const absl::string_view key(text, size);
+    if (std::find(options_->omit.begin(), options_->omit.end(), key) != options_->omit.end()) {
+      omitted_at_ = depth_;
+      return true;
+    }
+    open_.back().key.assign(text, size);
+    open_.back().key_place = place;
+    return true;
+  }
+  bool StartObject() { return Open(Value::Kind::kMap); }
+  bool StartArray() { return Open(Value::Kind::kList); }
+  bool EndObject(rapidjson::SizeType /*count*/) { return Close(); }
+  bool EndArray(rapidjson::SizeType /*count*/) { return Close(); }
+
+  Value TakeRoot() { return std::move(root_); }
+  const std::string& refusal() const { return refusal_; }
+
+ private:
+  struct OpenValue {
+    Value value;
+    std::string key;
+    Place key_place;
+  };
+
+  bool omitting() const { return omitted_at_.has_value(); }
+
+  // Where the token that was just read began.
+  Place TokenPlace() {
+    if (options_ == nullptr || !options_->places) return {};
+    const size_t start = std::min(text_.find_first_not_of(" \t\r\n,:", token_end_), text_.size());
+    for (; counted_ < start; ++counted_) {
+      if (text_[counted_] != '\n') continue;
+      ++line_;
+      line_start_ = counted_ + 1;
+    }
+    token_end_ = stream_.Tell();
+    return {line_, static_cast<uint32_t>(start - line_start_ + 1)};
+  }
+
+  bool Scalar(Value::Kind kind, absl::string_view text) {
+    const Place place = TokenPlace();
+    return omitting() ? EndOmitted() : Attach(Value(kind, std::string(text), place));
+  }
+
+  bool Open(Value::Kind kind) {
+    const Place place = TokenPlace();
+    if (++depth_ > kMaxDepth) {
+      refusal_ = absl::StrCat("nested deeper than the limit of ", kMaxDepth, " levels");
+      return false;
+    }
+    if (!omitting()) open_.push_back({Value(kind, {}, place)});
+    return true;
+  }
+
+  bool Close() {
+    TokenPlace();
+    --depth_;
+    if (omitting()) return EndOmitted();
+    Value done = std::move(open_.back().value);
+    open_.pop_back();
+    return Attach(std::move(done));
+  }
+
+  bool EndOmitted() {
+    if (omitted_at_ == depth_) omitted_at_.reset();
+    return true;
+  }
+
+  bool Attach(Value&& value) {
+    if (++values_ > options_->max_values) {
+      refusal_ = absl::StrCat("more than the limit of ", options_->max_values, " values");
+      return false;
+    }
+    if (open_.empty()) {
+      root_ = std::move(value);
+    } else if (OpenValue& parent = open_.back(); parent.value.is_list()) {
+      parent.value.Append(std::move(value));
+    } else {
+      parent.value.Add(std::move(parent.key), std::move(value), parent.key_place);
+    }
+    return true;
+  }
+
+  absl::string_view text_;
+  const rapidjson::MemoryStream& stream_;
+  const JsonOptions* options_;
+  std::vector<OpenValue> open_;
+  Value root_;
+  int depth_ = 0;
+  std::optional<int> omitted_at_;  // The depth of the member that is being left out.
+  size_t values_ = 0;
+  size_t token_end_;
+  size_t counted_ = 0;
+  size_t line_start_ = 0;
+  uint32_t line_ = 1;
+  std::string refusal_;
+};
+
+absl::StatusOr<Value> ReadJson(absl::string_view text, size_t& offset, const JsonOptions* options) {
+  rapidjson::MemoryStream stream(text.data(), text.size());
+  stream.src_ += offset;
+  JsonTreeBuilder builder(text, stream, options);
+  rapidjson::Reader reader;
+  constexpr unsigned kFlags =
+      rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag;
+  const rapidjson::ParseResult result = reader.Parse<kFlags>(stream, builder);
+  if (result.IsError()) {
+    if (!builder.refusal().empty()) return JsonErrorAt(text, result.Offset(), builder.refusal());
+    return JsonErrorAt(text, result.Offset(), rapidjson::GetParseError_En(result.Code()));
+  }
+  offset = stream.Tell();
+  return builder.TakeRoot();
+}
+
+// YAML spells numbers in ways that JSON does not allow.
+void AppendJsonNumber(const Value& value, std::string& out) {
+  size_t end = 0;
+  double real = 0;
+  if (SkipJsonAt(value.text(), end).ok() && end == value.text().size()) {
+    out += value.text();
+  } else if (const std::optional<int64_t> integer = value.AsInteger()) {
+    absl::StrAppend(&out, *integer);
+  } else if (absl::SimpleAtod(value.text(), &real) && std::isfinite(real)) {
+    absl::StrAppendFormat(&out, "%.15g", real);
+  } else {
+    AppendJsonString(value.text(), out);
+  }
+}
+
+// A negative `indent` writes no white space.
+void AppendJson(const Value& value, int indent, std::string& out) {
+  switch (value.kind()) {
+    case Value::Kind::kNull:
+      out += "null";
+      return;
+    case Value::Kind::kBool:
+      out += value.AsBool().value_or(false) ? "true" : "false";
+      return;
+    case Value::Kind::kNumber:
+      return AppendJsonNumber(value, out);
+    case Value::Kind::kString:
+      return AppendJsonString(value.text(), out);
+    default:
+      break;
+  }
+  const bool pretty = indent >= 0;
+  const std::vector<Value>& children = value.is_map() ? value.members() : value.items();
+  out += value.is_map() ? '{' : '[';
+  for (const Value& child : children) {
+    if (&child != children.data()) out += ',';
+    if (pretty) out.append("\n").append(indent + 2, ' ');
+    if (value.is_map()) {
+      AppendJsonString(child.key(), out);
+      out += pretty ? ": " : ":";
+    }
+    AppendJson(child, pretty ? indent + 2 : indent, out);
+  }
+  if (pretty && !children.empty()) out.append("\n").append(indent, ' ');
+  out += value.is_map() ? '}' : ']';
+}
+
+}  // namespace
+
+absl::Status JsonErrorAt(absl::string_view text, size_t offset, absl::string_view cause) {
+  const absl::string_view before = text.substr(0, offset);
+  const size_t line_start = before.rfind('\n') + 1;
+  return absl::InvalidArgumentError(absl::StrCat(1 + std::count(before.begin(), before.end(), '\n'),
+                                                 ":", before.size() - line_start + 1,
+                                                 ": invalid JSON: ", cause));
+}
+
+absl::StatusOr<Value> ParseJsonAt(absl::string_view text, size_t& offset,
+                                  const JsonOptions& options) {
+  return ReadJson(text, offset, &options);
+}
+
+absl::Status SkipJsonAt(absl::string_view text, size_t& offset) {
+  return ReadJson(text, offset, nullptr).status();
+}
+
+absl::StatusOr<Value> ParseJson(absl::string_view text, const JsonOptions& options) {
+  size_t offset = 0;
+  NODEFIT_ASSIGN_OR_RETURN(Value value, ParseJsonAt(text, offset, options));
+  offset = text.find_first_not_of(" \t\r\n", offset);
+  if (offset != absl::string_view::npos) return JsonErrorAt(text, offset, "text after the value");
+  return value;
+}
+
+void AppendJsonString(absl::string_view text, std::string& out) {
+  out += '"';
+  size_t copied = 0;
+  for (size_t at = 0; at < text.size();) {
+    const auto byte = static_cast<uint8_t>(text[at]);
+    const size_t length = byte < 0x80 ? 1 : Utf8Length(text.substr(at));
+    if (length != 0 && byte >= 0x20 && byte != '"' && byte != '\\') {
+      at += length;
+      continue;
+    }
+    out.append(text.data() + copied, at - copied);
+    copied = ++at;
+    if (length == 0) {
+      out += "\\ufffd";
+    } else if (byte < 0x20) {
+      absl::StrAppend(&out, "\\u", absl::Hex(byte, absl::kZeroPad4));
+    } else {
+      out += {'\\', static_cast<char>(byte)};
+    }
+  }
+  out.append(text.data() + copied, text.size() - copied);
+  out += '"';
+}
+
+std::string ToJson(const Value& value) {
+  std::string out;
+  AppendJson(value, -1, out);
+  return out;
+}
+
+std::string ToPrettyJson(const Value& value) {
+  std::string out;
+  AppendJson(value, 0, out);
+  return out + "\n";
+}
+
+}  // namespace nodefit::doc

@@ -1,0 +1,219 @@
+#include "matcher/eval/program.h"
+
+#include <algorithm>
+#include <atomic>
+#include <set>
+
+#include "matcher/features/names.h"
+
+namespace nodefit::matcher {
+namespace {
+
+constexpr size_t kStepsPerTerm = 4;
+
+// The feature rule.matched, as the rules so far have made it.
+class BackReferences {
+ public:
+  // Takes note of a rule that has just run.
+  void Add(const Rule& rule, Truth truth, WorkMeter& meter) {
+    exists_ = true;
+    if (truth == Truth::kNo) return;
+    meter.Spend(rule.vars.size() * kStepsPerTerm);
+    for (const auto& [name, value] : rule.vars) {
+      if (truth == Truth::kUnknown) {
+        uncertain_.insert(name);
+        continue;
+      }
+      uncertain_.erase(name);
+      values_[name] = value;
+      packed_ = nullptr;
+    }
+  }
+
+  // Unknown if `term` reads a variable of a rule whose own result is unknown.
+  const Feature* For(const Term& term, WorkMeter& meter, Trace* trace) {
+    if (!exists_) return nullptr;
+    if (term.match_name && !uncertain_.empty()) return Feature::Unknown();
+    if (term.expressions) {
+      for (const Expression& expression : *term.expressions) {
+        if (uncertain_.contains(expression.element)) return Feature::Unknown();
+      }
+    }
+    return Pack(meter, trace);
+  }
+
+  const Feature* Pack(WorkMeter& meter, Trace* trace) {
+    if (packed_ != nullptr) return packed_.get();
+    for (const auto& [name, value] : values_) meter.Spend(8 + (name.size() + value.size()) / 8);
+    packed_ = std::make_shared<const Feature>(
+        FeatureDraft{.name = std::string(kRuleMatched),
+                     .attributes = ElementList(values_.begin(), values_.end())});
+    if (trace != nullptr) trace->back_references.push_back(packed_);
+    return packed_.get();
+  }
+
+ private:
+  bool exists_ = false;
+  std::map<std::string, std::string> values_;
+  std::set<std::string> uncertain_;
+  FeaturePtr packed_;
+};
+
+}  // namespace
+
+// One evaluation, in three-valued logic.
+class Program::Run {
+ public:
+  Run(const Program& program, Inputs inputs, WorkMeter& meter, const EvaluateOptions& options)
+      : program_(program), inputs_(inputs), meter_(meter), options_(options) {}
+
+  Verdict Sets() && {
+    for (const CompatibilitySet* set : program_.SelectSets(options_.tags)) {
+      const Truth truth = Set(*set);
+      verdict_.fits = std::max(verdict_.fits, truth);
+      if (truth == Truth::kYes) verdict_.weight = std::max(verdict_.weight, set->weight);
+    }
+    if (tracing()) back_references_.Pack(meter_, options_.trace);
+    if (meter_.exhausted()) return {.fits = Truth::kUnknown};
+    if (verdict_.fits == Truth::kUnknown) verdict_.unmet = {unknown_};
+    return std::move(verdict_);
+  }
+
+ private:
+  bool tracing() const { return options_.trace != nullptr; }
+
+  // Every rule runs, even after one has failed, because later sets may read its variables.
+  Truth Set(const CompatibilitySet& set) {
+    Trace::SetStep step{&set, Truth::kYes};
+    for (const Rule& rule : set.rules) {
+      if (!meter_.Spend(kStepsPerTerm)) break;
+      const size_t blamed = verdict_.unmet.size();
+      Trace::RuleStep rule_step = RunRule(rule);
+      if (step.truth == Truth::kNo) verdict_.unmet.resize(blamed);
+      step.truth = std::min(step.truth, rule_step.truth);
+      back_references_.Add(rule, rule_step.truth, meter_);
+      if (tracing()) step.rules.push_back(std::move(rule_step));
+    }
+    const Truth truth = step.truth;
+    if (tracing()) options_.trace->sets.push_back(std::move(step));
+    return truth;
+  }
+
+  // Adds to the verdict's unmet terms if the rule fails.
+  Trace::RuleStep RunRule(const Rule& rule) {
+    Trace::RuleStep step{&rule};
+    const Truth all = Terms(rule, rule.match_features, tracing() ? &step.match_features : nullptr);
+    const size_t blamed = verdict_.unmet.size();
+    Truth any = rule.match_any.empty() ? Truth::kYes : Truth::kNo;
+    for (const std::vector<Term>& entry : rule.match_any) {
+      any = std::max(any, Terms(rule, entry, tracing() ? &step.match_any.emplace_back() : nullptr));
+    }
+    if (all == Truth::kNo || any != Truth::kNo) verdict_.unmet.resize(blamed);
+    step.truth = std::min(all, any);
+    return step;
+  }
+
+  // Blames the first term that fails.
+  Truth Terms(const Rule& rule, const std::vector<Term>& terms,
+              std::vector<Trace::TermStep>* steps) {
+    meter_.Spend(1);
+    Truth all = Truth::kYes;
+    for (const Term& term : terms) {
+      if (!meter_.Spend(kStepsPerTerm) || (all == Truth::kNo && steps == nullptr)) break;
+      const Trace::TermStep step = RunTerm(term);
+      if (step.result.truth == Truth::kNo && all != Truth::kNo) {
+        verdict_.unmet.push_back({&rule, &term, step.result.unmet});
+      }
+      if (step.result.truth == Truth::kUnknown && unknown_.term == nullptr) {
+        unknown_ = {&rule, &term};
+      }
+      all = std::min(all, step.result.truth);
+      if (steps != nullptr) steps->push_back(step);
+    }
+    return all;
+  }
+
+  Trace::TermStep RunTerm(const Term& term) {
+    const auto input = program_.input_of_term_.find(&term);
+    if (input == program_.input_of_term_.end()) {
+      const Feature* feature = back_references_.For(term, meter_, options_.trace);
+      return {&term, feature, EvaluateTerm(term, feature, meter_)};
+    }
+    const Feature* feature = inputs_[input->second];
+    TermMemo* memo = options_.memo;
+    if (memo != nullptr) {
+      const auto found = memo->find({&term, feature});
+      if (found != memo->end()) return {&term, feature, found->second};
+    }
+    const TermResult result = EvaluateTerm(term, feature, meter_);
+    constexpr size_t kMaxMemoSize = 100'000;
+    if (memo != nullptr && !meter_.exhausted() && memo->size() < kMaxMemoSize) {
+      memo->emplace(std::pair(&term, feature), result);
+    }
+    return {&term, feature, result};
+  }
+
+  const Program& program_;
+  Inputs inputs_;
+  WorkMeter& meter_;
+  const EvaluateOptions& options_;
+  BackReferences back_references_;
+  Verdict verdict_;
+  Unmet unknown_;
+};
+
+Program::Program(Spec spec) : spec_(std::move(spec)) {
+  static std::atomic<uint64_t> last_id = 0;
+  id_ = ++last_id;
+
+  std::map<std::string, std::vector<const Term*>> terms_by_feature;
+  const auto collect = [&](const std::vector<Term>& terms) {
+    for (const Term& term : terms) {
+      if (term.feature != kRuleMatched) terms_by_feature[term.feature].push_back(&term);
+    }
+  };
+  for (const CompatibilitySet& set : spec_.sets) {
+    for (const Rule& rule : set.rules) {
+      collect(rule.match_features);
+      for (const std::vector<Term>& entry : rule.match_any) collect(entry);
+    }
+  }
+  for (const auto& [feature, terms] : terms_by_feature) {
+    for (const Term* term : terms) input_of_term_[term] = features_.size();
+    features_.push_back(feature);
+  }
+}
+
+bool Program::HasTag(absl::string_view tag) const {
+  return std::any_of(spec_.sets.begin(), spec_.sets.end(),
+                     [tag](const CompatibilitySet& set) { return set.tag == tag; });
+}
+
+std::vector<const CompatibilitySet*> Program::SelectSets(absl::Span<const std::string> tags) const {
+  std::vector<const CompatibilitySet*> selected;
+  for (const CompatibilitySet& set : spec_.sets) {
+    if (std::find(tags.begin(), tags.end(), set.tag) != tags.end()) selected.push_back(&set);
+  }
+  if (!selected.empty()) return selected;
+  for (const CompatibilitySet& set : spec_.sets) selected.push_back(&set);
+  return selected;
+}
+
+int64_t Program::HighestWeight(absl::Span<const std::string> tags) const {
+  int64_t highest = 0;
+  for (const CompatibilitySet* set : SelectSets(tags)) highest = std::max(highest, set->weight);
+  return highest;
+}
+
+std::vector<const Feature*> Program::InputsFrom(const FeatureSet& features) const {
+  std::vector<const Feature*> inputs;
+  inputs.reserve(features_.size());
+  for (const std::string& name : features_) inputs.push_back(features.Find(name));
+  return inputs;
+}
+
+Verdict Program::Evaluate(Inputs inputs, WorkMeter& meter, const EvaluateOptions& options) const {
+  return Run(*this, inputs, meter, options).Sets();
+}
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/types/span.h"
+#include "matcher/eval/term.h"
+#include "matcher/features/feature_set.h"
+#include "matcher/spec/spec.h"
+
+namespace nodefit::matcher {
+
+// The work that one spec may take on one node.
+inline constexpr int64_t kMaxStepsPerNode = 20'000'000;
+
+// One feature for each name in Program::features(): null if absent, or Feature::Unknown().
+using Inputs = absl::Span<const Feature* const>;
+
+// Why a set did not match. Points into the Program.
+struct Unmet {
+  const Rule* rule = nullptr;
+  const Term* term = nullptr;              // Null if the rule failed although its terms hold.
+  const Expression* expression = nullptr;  // Null if the term failed as a whole.
+};
+
+struct Verdict {
+  // kUnknown if the answer depends on an unknown feature, or the meter ran out.
+  Truth fits = Truth::kNo;
+  // The highest weight among the sets that match; at least 0.
+  int64_t weight = 0;
+  // For each set that does not match, its first failed term: one for each entry, if it is
+  // matchAny that failed. Under kUnknown, a term whose feature is unknown.
+  std::vector<Unmet> unmet;
+};
+
+// Every step of one evaluation, in the shape of the spec. Points into the Program and the inputs.
+struct Trace {
+  struct TermStep {
+    const Term* term;
+    const Feature* feature;  // What the term was tested against.
+    TermResult result;
+  };
+  struct RuleStep {
+    const Rule* rule;
+    Truth truth;
+    std::vector<TermStep> match_features;
+    std::vector<std::vector<TermStep>> match_any;
+  };
+  struct SetStep {
+    const CompatibilitySet* set;
+    Truth truth;
+    std::vector<RuleStep> rules;
+  };
+
+  std::vector<SetStep> sets;
+  // Each state of rule.matched; the last is the final one.
+  std::vector<FeaturePtr> back_references;
+};
+
+// Results of terms by feature address, to share work between nodes.
+// Valid only while those features live.
+using TermMemo = absl::flat_hash_map<std::pair<const Term*, const Feature*>, TermResult>;
+
+struct EvaluateOptions {
+  // Only sets with one of these tags are run, unless the spec has no such set.
+  absl::Span<const std::string> tags;
+  TermMemo* memo = nullptr;
+  Trace* trace = nullptr;
+};
+
+// A compatibility spec, prepared for checking against many nodes.
+// Thread-safe: nothing observable changes after construction.
+class Program {
+ public:
+  // REQUIRES: `spec` was read without errors.
+  explicit Program(Spec spec);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  const Spec& spec() const { return spec_; }
+  // Never the same for two Programs of one process.
+  uint64_t id() const { return id_; }
+  // The features that the verdict depends on, in order of name.
+  const std::vector<std::string>& features() const { return features_; }
+
+  bool HasTag(absl::string_view tag) const;
+  // The highest weight among the sets that `tags` select; at least 0.
+  int64_t HighestWeight(absl::Span<const std::string> tags) const;
+
+  std::vector<const Feature*> InputsFrom(const FeatureSet& features) const;
+
+  // A mismatch is a Verdict, not an error. Does no I/O, but regular expressions may lock and
+  // allocate, so callers should keep the result.
+  [[nodiscard]] Verdict Evaluate(Inputs inputs, WorkMeter& meter,
+                                 const EvaluateOptions& options = {}) const;
+
+ private:
+  class Run;
+
+  std::vector<const CompatibilitySet*> SelectSets(absl::Span<const std::string> tags) const;
+
+  Spec spec_;
+  uint64_t id_;
+  std::vector<std::string> features_;
+  absl::flat_hash_map<const Term*, size_t> input_of_term_;  // Terms on rule.matched have none.
+};
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,48 @@
+#pragma once
+
+// NFD's form of a node's features: `spec.features` of a NodeFeature, which is also what
+// `nfd export features` prints.
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "matcher/doc/json_cursor.h"
+#include "matcher/doc/value.h"
+#include "matcher/features/feature_set.h"
+
+namespace nodefit::matcher {
+
+// Reads features from a parsed document, leaving out names for which IsDerivedFeature() holds.
+absl::StatusOr<FeatureSet> ParseFeatures(const doc::Value& features, const FeaturePool& pool);
+
+doc::Value FeaturesToValue(const FeatureSet& features);
+
+// Gives what ParseFeatures() gives, straight from JSON text. A feature whose exact bytes were
+// seen lately is not parsed again, and in a fleet that is nearly every byte.
+// Thread-compatible.
+class FeatureJsonReader {
+ public:
+  explicit FeatureJsonReader(const FeaturePool& pool) : pool_(pool) {}
+
+  // Consumes one value.
+  absl::StatusOr<FeatureSet> Read(doc::JsonCursor& cursor);
+
+ private:
+  // From the map's and the feature's name and its bytes.
+  using Seen = absl::flat_hash_map<std::string, FeaturePtr>;
+
+  absl::StatusOr<FeaturePtr> ReadPart(absl::string_view map, absl::string_view name,
+                                      absl::string_view bytes);
+
+  FeaturePool pool_;
+  std::string key_;
+  // When `recent_` is full it becomes `older_`; what is in use is carried back.
+  Seen recent_;
+  Seen older_;
+  size_t recent_bytes_ = 0;
+};
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,51 @@
+#include "matcher/features/feature_pool.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace nodefit::matcher {
+
+struct FeaturePool::Table {
+  struct ContentHash {
+    size_t operator()(const Feature* feature) const { return feature->hash(); }
+  };
+  struct ContentEqual {
+    bool operator()(const Feature* a, const Feature* b) const { return a == b || *a == *b; }
+  };
+
+  void Release(const Feature* feature) {
+    const std::unique_ptr<const Feature> owned(feature);
+    const std::lock_guard lock(mutex);
+    // Intern() may have replaced this feature with an equal one while it was dying.
+    const auto found = features.find(feature);
+    if (found != features.end() && found->first == feature) features.erase(found);
+    --alive;
+  }
+
+  std::mutex mutex;
+  absl::flat_hash_map<const Feature*, std::weak_ptr<const Feature>, ContentHash, ContentEqual>
+      features;
+  std::atomic<size_t> alive = 0;
+};
+
+FeaturePool::FeaturePool() : table_(std::make_shared<Table>()) {}
+
+FeaturePtr FeaturePool::Intern(FeatureDraft draft) const {
+  auto feature = std::make_unique<const Feature>(std::move(draft));
+  const std::lock_guard lock(table_->mutex);
+  if (const auto found = table_->features.find(feature.get()); found != table_->features.end()) {
+    if (FeaturePtr existing = found->second.lock()) return existing;
+    table_->features.erase(found);
+  }
+  FeaturePtr shared(feature.release(),
+                    [table = table_](const Feature* dying) { table->Release(dying); });
+  table_->features.emplace(shared.get(), shared);
+  ++table_->alive;
+  return shared;
+}
+
+size_t FeaturePool::size() const { return table_->alive; }
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "matcher/doc/value.h"
+#include "matcher/spec/spec.h"
+
+namespace nodefit::matcher {
+
+inline constexpr size_t kMaxSpecBytes = size_t{1} << 20;
+// RE2's memory budget for one pattern, and how many distinct patterns a spec may have.
+inline constexpr size_t kMaxPatternBytes = size_t{256} << 10;
+inline constexpr size_t kMaxPatterns = 256;
+
+struct Finding {
+  enum class Severity { kError, kWarning };
+
+  Severity severity;
+  doc::Place place;
+  std::string message;
+};
+
+struct SpecReading {
+  Spec spec;  // Fit to evaluate only if no finding is an error.
+  std::vector<Finding> findings;
+};
+
+// Reads a compatibility spec, or NodeFeatureRule and NodeFeatureGroup documents with each rule as
+// a set of its own, and reports every mistake that it can tell apart. Fails, naming `source`,
+// only if the bytes are too many or are not YAML.
+absl::StatusOr<SpecReading> ReadSpec(std::string bytes, absl::string_view source);
+
+// As ReadSpec(), failing on the first error with "SOURCE:LINE:COLUMN: cause".
+absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source);
+
+}  // namespace nodefit::matcher

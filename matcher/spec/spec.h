@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "matcher/doc/value.h"
+#include "matcher/features/version.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace nodefit::matcher {
+
+enum class Op : uint8_t {
+  kAny,
+  kExists,
+  kDoesNotExist,
+  kIn,
+  kNotIn,
+  kInRegexp,
+  kGt,
+  kGe,
+  kLt,
+  kLe,
+  kGtLt,
+  kGeLe,
+  kIsTrue,
+  kIsFalse,
+};
+
+// Each Op as a spec spells it, in the order of the enum.
+const std::vector<absl::string_view>& OpNames();
+
+// A test of one element, or of element names.
+struct Expression {
+  std::string element;  // Empty for matchName.
+  Op op = Op::kAny;
+  std::vector<std::string> values;
+  bool compares_versions = false;
+  // The values of a comparison. An integer is held as a version's first number.
+  std::vector<Version> bounds;
+  std::vector<std::shared_ptr<const re2::RE2>> patterns;
+  doc::Place place;
+  doc::Value typed_value;  // `value` as the file has it: quoted or not, a list or not.
+};
+
+struct Term {
+  std::string feature;  // Lower-cased.
+  std::optional<std::vector<Expression>> expressions;
+  std::optional<Expression> match_name;
+  doc::Place place;
+};
+
+struct Rule {
+  std::string name;
+  std::vector<Term> match_features;
+  std::vector<std::vector<Term>> match_any;
+  std::vector<std::pair<std::string, std::string>> vars;
+  doc::Place place;
+};
+
+struct CompatibilitySet {
+  std::vector<Rule> rules;
+  int64_t weight = 0;
+  std::string tag;
+  std::string description;
+  doc::Place place;
+};
+
+// What an image needs. A node meets it when all the rules of some set match.
+struct Spec {
+  std::vector<CompatibilitySet> sets;
+};
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,34 @@
+include(GoogleTest)
+
+add_subdirectory(support)
+
+# One test program for each source tree; it links every library of that tree.
+foreach(tree matcher extender)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${tree}/*_test.cc)
+  if(NOT sources)
+    continue()
+  endif()
+  file(GLOB libraries RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${tree}/*/CMakeLists.txt)
+  list(TRANSFORM libraries REPLACE "^(.+)/(.+)/CMakeLists.txt$" "\\1_\\2")
+  list(REMOVE_ITEM libraries extender_cmd)
+  add_executable(${tree}_test ${sources})
+  # Optimising test bodies doubles their compile time and gains nothing.
+  target_compile_options(${tree}_test PRIVATE -O0)
+  target_link_libraries(${tree}_test PRIVATE ${libraries} test_support GTest::gmock_main)
+  gtest_discover_tests(${tree}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES LABELS unit TIMEOUT 300)
+endforeach()
+
+# Each Python file is one CTest test. Debian's own Python is the one that has Debian's modules.
+find_program(NODEFIT_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
+find_program(NODEFIT_PYTHON python3 REQUIRED)
+foreach(suite cli e2e)
+  file(GLOB files CONFIGURE_DEPENDS ${suite}/test_*.py)
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    add_test(NAME ${suite}/${name} COMMAND ${NODEFIT_PYTHON} -m pytest ${file}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${suite}/${name} PROPERTIES LABELS ${suite} TIMEOUT 900
+                         SKIP_RETURN_CODE 77 ENVIRONMENT NODEFIT_BUILD=${PROJECT_BINARY_DIR})
+  endforeach()
+endforeach()

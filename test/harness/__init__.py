@@ -1,0 +1,1 @@
+"""Starts the programs that tests and benchmarks run against, all on loopback."""
