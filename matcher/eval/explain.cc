@@ -209,6 +209,9 @@ std::vector<Mismatch> ListMismatches(const Program& program, const Trace& trace)
                                       ? absl::StrCat(set.set - program.spec().sets.data() + 1)
                                       : doc::Printable(set.set->tag),
                            .rule = doc::Printable(rule.rule->name)};
+      if (!rule.template_error.empty()) {
+        mismatches.push_back({where.set, where.rule, "", "varsTemplate", rule.template_error});
+      }
       AppendMismatches(rule.match_features, where, mismatches);
       std::vector<Mismatch> alternatives;
       bool some_entry_holds = false;

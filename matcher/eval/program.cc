@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <set>
+#include <optional>
 
+#include "matcher/eval/template_vars.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::matcher {
@@ -14,29 +15,35 @@ constexpr size_t kStepsPerTerm = 4;
 // The feature rule.matched, as the rules so far have made it.
 class BackReferences {
  public:
-  // Takes note of a rule that has just run.
-  void Add(const Rule& rule, Truth truth, WorkMeter& meter) {
+  // Takes note of a rule that has just run, and of what its template made: nothing if that is
+  // unknown, in which case it may have set any variable.
+  void Add(const Rule& rule, Truth truth, const std::optional<ElementList>& expanded,
+           WorkMeter& meter) {
     exists_ = true;
     if (truth == Truth::kNo) return;
-    meter.Spend(rule.vars.size() * kStepsPerTerm);
-    for (const auto& [name, value] : rule.vars) {
-      if (truth == Truth::kUnknown) {
-        uncertain_.insert(name);
-        continue;
-      }
-      uncertain_.erase(name);
-      values_[name] = value;
-      packed_ = nullptr;
+    if (expanded) {
+      Assign(*expanded, truth, meter);
+    } else {
+      known_.clear();
+      others_known_ = false;
     }
+    Assign(rule.vars, truth, meter);
   }
 
-  // Unknown if `term` reads a variable of a rule whose own result is unknown.
+  // Unknown if `term` reads a variable that depends on an unknown feature.
   const Feature* For(const Term& term, WorkMeter& meter, Trace* trace) {
     if (!exists_) return nullptr;
-    if (term.match_name && !uncertain_.empty()) return Feature::Unknown();
+    if (term.match_name) {
+      meter.Spend(known_.size());
+      const auto known = [](const auto& each) { return each.second; };
+      if (!others_known_ || !std::all_of(known_.begin(), known_.end(), known)) {
+        return Feature::Unknown();
+      }
+    }
     if (term.expressions) {
       for (const Expression& expression : *term.expressions) {
-        if (uncertain_.contains(expression.element)) return Feature::Unknown();
+        const auto found = known_.find(expression.element);
+        if (found != known_.end() ? !found->second : !others_known_) return Feature::Unknown();
       }
     }
     return Pack(meter, trace);
@@ -53,9 +60,22 @@ class BackReferences {
   }
 
  private:
+  void Assign(const ElementList& vars, Truth truth, WorkMeter& meter) {
+    constexpr size_t kStepsPerVariable = 32;
+    meter.Spend(vars.size() * kStepsPerVariable);
+    for (const auto& [name, value] : vars) {
+      known_[name] = truth == Truth::kYes;
+      if (truth != Truth::kYes) continue;
+      values_[name] = value;
+      packed_ = nullptr;
+    }
+  }
+
   bool exists_ = false;
   std::map<std::string, std::string> values_;
-  std::set<std::string> uncertain_;
+  // Whether each variable is known, and whether those that are not listed are.
+  std::map<std::string, bool> known_;
+  bool others_known_ = true;
   FeaturePtr packed_;
 };
 
@@ -89,9 +109,10 @@ class Program::Run {
       if (!meter_.Spend(kStepsPerTerm)) break;
       const size_t blamed = verdict_.unmet.size();
       Trace::RuleStep rule_step = RunRule(rule);
+      const std::optional<ElementList> expanded = RunTemplate(rule_step);
       if (step.truth == Truth::kNo) verdict_.unmet.resize(blamed);
       step.truth = std::min(step.truth, rule_step.truth);
-      back_references_.Add(rule, rule_step.truth, meter_);
+      back_references_.Add(rule, rule_step.truth, expanded, meter_);
       if (tracing()) step.rules.push_back(std::move(rule_step));
     }
     const Truth truth = step.truth;
@@ -102,15 +123,45 @@ class Program::Run {
   // Adds to the verdict's unmet terms if the rule fails.
   Trace::RuleStep RunRule(const Rule& rule) {
     Trace::RuleStep step{&rule};
-    const Truth all = Terms(rule, rule.match_features, tracing() ? &step.match_features : nullptr);
+    const bool keep = tracing() || rule.vars_template;
+    const Truth all = Terms(rule, rule.match_features, keep ? &step.match_features : nullptr);
     const size_t blamed = verdict_.unmet.size();
     Truth any = rule.match_any.empty() ? Truth::kYes : Truth::kNo;
     for (const std::vector<Term>& entry : rule.match_any) {
-      any = std::max(any, Terms(rule, entry, tracing() ? &step.match_any.emplace_back() : nullptr));
+      any = std::max(any, Terms(rule, entry, keep ? &step.match_any.emplace_back() : nullptr));
     }
     if (all == Truth::kNo || any != Truth::kNo) verdict_.unmet.resize(blamed);
     step.truth = std::min(all, any);
     return step;
+  }
+
+  // The variables of the rule's template; nothing if they are unknown. A failure fails the rule.
+  std::optional<ElementList> RunTemplate(Trace::RuleStep& step) {
+    const Rule& rule = *step.rule;
+    ElementList vars;
+    if (!rule.vars_template) return vars;
+    if (step.truth != Truth::kYes) return std::nullopt;
+    std::vector<const std::vector<Trace::TermStep>*> runs;
+    runs.reserve(step.match_any.size() + 1);
+    for (const std::vector<Trace::TermStep>& entry : step.match_any) runs.push_back(&entry);
+    if (!rule.match_features.empty()) runs.push_back(&step.match_features);
+    bool known = true;
+    for (const std::vector<Trace::TermStep>* terms : runs) {
+      Truth truth = meter_.exhausted() ? Truth::kUnknown : Truth::kYes;
+      for (const Trace::TermStep& term : *terms) truth = std::min(truth, term.result.truth);
+      known &= truth != Truth::kUnknown;
+      if (truth != Truth::kYes) continue;
+      const absl::StatusOr<ElementList> made = ExpandVars(*rule.vars_template, *terms, meter_);
+      if (!made.ok()) {
+        step.truth = Truth::kNo;
+        step.template_error = std::string(made.status().message());
+        verdict_.unmet.push_back({&rule});
+        return std::nullopt;
+      }
+      vars.insert(vars.end(), made->begin(), made->end());
+    }
+    if (!known) return std::nullopt;
+    return vars;
   }
 
   // Blames the first term that fails.
@@ -134,6 +185,10 @@ class Program::Run {
   }
 
   Trace::TermStep RunTerm(const Term& term) {
+    const absl::Span<const Term* const> unknown = options_.unknown_terms;
+    if (std::find(unknown.begin(), unknown.end(), &term) != unknown.end()) {
+      return {&term, Feature::Unknown(), {Truth::kUnknown}};
+    }
     const auto input = program_.input_of_term_.find(&term);
     if (input == program_.input_of_term_.end()) {
       const Feature* feature = back_references_.For(term, meter_, options_.trace);

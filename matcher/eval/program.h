@@ -50,6 +50,7 @@ struct Trace {
     Truth truth;
     std::vector<TermStep> match_features;
     std::vector<std::vector<TermStep>> match_any;
+    std::string template_error;  // Why the rule failed although its terms hold.
   };
   struct SetStep {
     const CompatibilitySet* set;
@@ -71,6 +72,8 @@ struct EvaluateOptions {
   absl::Span<const std::string> tags;
   TermMemo* memo = nullptr;
   Trace* trace = nullptr;
+  // For features that are known only in part: the terms that ask about the rest.
+  absl::Span<const Term* const> unknown_terms;
 };
 
 // A compatibility spec, prepared for checking against many nodes.

@@ -1,1 +1,1 @@
-nodefit_library(matcher_features PkgConfig::RE2)
+nodefit_library(matcher_features matcher_template PkgConfig::RE2)

@@ -164,7 +164,12 @@ class SpecParser {
       rule.vars.emplace_back(var.key(), Text(var));
     }
     if (const Value& source = Field(value, "varsTemplate"); !Text(source).empty()) {
-      Error(source.place(), "varsTemplate is not supported; use vars");
+      absl::StatusOr<tmpl::Template> parsed = tmpl::Template::Parse(source.text());
+      if (parsed.ok()) {
+        rule.vars_template = *std::move(parsed);
+      } else {
+        Error(source.place(), absl::StrCat("varsTemplate, ", parsed.status().message()));
+      }
     }
     return rule;
   }
@@ -176,8 +181,8 @@ class SpecParser {
         continue;
       const Value& feature = Field(value, "feature");
       Term& term = terms.emplace_back(Term{.feature = absl::AsciiStrToLower(Text(feature)),
-                                           .place = (feature.is_null() ? value : feature).place()});
-      if (term.feature.empty()) Error(value.place(), "this term names no feature");
+                                           .place = (feature.is_null() ? value : feature).place(),
+                                           .typed_feature = feature.text()});
       if (const Value& map = Field(value, "matchExpressions"); !map.is_null()) {
         std::vector<Expression> expressions;
         for (const Value& member : UniqueMembers(map, "; use GeLe for a range, or a second term")) {
@@ -189,6 +194,7 @@ class SpecParser {
       if (const Value& name = Field(value, "matchName"); !name.is_null()) {
         term.match_name = ParseExpression(name);
       }
+      if (term.feature.empty()) Error(value.place(), "this term names no feature");
     }
     return terms;
   }

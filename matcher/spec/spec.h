@@ -10,6 +10,7 @@
 #include "absl/strings/string_view.h"
 #include "matcher/doc/value.h"
 #include "matcher/features/version.h"
+#include "matcher/template/template.h"
 
 namespace re2 {
 class RE2;
@@ -55,6 +56,7 @@ struct Term {
   std::optional<std::vector<Expression>> expressions;
   std::optional<Expression> match_name;
   doc::Place place;
+  std::string typed_feature;  // With its capitals, which NFD keeps for templates.
 };
 
 struct Rule {
@@ -62,6 +64,7 @@ struct Rule {
   std::vector<Term> match_features;
   std::vector<std::vector<Term>> match_any;
   std::vector<std::pair<std::string, std::string>> vars;
+  std::optional<tmpl::Template> vars_template;
   doc::Place place;
 };
 
