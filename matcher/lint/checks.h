@@ -1,0 +1,31 @@
+#pragma once
+
+// The checks behind LintSpec(). Each takes a spec without errors, and adds warnings.
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "matcher/spec/parse.h"
+
+namespace nodefit::matcher {
+
+class Warnings {
+ public:
+  explicit Warnings(std::vector<Finding>& findings) : findings_(findings) {}
+
+  void Add(doc::Place place, std::string message) {
+    findings_.push_back({Finding::Severity::kWarning, place, std::move(message)});
+  }
+
+ private:
+  std::vector<Finding>& findings_;
+};
+
+// Names and values that nodes do not publish that way, and what NFD would read differently.
+void CheckSpelling(const Term& term, Warnings& warnings);
+
+// Rules that can never match, and rules that always do.
+void CheckLogic(const Spec& spec, Warnings& warnings);
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "matcher/catalog/cpu_flags.h"
+#include "matcher/catalog/known_features.h"
+#include "matcher/doc/text.h"
+#include "matcher/features/names.h"
+#include "matcher/lint/checks.h"
+#include "re2/re2.h"
+
+namespace nodefit::matcher {
+namespace {
+
+using doc::Quoted;
+
+bool ListsValues(const Expression& expression) {
+  return expression.op == Op::kIn || expression.op == Op::kNotIn;
+}
+
+doc::Place PlaceOfValue(const Expression& expression, size_t index) {
+  const doc::Value& typed = expression.typed_value;
+  return (typed.is_list() ? typed.items()[index] : typed).place();
+}
+
+// Whether a reader that goes through numbers and booleans, as NFD's does, changes the text.
+bool IsRespelt(const doc::Value& value) {
+  static const RE2* const kept =
+      new RE2(R"(true|false|0|-?[1-9]\d*|-?(0|[1-9]\d{0,2})\.\d{0,3}[1-9])");
+  return value.kind() != doc::Value::Kind::kString && !RE2::FullMatch(value.text(), *kept);
+}
+
+void CheckAsNfdReads(const Term& term, const Expression& expression, Warnings& warnings) {
+  const doc::Value& typed = expression.typed_value;
+  if (typed.is_scalar()) {
+    warnings.Add(typed.place(),
+                 absl::StrCat("NFD takes only a list here; write [", Quoted(typed.text()), "]"));
+  }
+  for (const doc::Value& item : typed.items()) {
+    if (!IsRespelt(item)) continue;
+    warnings.Add(item.place(), absl::StrCat("NFD reads this as ", item.KindName(),
+                                            " and respells it; write ", Quoted(item.text())));
+  }
+  if (!expression.compares_versions) return;
+  if (expression.bounds.empty()) {
+    warnings.Add(expression.place,
+                 "\"type: version\" has no effect with this op; compare with Ge, "
+                 "Gt, Le, Lt, GeLe or GtLt, or remove it");
+  } else if (term.feature == kKernelVersion && expression.element == "full") {
+    warnings.Add(expression.place,
+                 "NFD cannot compare kernel versions such as 5.14.0-427.el9.x86_64; "
+                 "if NFD reads this spec too, compare major and minor");
+  }
+}
+
+void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings) {
+  std::string published = absl::AsciiStrToUpper(name);
+  const std::vector<CpuFlag>& flags = X86Flags();
+  const auto renamed = std::find_if(flags.begin(), flags.end(), [&](const CpuFlag& flag) {
+    return !name.empty() && absl::EqualsIgnoreCase(flag.linux_name, name);
+  });
+  // AES is right on arm64.
+  if (renamed != flags.end() && name != "AES") published = renamed->name;
+  if (published == name) return;
+  warnings.Add(place,
+               absl::StrCat("NFD publishes CPU flags in capitals and under its own names; write ",
+                            Quoted(published)));
+}
+
+// Such a module is never part of the kernel itself.
+bool IsOutOfTree(absl::string_view module) {
+  return absl::StartsWith(module, "nvidia") || module == "igb_uio" || module == "gdrdrv";
+}
+
+// `name` is what `expression` looks for among the names of the feature's elements.
+void CheckElementName(const Term& term, const std::string& name, doc::Place place,
+                      Warnings& warnings) {
+  if (term.feature == "cpu.cpuid") return CheckCpuFlag(name, place, warnings);
+  if (term.feature == "kernel.config" && absl::StartsWith(name, "CONFIG_")) {
+    warnings.Add(place, absl::StrCat("NFD publishes kernel options without CONFIG_; write ",
+                                     Quoted(absl::StripPrefix(name, "CONFIG_"))));
+  }
+  if (IsModuleFeature(term.feature) && absl::StrContains(name, '-')) {
+    warnings.Add(place, absl::StrCat("NFD does not take '-' for '_' in module names; write ",
+                                     Quoted(absl::StrReplaceAll(name, {{"-", "_"}}))));
+  }
+  if (term.feature == "kernel.loadedmodule" && !IsOutOfTree(name)) {
+    warnings.Add(term.place,
+                 "kernel.loadedmodule misses a module that is built into the kernel; "
+                 "kernel.enabledmodule has both kinds");
+  }
+  if (term.feature == kCapabilities && !absl::StrContains(name, '=')) {
+    warnings.Add(place, absl::StrCat("capabilities are flags named NAME=VALUE; write ",
+                                     Quoted(name + "=VALUE"), ": {op: Exists}"));
+  }
+  const KnownFeature* known = FindKnownFeature(term.feature);
+  if (known != nullptr && !known->elements.empty() &&
+      std::find(known->elements.begin(), known->elements.end(), name) == known->elements.end()) {
+    warnings.Add(place, absl::StrCat(term.feature, " has no ", Quoted(name), "; ",
+                                     doc::Suggest(name, known->elements)));
+  }
+}
+
+void CheckDeviceIds(const Term& term, const Expression& expression, Warnings& warnings) {
+  const absl::string_view element = absl::StripPrefix(expression.element, "subsystem_");
+  if ((term.feature != "pci.device" && term.feature != "usb.device") ||
+      (element != "vendor" && element != "device" && element != "class")) {
+    return;
+  }
+  const size_t digits = term.feature == "usb.device" && element == "class" ? 2 : 4;
+  for (size_t i = 0; i < expression.values.size(); ++i) {
+    const std::string& value = expression.values[i];
+    std::string id = absl::StrReplaceAll(absl::AsciiStrToLower(value), {{"0x", ""}});
+    std::string advice;
+    if (ListsValues(expression)) {
+      // sysfs adds two digits, for the programming interface, to a PCI class.
+      if (element == "class" && id.size() == 6) id.resize(4);
+      if (id.size() != digits || !std::all_of(id.begin(), id.end(), absl::ascii_isxdigit)) {
+        advice = "for a whole family, use InRegexp";
+      } else if (id != value) {
+        advice = "write " + Quoted(id);
+      }
+    } else if (expression.op == Op::kInRegexp && id != value &&
+               value.find_first_of("\\?[") == std::string::npos) {
+      advice = "write " + Quoted(id);
+    }
+    if (advice.empty()) continue;
+    warnings.Add(PlaceOfValue(expression, i),
+                 absl::StrCat("NFD publishes this id as ", digits,
+                              " lower-case hexadecimal digits without 0x; ", advice));
+  }
+}
+
+void CheckFeatureName(const Term& term, Warnings& warnings) {
+  if (FindKnownFeature(term.feature) != nullptr) return;
+  std::vector<absl::string_view> names;
+  for (const KnownFeature& known : KnownFeatures()) names.push_back(known.name);
+  const std::string nearest = doc::Nearest(term.feature, names);
+  warnings.Add(
+      term.place,
+      absl::StrCat("unknown feature ", Quoted(term.feature), "; ",
+                   nearest.empty() ? "only nodes to which a vendor's tool adds it can match"
+                                   : doc::Suggest(term.feature, names)));
+}
+
+}  // namespace
+
+void CheckSpelling(const Term& term, Warnings& warnings) {
+  CheckFeatureName(term, warnings);
+  if (term.expressions) {
+    for (const Expression& expression : *term.expressions) {
+      CheckElementName(term, expression.element, expression.place, warnings);
+      CheckDeviceIds(term, expression, warnings);
+      CheckAsNfdReads(term, expression, warnings);
+    }
+  }
+  if (!term.match_name) return;
+  const Expression& name = *term.match_name;
+  CheckAsNfdReads(term, name, warnings);
+  for (size_t i = 0; ListsValues(name) && i < name.values.size(); ++i) {
+    CheckElementName(term, name.values[i], PlaceOfValue(name, i), warnings);
+  }
+}
+
+}  // namespace nodefit::matcher

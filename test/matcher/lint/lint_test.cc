@@ -1,0 +1,123 @@
+#include "matcher/lint/lint.h"
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "test/support/fixtures.h"
+
+namespace nodefit::matcher {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::vector<std::string> LintLines(const std::string& spec) {
+  std::vector<std::string> lines;
+  for (const Finding& each : LintSpec(spec)) {
+    lines.push_back(absl::StrCat(
+        each.place.line, ":", each.place.column,
+        each.severity == Finding::Severity::kError ? " error " : " warning ", each.message));
+  }
+  return lines;
+}
+
+std::string TermOn(absl::string_view feature, absl::string_view expressions) {
+  return absl::StrCat("{feature: ", feature, ", matchExpressions: {", expressions, "}}");
+}
+
+std::string LintRules(absl::string_view rules) {
+  return absl::StrCat("{version: v1alpha1, compatibilities: [{rules: [", rules, "]}]}");
+}
+
+TEST(Lint, WarnsOnceOfEachSlipAndSaysWhatToWrite) {
+  const auto major = [](absl::string_view test) {
+    return TermOn("kernel.version", absl::StrCat("major: ", test));
+  };
+  for (const auto& [terms, warning] : std::vector<std::pair<std::string, std::string>>{
+           {TermOn("kernel.confg", "A: {op: Exists}"),
+            "4:31 warning unknown feature \"kernel.confg\"; did you mean \"kernel.config\"?"},
+           {TermOn("acme.widgets", "a: {op: Exists}"), "a vendor's tool"},
+           {TermOn("pci.device", "vendr: {op: Exists}"), "did you mean \"vendor\"?"},
+           {TermOn("kernel.config", "CONFIG_VFIO: {op: Exists}"), "write \"VFIO\""},
+           {"{feature: kernel.config, matchName: {op: In, value: [CONFIG_A]}}", "write \"A\""},
+           {TermOn("pci.device", "vendor: {op: In, value: ['0x15b3']}"), "write \"15b3\""},
+           {TermOn("pci.device", "device: {op: NotIn, value: [10DE]}"), "write \"10de\""},
+           {TermOn("pci.device", "class: {op: In, value: ['0x020000']}"), "write \"0200\""},
+           {TermOn("pci.device", "class: {op: In, value: ['02']}"), "use InRegexp"},
+           {TermOn("usb.device", "vendor: {op: InRegexp, value: [^1D]}"), "write \"^1d\""},
+           {TermOn("cpu.cpuid", "avx2: {op: Exists}"), "write \"AVX2\""},
+           {TermOn("cpu.cpuid", "avx512_vnni: {op: Exists}"), "write \"AVX512VNNI\""},
+           {TermOn("cpu.cpuid", "FMA: {op: Exists}"), "write \"FMA3\""},
+           {TermOn("kernel.loadedmodule", "vfio: {op: Exists}, ice: {op: Exists}"),
+            "kernel.enabledmodule"},
+           {TermOn("gardener.capability", "network: {op: Exists}"), "NAME=VALUE"},
+           {TermOn("kernel.enabledmodule", "vfio-pci: {op: Exists}"), "write \"vfio_pci\""},
+           {TermOn("pci.device", "class: {op: In, value: [0200]}"), "respells it; write \"0200\""},
+           {TermOn("kernel.config", "A: {op: In, value: [y, m]}"), "a boolean and respells it"},
+           {TermOn("system.osrelease", "VERSION_ID: {op: In, value: [5.10]}"), "write \"5.10\""},
+           {major("{op: Ge, value: '6'}"), "write [\"6\"]"},
+           {major("{op: In, value: [6], type: version}"), "has no effect"},
+           {TermOn("kernel.version", "full: {op: Ge, value: ['6.1'], type: version}"),
+            "NFD cannot"},
+           {TermOn("kernel.version", "full: {op: Ge, value: [6]}"), "no whole number"},
+           {TermOn("cpu.cpuid", "AVX: {op: IsTrue}"), "a flag has no value"},
+           {TermOn("kernel.config", "A: {op: IsTrue}"), "\"y\", \"m\" or absent"},
+           {"{feature: cpu.cpuid, matchName: {op: DoesNotExist}}", "can never match"},
+           {TermOn("rule.matched", "a: {op: Exists}"), "before the first rule"},
+           {major("{op: GtLt, value: [5, 6]}"), "no node has major strictly between 5 and 6"},
+           {major("{op: Gt, value: [5]}") + "," + major("{op: Lt, value: [6]}"),
+            "major>5 and major<6"},
+           {major("{op: In, value: [5]}") + "," + major("{op: In, value: [6]}"), "use matchAny"},
+           {major("{op: Exists}") + "," + major("{op: DoesNotExist}"), "can never match"},
+           {TermOn("kernel.version", "major: {}, minor: {op: Exists}"), "without op always holds"},
+           {"{feature: cpu.cpuid}", "always matches"},
+           {"", "always matches"},
+       }) {
+    EXPECT_THAT(LintLines(test::SpecOfTerms(terms)), ElementsAre(HasSubstr(warning))) << terms;
+  }
+}
+
+TEST(Lint, LeavesSoundTermsAlone) {
+  for (const std::string& terms : {
+           TermOn("cpu.cpuid", "AES: {op: Exists}, AVX10_VERSION: {op: Ge, value: [1]}"),
+           TermOn("kernel.loadedmodule", "nvidia_uvm: {op: Exists}"),
+           TermOn("system.osRelease", "VERSION_ID: {op: In, value: [9.4, 12, '5.10']}"),
+           TermOn("usb.device",
+                  "class: {op: In, value: [0e]}, device: {op: InRegexp, value: ['(?i)A']}"),
+           TermOn("pci.device", "vendor: {op: In, value: [8086]}") + "," +
+               TermOn("pci.device", "vendor: {op: In, value: [10de]}"),
+           TermOn("k8s.label", "v: {op: Gt, value: ['1.2'], type: version}") + "," +
+               TermOn("k8s.label", "v: {op: Lt, value: ['1.3'], type: version}"),
+           TermOn("k8s.label", "v: {op: Lt, value: [0]}"),
+       }) {
+    EXPECT_THAT(LintLines(test::SpecOfTerms(terms)), testing::IsEmpty()) << terms;
+  }
+}
+
+TEST(Lint, FollowsVariablesAndAlternatives) {
+  const std::string reader =
+      "{matchFeatures: [" + TermOn("rule.matched", "fast: {op: IsTrue}") + "]}";
+  const std::string has_avx = "matchFeatures: [" + TermOn("cpu.cpuid", "AVX: {op: Exists}") + "]";
+  const auto after = [&](absl::string_view output) {
+    return LintLines(LintRules(absl::StrCat("{", output, ", ", has_avx, "}, ", reader)));
+  };
+  EXPECT_THAT(after("vars: {fast: 'true'}"), testing::IsEmpty());
+  EXPECT_THAT(after("varsTemplate: a=b"), testing::IsEmpty());
+  EXPECT_THAT(after("vars: {fasst: 'true'}"), ElementsAre(HasSubstr("did you mean \"fasst\"?")));
+  EXPECT_THAT(after("labels: {fast: 'true'}"), ElementsAre(HasSubstr("does not count labels")));
+  EXPECT_THAT(LintLines(LintRules("{matchAny: [{}, {" + has_avx + "}]}")),
+              ElementsAre(HasSubstr("matchAny always holds")));
+  EXPECT_THAT(LintLines(LintRules("{" + has_avx + ", matchAny: [{matchFeatures: [" +
+                                  TermOn("cpu.cpuid", "AVX: {op: DoesNotExist}") + "]}]}")),
+              ElementsAre(HasSubstr("no node has AVX and without AVX")));
+}
+
+TEST(Lint, ReportsErrorsWithTheirPlaces) {
+  EXPECT_THAT(LintLines("version: v1alpha1\na: b: c\n"),
+              ElementsAre(testing::StartsWith("2:5 error ")));
+  EXPECT_THAT(LintLines("a: \xFF"), ElementsAre(testing::StartsWith("0:0 error line 1")));
+  EXPECT_THAT(LintLines(test::SpecOfTerms("{feature: nope, matchExpression: {}}")),
+              ElementsAre(HasSubstr("error unknown key")));
+}
+
+}  // namespace
+}  // namespace nodefit::matcher
