@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "absl/time/time.h"
+
+namespace nodefit {
+
+// A thread that repeats a step until it is stopped. Make it the last member of its owner, so that
+// it ends before what the step uses. Thread-safe, except for Start() and Stop().
+class Loop {
+ public:
+  Loop() = default;
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+  ~Loop() { Stop(); }
+
+  // `step` returns how long to rest before it runs again.
+  void Start(std::function<absl::Duration()> step);
+  // Ends the present or the next rest early.
+  void Nudge();
+  // Sets stopping() without waiting, so that several loops can wind down side by side.
+  void RequestStop();
+  // Waits for the step to return.
+  void Stop();
+
+  // For a step to abandon long calls by.
+  const std::atomic<bool>& stopping() const { return stopping_; }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  bool nudged_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace nodefit

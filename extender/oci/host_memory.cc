@@ -1,0 +1,78 @@
+#include "extender/oci/host_memory.h"
+
+#include "absl/strings/str_cat.h"
+#include "extender/base/pacing.h"
+
+namespace nodefit::oci {
+namespace {
+
+// Pod authors choose the keys. Forgetting costs only a repeated call.
+template <typename Map>
+void Bound(Map& map) {
+  constexpr size_t kMaxEntries = 2000;
+  if (map.size() >= kMaxEntries) map.clear();
+}
+
+}  // namespace
+
+absl::Status HostMemory::Admit(const std::string& host, const std::string& identity,
+                               absl::Time now) {
+  const std::lock_guard lock(mutex_);
+  if (const auto throttled = throttled_until_.find(identity); throttled != throttled_until_.end()) {
+    if (now < throttled->second) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat(host, " answered 429 and asked for a pause"));
+    }
+    throttled_until_.erase(throttled);
+  }
+  const auto found = breakers_.find(host);
+  if (found == breakers_.end() || found->second.failures < kFailuresToOpen) return absl::OkStatus();
+  Breaker& breaker = found->second;
+  if (now >= breaker.open_until) {
+    // Calls pass while the first one to try again is young, so that a host that is back serves
+    // them all. Once that one hangs, they are refused again.
+    constexpr absl::Duration kYoung = absl::Milliseconds(500);
+    constexpr absl::Duration kAbandoned = absl::Seconds(30);
+    if (now - breaker.probe_started > kAbandoned) breaker.probe_started = now;
+    if (now - breaker.probe_started < kYoung) return absl::OkStatus();
+  }
+  return absl::UnavailableError(absl::StrCat(breaker.cause, " (not tried again yet)"));
+}
+
+void HostMemory::NoteAnswer(const std::string& host) {
+  const std::lock_guard lock(mutex_);
+  breakers_.erase(host);
+}
+
+void HostMemory::NoteFailure(const std::string& host, const absl::Status& cause, absl::Time now) {
+  const std::lock_guard lock(mutex_);
+  Bound(breakers_);
+  Breaker& breaker = breakers_[host];
+  breaker.failures = std::min(breaker.failures + 1, 100);
+  breaker.cause = std::string(cause.message());
+  breaker.open_until =
+      now + Backoff(breaker.failures - kFailuresToOpen + 1, absl::Seconds(4), kLongestOpen);
+  breaker.probe_started = absl::InfinitePast();
+}
+
+void HostMemory::Throttle(const std::string& identity, absl::Time until) {
+  const std::lock_guard lock(mutex_);
+  Bound(throttled_until_);
+  throttled_until_[identity] = until;
+}
+
+std::string HostMemory::Authorization(const std::string& identity, const std::string& repository,
+                                      absl::Time now) {
+  const std::lock_guard lock(mutex_);
+  const auto found = grants_.find({identity, repository});
+  return found != grants_.end() && now < found->second.expires ? found->second.header : "";
+}
+
+void HostMemory::KeepAuthorization(const std::string& identity, const std::string& repository,
+                                   std::string header, absl::Time expires) {
+  const std::lock_guard lock(mutex_);
+  Bound(grants_);
+  grants_[{identity, repository}] = {std::move(header), expires};
+}
+
+}  // namespace nodefit::oci

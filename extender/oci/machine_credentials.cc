@@ -1,0 +1,157 @@
+#include "extender/oci/machine_credentials.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "extender/base/files.h"
+#include "extender/base/pacing.h"
+#include "extender/base/subprocess.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/reader.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::oci {
+namespace {
+
+using doc::Value;
+
+std::string Repository(const Reference& image) { return absl::StrCat(image.host, "/", image.path); }
+
+absl::Status AskHelper(const std::string& name, const Reference& image, absl::Time deadline,
+                       std::vector<Credential>& found) {
+  const Subprocess helper{
+      .argv = {"docker-credential-" + name, "get"},
+      .input = image.host == kDockerHub ? "https://index.docker.io/v1/" : image.host,
+      .timeout = deadline - SteadyNow()};
+  NODEFIT_ASSIGN_OR_RETURN(const SubprocessResult result, Run(helper));
+  if (result.exit_status != 0) {
+    if (absl::StrContains(result.output, "credentials not found")) return absl::OkStatus();
+    return absl::UnavailableError(
+        absl::StrCat(helper.argv[0], ": it exited with status ", result.exit_status));
+  }
+  const absl::StatusOr<Value> answer = doc::ParseJson(result.output);
+  if (!answer.ok()) return doc::WithContext(helper.argv[0], answer.status());
+  const std::string& user = (*answer)["Username"].text();
+  const std::string& secret = (*answer)["Secret"].text();
+  found.push_back(user == "<token>" ? Credential{.identity_token = secret}
+                                    : Credential{user, secret});
+  return absl::OkStatus();
+}
+
+absl::Status AskDockerConfig(const std::string& path, const Reference& image, absl::Time deadline,
+                             std::vector<Credential>& found) {
+  if (path.empty()) return absl::OkStatus();
+  const absl::StatusOr<Value> config = ReadDocument(path);
+  if (!config.ok()) return absl::IsNotFound(config.status()) ? absl::OkStatus() : config.status();
+  std::string helper = (*config)["credsStore"].text();
+  for (const Value& entry : (*config)["credHelpers"].members()) {
+    if (KeyMatches(entry.key(), image)) helper = entry.text();
+  }
+  absl::Status status;
+  if (!helper.empty()) status = AskHelper(helper, image, deadline, found);
+  Keyring keyring;
+  status.Update(doc::WithContext(path, keyring.Add((*config)["auths"], /*with_tokens=*/true)));
+  for (Credential& credential : keyring.Find(image)) found.push_back(std::move(credential));
+  return status;
+}
+
+}  // namespace
+
+std::string DefaultDockerConfigFile() {
+  const std::string folder = Environment("DOCKER_CONFIG");
+  return (folder.empty() ? Environment("HOME") + "/.docker" : folder) + "/config.json";
+}
+
+absl::StatusOr<std::vector<CredentialProvider>> ParseCredentialProviders(
+    const Value& config, const std::string& source, const std::string& bin_dir) {
+  doc::Reader read(source);
+  if (config["kind"].text() != "CredentialProviderConfig") {
+    read.Fail(config.place(), "expected kind: CredentialProviderConfig");
+  }
+  std::vector<CredentialProvider> providers;
+  for (const Value& entry : read.List(config["providers"])) {
+    const std::string name = read.RequiredText(entry, "name");
+    if (absl::StrContains(name, '/')) read.Fail(entry["name"], "expected a file name, not a path");
+    CredentialProvider& provider = providers.emplace_back(CredentialProvider{
+        .command = absl::StrCat(bin_dir, "/", name),
+        .args = read.Texts(entry["args"]),
+        .api_version = read.RequiredText(entry, "apiVersion"),
+        .match_images = read.Texts(entry["matchImages"]),
+        .default_cache_duration = read.Duration(entry["defaultCacheDuration"], {}, {})});
+    for (const Value& variable : read.List(entry["env"])) {
+      provider.environment[read.RequiredText(variable, "name")] = read.Text(variable["value"]);
+    }
+  }
+  NODEFIT_RETURN_IF_ERROR(read.status());
+  return providers;
+}
+
+absl::Status MachineCredentials::Find(const Settings& settings, const Reference& image,
+                                      absl::Time deadline, std::vector<Credential>& found) {
+  absl::Status status = AskDockerConfig(settings.docker_config_file, image, deadline, found);
+  for (const CredentialProvider& provider : settings.credential_providers) {
+    if (std::none_of(provider.match_images.begin(), provider.match_images.end(),
+                     [&](const std::string& key) { return KeyMatches(key, image); })) {
+      continue;
+    }
+    const absl::StatusOr<Keyring> keyring = AskProvider(provider, image, deadline);
+    status.Update(keyring.status());
+    if (!keyring.ok()) continue;
+    for (Credential& credential : keyring->Find(image)) found.push_back(std::move(credential));
+  }
+  return status;
+}
+
+absl::StatusOr<Keyring> MachineCredentials::AskProvider(const CredentialProvider& provider,
+                                                        const Reference& image,
+                                                        absl::Time deadline) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(answers_,
+                  [now = SteadyNow()](const auto& each) { return each.second.expires <= now; });
+    for (const std::string& scope : {Repository(image), image.host, std::string()}) {
+      const auto known = answers_.find({scope, provider.command});
+      if (known != answers_.end()) return known->second.keyring;
+    }
+  }
+
+  Subprocess plugin{.argv = {provider.command},
+                    .environment = provider.environment,
+                    .input = doc::ToJson(Value::Map()
+                                             .SetText("apiVersion", provider.api_version)
+                                             .SetText("kind", "CredentialProviderRequest")
+                                             .SetText("image", Repository(image))),
+                    .timeout = deadline - SteadyNow()};
+  plugin.argv.insert(plugin.argv.end(), provider.args.begin(), provider.args.end());
+  NODEFIT_ASSIGN_OR_RETURN(const std::string output, RunForOutput(plugin));
+  const Value reply = doc::ParseJson(output).value_or(Value());
+  Keyring keyring;
+  if (reply["kind"].text() != "CredentialProviderResponse" ||
+      reply["apiVersion"].text() != provider.api_version || !keyring.Add(reply["auth"]).ok()) {
+    return absl::UnavailableError(absl::StrCat(
+        provider.command, ": it printed no CredentialProviderResponse of ", provider.api_version));
+  }
+
+  absl::Duration lifetime;
+  if (!absl::ParseDuration(reply["cacheDuration"].text(), &lifetime)) {
+    lifetime = provider.default_cache_duration;
+  }
+  std::string scope = Repository(image);
+  if (reply["cacheKeyType"].text() == "Registry") scope = image.host;
+  if (reply["cacheKeyType"].text() == "Global") scope = "";
+  constexpr size_t kMaxAnswers = 1000;
+  const std::lock_guard lock(mutex_);
+  if (answers_.size() >= kMaxAnswers) answers_.clear();
+  answers_[{scope, provider.command}] = {keyring, SteadyNow() + lifetime};
+  return keyring;
+}
+
+void MachineCredentials::Forget(const Reference& image) {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(answers_,
+                [&](const auto& each) { return !each.second.keyring.Find(image).empty(); });
+}
+
+}  // namespace nodefit::oci

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "extender/oci/keyring.h"
+#include "extender/oci/settings.h"
+
+namespace nodefit::oci {
+
+// Where Docker keeps its config for this user: under $DOCKER_CONFIG, else ~/.docker.
+std::string DefaultDockerConfigFile();
+
+// Reads a kubelet CredentialProviderConfig whose plugins are in `bin_dir`.
+absl::StatusOr<std::vector<CredentialProvider>> ParseCredentialProviders(
+    const doc::Value& config, const std::string& source, const std::string& bin_dir);
+
+// The credentials that, like a node's, serve every namespace: a Docker config file with its
+// helpers, and kubelet credential-provider plugins. Thread-safe.
+class MachineCredentials {
+ public:
+  // Appends what the sources hold for `image`. One that fails does not keep the others from being
+  // asked; its error is returned.
+  absl::Status Find(const Settings& settings, const Reference& image, absl::Time deadline,
+                    std::vector<Credential>& found);
+
+  // Has the plugins asked afresh, after a registry has refused what they gave.
+  void Forget(const Reference& image);
+
+ private:
+  struct Answer {
+    Keyring keyring;
+    absl::Time expires;
+  };
+
+  absl::StatusOr<Keyring> AskProvider(const CredentialProvider& provider, const Reference& image,
+                                      absl::Time deadline);
+
+  std::mutex mutex_;
+  // By the image, registry or "" that the answer is for, and the plugin.
+  std::map<std::pair<std::string, std::string>, Answer> answers_;
+};
+
+}  // namespace nodefit::oci

@@ -1,0 +1,78 @@
+#include "extender/oci/registry_client.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "extender/base/pacing.h"
+#include "extender/oci/repository.h"
+
+namespace nodefit::oci {
+
+absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Reference& reference,
+                                             const LookUpOptions& options) {
+  std::vector<std::string> hosts;
+  if (const auto listed = settings.hosts.find(reference.host); listed != settings.hosts.end()) {
+    hosts = listed->second.mirrors;
+  }
+  hosts.push_back(reference.host);
+
+  const absl::Time deadline = SteadyNow() + settings.timeout;
+  Reference wanted = reference;
+  std::optional<Image> without_artifact;
+  absl::Status failure;
+  for (size_t i = 0; i < hosts.size(); ++i) {
+    // A mirror that hangs leaves time for the hosts after it.
+    const absl::Time now = SteadyNow();
+    const Session::Context context{settings, client_, memory_,
+                                   now + (deadline - now) / static_cast<int64_t>(hosts.size() - i),
+                                   options.cancelled};
+    wanted.host = hosts[i];
+    absl::StatusOr<Image> image =
+        LookUpAt(context, wanted, hosts[i] == reference.host ? "" : reference.host, options);
+    if (!image.ok()) {
+      if (failure.ok() || !absl::IsNotFound(image.status())) failure = image.status();
+      continue;
+    }
+    if (image->HasArtifact()) return image;
+    // Copying an image often drops its artifacts, so the next host is asked about the same one.
+    wanted.digest = image->digest;
+    without_artifact = *std::move(image);
+  }
+  if (!without_artifact) return failure;
+  const bool may_have_lost_artifact = !failure.ok() && options.previous != nullptr &&
+                                      options.previous->digest == without_artifact->digest &&
+                                      options.previous->HasArtifact();
+  if (may_have_lost_artifact) return failure;
+  return *std::move(without_artifact);
+}
+
+absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
+                                               const Reference& reference,
+                                               const std::string& upstream,
+                                               const LookUpOptions& options) {
+  std::vector<Credential> credentials;
+  if (options.credentials) credentials = options.credentials(reference);
+  // A helper that hangs leaves time to try without it.
+  const absl::Time now = SteadyNow();
+  const absl::Status sources = machine_credentials_.Find(
+      context.settings, reference, now + (context.deadline - now) / 2, credentials);
+  credentials.emplace_back();
+
+  absl::Status first_refusal;
+  for (auto each = credentials.begin(); each != credentials.end(); ++each) {
+    if (std::find(credentials.begin(), each, *each) != each) continue;
+    Session session(context, reference, upstream, *each);
+    absl::StatusOr<Image> image = RepositoryReader(session, options.previous).Read(reference);
+    // Some registries answer 404 for what a credential may not see.
+    if (!absl::IsUnauthenticated(image.status()) && !absl::IsNotFound(image.status())) return image;
+    first_refusal.Update(image.status());
+  }
+  if (!absl::IsUnauthenticated(first_refusal)) return first_refusal;
+  machine_credentials_.Forget(reference);
+  return absl::UnauthenticatedError(absl::StrCat(
+      first_refusal.message(),
+      credentials.size() == 1 ? ", and no credentials match" : " to every matching credential",
+      sources.ok() ? "" : "; ", sources.message()));
+}
+
+}  // namespace nodefit::oci

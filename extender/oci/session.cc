@@ -1,0 +1,264 @@
+#include "extender/oci/session.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "extender/base/digest.h"
+#include "extender/base/pacing.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+#include "matcher/doc/text.h"
+
+namespace nodefit::oci {
+namespace {
+
+constexpr int kMaxRedirects = 5;
+constexpr int kMaxAttempts = 3;
+constexpr size_t kMaxTokenReplyBytes = size_t{128} << 10;
+
+// Without all four, a registry may answer 404 or convert the manifest, which changes its digest.
+constexpr const char* kManifestTypes =
+    "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.docker.distribution.manifest.v2+json";
+
+bool IsRedirect(int status) {
+  return status == 301 || status == 302 || status == 303 || status == 307 || status == 308;
+}
+
+// Whether the host as a whole is in trouble, rather than one of its repositories.
+bool HostIsFailing(const absl::StatusOr<net::Response>& reply) {
+  if (reply.ok()) return reply->status >= 502 && reply->status <= 504;
+  return absl::IsUnavailable(reply.status()) || absl::IsDeadlineExceeded(reply.status());
+}
+
+// The body is left out: a server may echo a credential in it.
+absl::Status StatusError(const std::string& host, int status, absl::string_view what) {
+  absl::StatusCode code = absl::StatusCode::kUnavailable;
+  if (status == 401 || status == 403) code = absl::StatusCode::kUnauthenticated;
+  if (status == 404) code = absl::StatusCode::kNotFound;
+  if (status == 429) code = absl::StatusCode::kResourceExhausted;
+  return {code, absl::StrCat(host, " answered ", status, what.empty() ? "" : " for ", what)};
+}
+
+}  // namespace
+
+Session::Session(const Context& context, Reference repository, std::string upstream,
+                 Credential credential)
+    : context_(context),
+      repository_(std::move(repository)),
+      upstream_(std::move(upstream)),
+      credential_(std::move(credential)),
+      credential_digest_(Sha256(doc::ToJson(
+          doc::Value::Strings({credential_.username, credential_.password,
+                               credential_.identity_token, credential_.registry_token})))),
+      authorization_(context.memory.Authorization(repository_.host + credential_digest_,
+                                                  repository_.path, SteadyNow())) {}
+
+std::string Session::UrlOf(const std::string& suffix) const {
+  const auto listed = context_.settings.hosts.find(repository_.host);
+  const bool plain = listed != context_.settings.hosts.end() && listed->second.plain_http;
+  std::string url =
+      absl::StrCat(plain ? "http://" : "https://",
+                   repository_.host == kDockerHub ? "registry-1.docker.io" : repository_.host,
+                   "/v2/", repository_.path, "/", suffix);
+  if (upstream_.empty()) return url;
+  return absl::StrCat(url, absl::StrContains(url, '?') ? "&" : "?", "ns=", net::Escape(upstream_));
+}
+
+absl::Status Session::Unexpected(const net::Response& reply, absl::string_view what) const {
+  return StatusError(repository_.host, reply.status, what);
+}
+
+absl::StatusOr<Fetched> Session::Fetch(const std::string& method, const std::string& url,
+                                       size_t limit) {
+  NODEFIT_ASSIGN_OR_RETURN(const net::Url registry, net::Url::Parse(UrlOf("")));
+  net::Request request{.method = method, .max_response_bytes = limit};
+  NODEFIT_ASSIGN_OR_RETURN(request.url, net::Url::Parse(url));
+  request.headers["Accept"] = kManifestTypes;
+  // A token may grant nothing, so one log-in is all that a call gets.
+  for (bool logged_in = false;; logged_in = true) {
+    if (!authorization_.empty()) request.headers["Authorization"] = authorization_;
+    NODEFIT_ASSIGN_OR_RETURN(Fetched reply, Follow(request, registry));
+    if (reply.status != 401 && reply.status != 403) return reply;
+    // Only the registry itself may say where credentials go.
+    const bool from_registry = net::Url::Parse(reply.url)->Authority() == registry.Authority();
+    if (logged_in || reply.status == 403 || !from_registry) {
+      context_.memory.KeepAuthorization(repository_.host + credential_digest_, repository_.path, "",
+                                        absl::InfinitePast());
+      return Unexpected(reply, repository_.path);
+    }
+    NODEFIT_RETURN_IF_ERROR(LogIn(reply));
+  }
+}
+
+std::string Session::BasicHeader() const {
+  return "Basic " +
+         absl::Base64Escape(absl::StrCat(credential_.username, ":", credential_.password));
+}
+
+absl::Status Session::LogIn(const net::Response& refusal) {
+  bool takes_basic = false;
+  const auto [first, end] = refusal.headers.equal_range("www-authenticate");
+  for (auto header = first; header != end; ++header) {
+    for (Challenge& challenge : ParseChallenges(header->second)) {
+      if (challenge.scheme == "bearer") return FetchToken(std::move(challenge));
+      takes_basic |= challenge.scheme == "basic";
+    }
+  }
+  if (!takes_basic || credential_.username.empty()) return Unexpected(refusal, repository_.path);
+  authorization_ = BasicHeader();
+  context_.memory.KeepAuthorization(repository_.host + credential_digest_, repository_.path,
+                                    authorization_, SteadyNow() + absl::Hours(1));
+  return absl::OkStatus();
+}
+
+absl::Status Session::FetchToken(Challenge challenge) {
+  if (!credential_.registry_token.empty()) {
+    authorization_ = "Bearer " + credential_.registry_token;
+    return absl::OkStatus();
+  }
+  const std::string form =
+      absl::StrCat("service=", net::Escape(challenge.parameters["service"]),
+                   "&scope=", net::Escape(absl::StrCat("repository:", repository_.path, ":pull")));
+  std::string realm = challenge.parameters["realm"];
+  net::Request request{.max_response_bytes = kMaxTokenReplyBytes};
+  if (credential_.identity_token.empty()) {
+    absl::StrAppend(&realm, absl::StrContains(realm, '?') ? "&" : "?", form);
+    if (!credential_.username.empty()) request.headers["Authorization"] = BasicHeader();
+  } else {
+    request.method = "POST";
+    request.body = absl::StrCat(form, "&client_id=nodefit&grant_type=refresh_token&refresh_token=",
+                                net::Escape(credential_.identity_token));
+  }
+  const absl::StatusOr<net::Url> url = net::Url::Parse(realm);
+  if (!url.ok()) {
+    return absl::UnavailableError(
+        absl::StrCat(repository_.host, " names a token service with an ", url.status().message()));
+  }
+  request.url = *url;
+  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply, Follow(request, *url));
+  if (reply.status != 200) {
+    return absl::UnauthenticatedError(
+        StatusError(url->Authority(), reply.status, "a token").message());
+  }
+
+  const doc::Value grant = doc::ParseJson(reply.body).value_or(doc::Value());
+  const std::string& token = grant[grant["token"].text().empty() ? "access_token" : "token"].text();
+  if (token.empty()) return absl::UnavailableError(url->Authority() + " sent no token");
+  authorization_ = "Bearer " + token;
+  const int64_t seconds =
+      std::clamp<int64_t>(grant["expires_in"].AsInteger().value_or(60), 0, 3600);
+  context_.memory.KeepAuthorization(repository_.host + credential_digest_, repository_.path,
+                                    authorization_, SteadyNow() + absl::Seconds(seconds) * 0.9);
+  return absl::OkStatus();
+}
+
+// Credentials go only to the origin of `trusted`.
+absl::StatusOr<Fetched> Session::Follow(net::Request request, const net::Url& trusted) {
+  for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
+    if (request.url.scheme != trusted.scheme || request.url.Authority() != trusted.Authority()) {
+      request.headers.erase("Authorization");
+      request.body.clear();
+    }
+    NODEFIT_ASSIGN_OR_RETURN(net::Response reply, SendWithRetries(request));
+    if (!IsRedirect(reply.status)) return Fetched{std::move(reply), request.url.text};
+    const absl::StatusOr<net::Url> next =
+        net::Url::Parse(std::string(reply.Header("location")), request.url.text);
+    if (!next.ok()) {
+      return absl::UnavailableError(
+          absl::StrCat(request.url.Authority(), " redirects to an ", next.status().message()));
+    }
+    request.url = *next;
+  }
+  return absl::UnavailableError(
+      absl::StrCat(trusted.Authority(), " redirects more than ", kMaxRedirects, " times"));
+}
+
+absl::Status Session::ApplySettings(net::Request& request) const {
+  const Settings& settings = context_.settings;
+  const std::string host = CanonicalHost(request.url.Authority());
+  auto listed = settings.hosts.find(host);
+  if (listed == settings.hosts.end()) {
+    listed = settings.hosts.find(absl::StrCat(request.url.host, ":", request.url.port));
+  }
+  request.guarded = listed == settings.hosts.end();
+  const std::vector<std::string>& allowed = settings.allowed_hosts;
+  if (request.guarded && !allowed.empty() &&
+      std::none_of(allowed.begin(), allowed.end(), [&](const std::string& pattern) {
+        return doc::MatchesWildcard(pattern, host);
+      })) {
+    return absl::FailedPreconditionError(absl::StrCat(host, " is not in lookups.allowedHosts"));
+  }
+  if (request.url.scheme == "http" && (request.guarded || !listed->second.plain_http)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(host, " would be reached by plain HTTP, which `registries` does not allow"));
+  }
+  // A token service or blob store that is not listed is reached as its registry is.
+  if (request.guarded) listed = settings.hosts.find(repository_.host);
+  if (listed != settings.hosts.end()) {
+    request.tls = {.ca_pem = listed->second.ca_pem, .also_system_authorities = true};
+    request.proxy = listed->second.proxy;
+  }
+  request.connect_timeout = absl::Seconds(3);
+  request.cancelled = context_.cancelled;
+  return absl::OkStatus();
+}
+
+// Returns false at once if the look-up has not that much time left.
+bool Session::Pause(absl::Duration delay) const {
+  const absl::Time end = SteadyNow() + delay;
+  if (end >= context_.deadline) return false;
+  while (SteadyNow() < end) {
+    if (context_.cancelled != nullptr && *context_.cancelled) return false;
+    absl::SleepFor(std::min(end - SteadyNow(), absl::Milliseconds(50)));
+  }
+  return true;
+}
+
+absl::StatusOr<net::Response> Session::SendWithRetries(net::Request request) {
+  NODEFIT_RETURN_IF_ERROR(ApplySettings(request));
+  const std::string host = CanonicalHost(request.url.Authority());
+  const std::string identity = host + credential_digest_;
+  NODEFIT_RETURN_IF_ERROR(context_.memory.Admit(host, identity, SteadyNow()));
+  for (int attempt = 1;; ++attempt) {
+    request.timeout = context_.deadline - SteadyNow();
+    if (request.timeout <= absl::ZeroDuration()) {
+      return absl::DeadlineExceededError(absl::StrCat(host, ": the look-up ran out of time"));
+    }
+    absl::StatusOr<net::Response> reply = context_.client.Send(request);
+    if (absl::IsResourceExhausted(reply.status())) {
+      return absl::OutOfRangeError(reply.status().message());
+    }
+    if (!reply.ok() && !HostIsFailing(reply)) return reply;
+    if (!HostIsFailing(reply)) context_.memory.NoteAnswer(host);
+    // 501 is how some registries say that they have no referrers API.
+    if (reply.ok() && reply->status != 429 && (reply->status < 500 || reply->status == 501)) {
+      return reply;
+    }
+
+    const absl::Status failure = reply.ok() ? StatusError(host, reply->status, "") : reply.status();
+    absl::Duration delay = Backoff(attempt, absl::Milliseconds(200), absl::Seconds(3));
+    if (reply.ok()) delay = std::max(delay, reply->RetryAfter(absl::Now()).value_or(delay));
+    // A host that was left little time is not to blame for using it up.
+    const bool rushed =
+        absl::IsDeadlineExceeded(failure) && request.timeout < context_.settings.timeout / 4;
+    const bool slow = absl::IsDeadlineExceeded(failure) && !rushed;
+    const bool last = attempt == kMaxAttempts || !Pause(delay);
+    // One look-up's quick retries count once, so that a blip does not open the breaker.
+    if (HostIsFailing(reply) && !rushed && (last || slow)) {
+      context_.memory.NoteFailure(host, failure, SteadyNow());
+    }
+    if (!last) continue;
+    if (absl::IsResourceExhausted(failure)) {
+      context_.memory.Throttle(identity, SteadyNow() + std::min(delay, absl::Hours(1)));
+    }
+    return failure;
+  }
+}
+
+}  // namespace nodefit::oci

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+
+namespace nodefit::oci {
+
+struct HostSettings {
+  bool plain_http = false;
+  std::vector<std::string> mirrors;  // Hosts, tried in order before this one.
+  std::string ca_pem;                // Trusted beside the system's authorities.
+  std::string proxy;                 // Empty means the environment's.
+};
+
+// A kubelet credential-provider plugin.
+struct CredentialProvider {
+  std::string command;
+  std::vector<std::string> args;
+  std::map<std::string, std::string> environment;
+  std::string api_version;
+  std::vector<std::string> match_images;
+  absl::Duration default_cache_duration;
+};
+
+// How registries are reached.
+struct Settings {
+  // By CanonicalHost(). A host that is listed may be a loopback or link-local address.
+  std::map<std::string, HostSettings> hosts;
+  // Patterns, in which * is any text, for the other hosts that may be contacted. Empty allows all.
+  std::vector<std::string> allowed_hosts;
+  std::string docker_config_file;  // Read at each look-up; it need not exist.
+  std::vector<CredentialProvider> credential_providers;
+  absl::Duration timeout = absl::Seconds(10);  // For a whole look-up.
+};
+
+}  // namespace nodefit::oci

@@ -1,0 +1,65 @@
+#pragma once
+
+// Node Declared Features (KEP-5328): which ones a Pod needs of its node.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "matcher/doc/value.h"
+#include "matcher/features/version.h"
+
+namespace nodefit::matcher {
+
+// A test of a Pod's `spec`. The path is keys between dots; `a|b` takes either key, and `[]` after
+// a key takes every item, as in "containers|initContainers[].ports[].protocol". It holds when
+// some value found there is `equals` or, without that, is not null, false or empty.
+struct PodCondition {
+  static absl::Status ValidatePath(absl::string_view path);
+
+  bool Holds(const doc::Value& spec) const;
+
+  std::string path;
+  std::optional<std::string> equals;
+};
+
+struct DeclaredFeature {
+  // Whether a control plane of that version has stopped requiring the feature.
+  bool Retired(const std::optional<Version>& server) const;
+
+  std::string name;
+  Version since;
+  // Scheduling needs the feature when there are conditions and all hold.
+  std::vector<PodCondition> scheduling;
+  // Whether changing a bound Pod needs the feature.
+  bool (*update)(const doc::Value& old_pod, const doc::Value& new_pod) = nullptr;
+  std::optional<Version> dropped_in;
+  std::optional<Version> max_version;  // Inclusive.
+};
+
+// Whether `name` is one that a kubelet could declare.
+bool IsDeclaredFeatureName(absl::string_view name);
+
+// The features of Kubernetes, and those that an operator adds. Thread-compatible.
+// An absent server version stands for the newest. Results are in order of name.
+class DeclaredCatalog {
+ public:
+  DeclaredCatalog();
+
+  // REQUIRES: Find(feature.name) is null.
+  void Add(DeclaredFeature feature);
+  const DeclaredFeature* Find(absl::string_view name) const;
+  std::vector<absl::string_view> Names() const;
+
+  std::vector<std::string> ForScheduling(const doc::Value& pod,
+                                         const std::optional<Version>& server) const;
+  std::vector<std::string> ForUpdate(const doc::Value& old_pod, const doc::Value& new_pod,
+                                     const std::optional<Version>& server) const;
+
+ private:
+  std::vector<DeclaredFeature> features_;
+};
+
+}  // namespace nodefit::matcher

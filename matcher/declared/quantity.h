@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace nodefit::matcher {
+
+// A Kubernetes resource quantity, held exactly so that "1Gi" equals "1024Mi" and no two different
+// amounts are equal.
+class Quantity {
+ public:
+  // As Kubernetes parses: rounds away from zero to 10^-9, and caps binary suffixes at 2^63-1.
+  static std::optional<Quantity> Parse(absl::string_view text);
+
+  // As the API server stores requests and limits: rounded away from zero to 0.001.
+  Quantity RoundedToMilli() const;
+
+  bool operator==(const Quantity& other) const = default;
+
+ private:
+  void MultiplyBy(int factor);
+  void RoundUpTo(int64_t exponent);
+  void Normalize();
+
+  // The amount is digits_ x 10^exponent_. No zero leads or ends the digits; zero has none.
+  bool negative_ = false;
+  std::string digits_;
+  int64_t exponent_ = 0;
+};
+
+// Whether two texts are the same amount. Texts that are no quantity must be equal.
+bool SameQuantity(absl::string_view a, absl::string_view b);
+
+}  // namespace nodefit::matcher

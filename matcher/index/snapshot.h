@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/hash/hash.h"
+#include "absl/strings/string_view.h"
+#include "matcher/features/feature_set.h"
+#include "matcher/index/bitmap.h"
+
+namespace nodefit::matcher {
+
+struct Node {
+  // The feature as evaluation sees it: null if absent, Feature::Unknown() if not yet published.
+  const Feature* Input(absl::string_view feature) const;
+
+  bool operator==(const Node& other) const = default;
+
+  std::string name;
+  FeatureSet features;
+  // Whether NFD's features are known. Those derived from the Node object always are.
+  bool published = false;
+};
+
+// 64 slots. Snapshots share a page until one of its nodes changes.
+struct Page {
+  // One feature of every node, so that evaluating a new spec reads memory in order.
+  struct Column {
+    std::string feature;
+    std::array<const Feature*, kSlotsPerPage> cells = {};
+  };
+
+  absl::string_view name(size_t index) const {
+    return {names.data() + name_bounds[index], name_bounds[index + 1] - name_bounds[index]};
+  }
+  // Null if no node of the page has the feature.
+  const Column* FindColumn(absl::string_view feature) const;
+
+  std::string names;  // Of all the nodes, side by side for look-ups.
+  std::array<uint32_t, kSlotsPerPage + 1> name_bounds = {};
+  uint64_t occupied = 0;
+  uint64_t published = 0;
+  uint64_t changed_in = 0;  // The version of the snapshot that last changed the page; a slot.
+  std::array<uint64_t, kSlotsPerPage> slot_changed_in = {};
+  std::array<std::shared_ptr<const Node>, kSlotsPerPage> nodes;
+  std::vector<Column> columns;  // In order of feature.
+};
+
+// Finds a slot by node name, with open addressing. An entry is 0, or the slot plus one under the
+// top bits of the name's hash, which spare most comparisons of names.
+struct NameTable {
+  static constexpr uint32_t kSlotMask = (uint32_t{1} << 24) - 1;
+
+  static size_t Hash(absl::string_view name) { return absl::Hash<absl::string_view>()(name); }
+  static uint32_t Tag(size_t hash) { return static_cast<uint32_t>(hash >> 32) & ~kSlotMask; }
+  static Slot SlotOf(uint32_t entry) { return (entry & kSlotMask) - 1; }
+
+  std::vector<uint32_t> entries = std::vector<uint32_t>(16);  // A power of two; under half full.
+};
+
+// All nodes at one moment. Thread-safe: immutable, and reading takes no lock.
+class Snapshot {
+ public:
+  // Rises with each snapshot of one IndexBuilder.
+  uint64_t version() const { return version_; }
+  size_t node_count() const { return node_count_; }
+  const std::vector<std::shared_ptr<const Page>>& pages() const { return pages_; }
+
+  // kNoSlot if there is no such node.
+  Slot Find(absl::string_view name) const {
+    const size_t hash = NameTable::Hash(name);
+    const std::vector<uint32_t>& entries = names_->entries;
+    const size_t mask = entries.size() - 1;
+    for (size_t at = hash & mask; entries[at] != 0; at = (at + 1) & mask) {
+      if ((entries[at] & ~NameTable::kSlotMask) != NameTable::Tag(hash)) continue;
+      const Slot slot = NameTable::SlotOf(entries[at]);
+      if (pages_[slot / kSlotsPerPage]->name(slot % kSlotsPerPage) == name) return slot;
+    }
+    return kNoSlot;
+  }
+
+  // REQUIRES: `slot` is occupied.
+  const Node& node(Slot slot) const {
+    return *pages_[slot / kSlotsPerPage]->nodes[slot % kSlotsPerPage];
+  }
+
+  Bitmap Occupied() const;
+  // The occupied slots that have changed since the snapshot of that version.
+  Bitmap ChangedSince(uint64_t earlier) const;
+
+ private:
+  friend class IndexBuilder;
+
+  uint64_t version_ = 0;
+  size_t node_count_ = 0;
+  std::vector<std::shared_ptr<const Page>> pages_;
+  std::shared_ptr<const NameTable> names_ = std::make_shared<NameTable>();
+};
+
+}  // namespace nodefit::matcher

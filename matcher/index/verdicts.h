@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "matcher/eval/program.h"
+#include "matcher/index/snapshot.h"
+
+namespace nodefit::matcher {
+
+// What a Check says of one node. Nodes with equal outcomes share one.
+struct Outcome {
+  bool operator==(const Outcome& other) const = default;
+  template <typename H>
+  friend H AbslHashValue(H state, const Outcome& outcome) {
+    return H::combine(std::move(state), outcome.fits, outcome.kind, outcome.preference,
+                      outcome.text);
+  }
+
+  bool fits = false;
+  uint8_t kind = 0;        // The check's own classification.
+  double preference = -1;  // From 0 to 1; negative if the check expresses none.
+  std::string text;
+};
+
+// One requirement on a node, as a function of some of the node's features.
+// Thread-safe: immutable.
+class Check {
+ public:
+  virtual ~Check() = default;
+
+  // Equal only for checks that give equal outcomes.
+  virtual std::string Key() const = 0;
+  virtual std::vector<std::string> Features() const = 0;
+  // `inputs` follow Features(). If the meter runs out, the outcome should say so and not fit.
+  virtual Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const = 0;
+};
+
+// The outcomes of one Check on every node of a snapshot. Thread-compatible.
+class VerdictTable {
+ public:
+  enum class PastBudget {
+    kLeavePending,  // The nodes not reached wait for a later Update().
+    kGiveUp,        // They are evaluated with an exhausted meter.
+  };
+
+  // Brings the table to `snapshot`. Only nodes that changed or are pending are evaluated, once for
+  // each distinct combination of their features, within `budget` steps in all.
+  // REQUIRES: always the same check, and snapshots of one IndexBuilder.
+  void Update(const Check& check, const Snapshot& snapshot, int64_t budget,
+              PastBudget past_budget = PastBudget::kLeavePending);
+
+  uint64_t version() const { return version_; }
+  bool complete() const { return complete_; }
+  const Bitmap& fits() const { return fits_; }
+  const Bitmap& pending() const { return pending_; }
+
+  // REQUIRES: `slot` is occupied and not pending.
+  const Outcome& outcome(Slot slot) const { return outcomes_[outcome_of_slot_[slot]]; }
+  uint32_t outcome_index(Slot slot) const { return outcome_of_slot_[slot]; }
+  // May include outcomes that no node has any longer.
+  const std::vector<Outcome>& outcomes() const { return outcomes_; }
+
+  size_t ApproximateBytes() const;
+
+ private:
+  class Updater;
+
+  uint64_t version_ = 0;
+  bool complete_ = true;
+  Bitmap fits_;
+  Bitmap pending_;
+  std::vector<uint32_t> outcome_of_slot_;
+  std::vector<Outcome> outcomes_;
+  absl::flat_hash_map<Outcome, uint32_t> index_of_outcome_;
+  size_t text_bytes_ = 0;
+};
+
+// Tables by the key of their check, the least recently used making way. Thread-compatible: each
+// reading thread has its own, which is what keeps locks off the request path.
+class VerdictCache {
+ public:
+  static constexpr size_t kMaxBytes = size_t{16} << 20;
+
+  // An empty table if the key is new.
+  std::shared_ptr<VerdictTable> Get(const std::string& key);
+
+  size_t size() const { return entries_.size(); }
+
+ private:
+  struct Entry {
+    std::shared_ptr<VerdictTable> table;
+    uint64_t used;
+  };
+
+  void MakeRoom();
+
+  absl::flat_hash_map<std::string, Entry> entries_;
+  uint64_t uses_ = 0;
+};
+
+}  // namespace nodefit::matcher
