@@ -1,0 +1,86 @@
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "extender/base/files.h"
+#include "extender/host/probe.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::host {
+namespace {
+
+// /proc/cpuinfo takes about 3 KB for each CPU.
+constexpr size_t kMaxHostFileBytes = size_t{32} << 20;
+
+absl::StatusOr<std::string> Gunzip(std::string packed, const std::string& path) {
+  constexpr int kGzipFormat = 16;
+  z_stream stream = {};
+  if (inflateInit2(&stream, MAX_WBITS + kGzipFormat) != Z_OK) {
+    return absl::InternalError(path + ": zlib cannot start");
+  }
+  const absl::Cleanup ender = [&stream] { inflateEnd(&stream); };
+  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_in = packed.size();
+  std::string text;
+  std::array<char, 65536> block;
+  int result = Z_OK;
+  while (result == Z_OK && text.size() <= kMaxHostFileBytes) {
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    result = inflate(&stream, Z_NO_FLUSH);
+    text.append(block.data(), block.size() - stream.avail_out);
+  }
+  if (result != Z_STREAM_END) return absl::DataLossError(path + ": damaged or too large");
+  return text;
+}
+
+}  // namespace
+
+Root::Root(const std::string& folder) : prefix_(absl::StripSuffix(folder, "/")) {}
+
+absl::StatusOr<std::string> Root::Read(const std::string& path) const {
+  NODEFIT_ASSIGN_OR_RETURN(std::string text, ReadFile(prefix_ + path, kMaxHostFileBytes));
+  if (absl::EndsWith(path, ".gz")) {
+    NODEFIT_ASSIGN_OR_RETURN(text, Gunzip(std::move(text), prefix_ + path));
+  }
+  absl::StripAsciiWhitespace(&text);
+  return text;
+}
+
+absl::StatusOr<std::string> Root::ReadFirst(const std::vector<std::string>& paths) const {
+  absl::Status error = absl::NotFoundError(
+      absl::StrCat("found none of ", prefix_, absl::StrJoin(paths, ", " + prefix_)));
+  for (const std::string& path : paths) {
+    absl::StatusOr<std::string> text = Read(path);
+    if (text.ok()) return text;
+    if (!absl::IsNotFound(text.status())) error = text.status();
+  }
+  return error;
+}
+
+absl::StatusOr<std::vector<std::string>> Root::List(const std::string& path) const {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator each(prefix_ + path, error), end; !error && each != end;
+       each.increment(error)) {
+    names.push_back(each->path().filename());
+  }
+  if (error) return absl::UnavailableError(absl::StrCat(prefix_, path, ": ", error.message()));
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+bool Root::Exists(const std::string& path) const {
+  std::error_code ignored;
+  return std::filesystem::exists(prefix_ + path, ignored);
+}
+
+}  // namespace nodefit::host
