@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "matcher/eval/back_references.h"
 #include "matcher/eval/template_vars.h"
 #include "matcher/features/names.h"
 
@@ -11,73 +12,6 @@ namespace nodefit::matcher {
 namespace {
 
 constexpr size_t kStepsPerTerm = 4;
-
-// The feature rule.matched, as the rules so far have made it.
-class BackReferences {
- public:
-  // Takes note of a rule that has just run, and of what its template made: nothing if that is
-  // unknown, in which case it may have set any variable.
-  void Add(const Rule& rule, Truth truth, const std::optional<ElementList>& expanded,
-           WorkMeter& meter) {
-    exists_ = true;
-    if (truth == Truth::kNo) return;
-    if (expanded) {
-      Assign(*expanded, truth, meter);
-    } else {
-      known_.clear();
-      others_known_ = false;
-    }
-    Assign(rule.vars, truth, meter);
-  }
-
-  // Unknown if `term` reads a variable that depends on an unknown feature.
-  const Feature* For(const Term& term, WorkMeter& meter, Trace* trace) {
-    if (!exists_) return nullptr;
-    if (term.match_name) {
-      meter.Spend(known_.size());
-      const auto known = [](const auto& each) { return each.second; };
-      if (!others_known_ || !std::all_of(known_.begin(), known_.end(), known)) {
-        return Feature::Unknown();
-      }
-    }
-    if (term.expressions) {
-      for (const Expression& expression : *term.expressions) {
-        const auto found = known_.find(expression.element);
-        if (found != known_.end() ? !found->second : !others_known_) return Feature::Unknown();
-      }
-    }
-    return Pack(meter, trace);
-  }
-
-  const Feature* Pack(WorkMeter& meter, Trace* trace) {
-    if (packed_ != nullptr) return packed_.get();
-    for (const auto& [name, value] : values_) meter.Spend(8 + (name.size() + value.size()) / 8);
-    packed_ = std::make_shared<const Feature>(
-        FeatureDraft{.name = std::string(kRuleMatched),
-                     .attributes = ElementList(values_.begin(), values_.end())});
-    if (trace != nullptr) trace->back_references.push_back(packed_);
-    return packed_.get();
-  }
-
- private:
-  void Assign(const ElementList& vars, Truth truth, WorkMeter& meter) {
-    constexpr size_t kStepsPerVariable = 32;
-    meter.Spend(vars.size() * kStepsPerVariable);
-    for (const auto& [name, value] : vars) {
-      known_[name] = truth == Truth::kYes;
-      if (truth != Truth::kYes) continue;
-      values_[name] = value;
-      packed_ = nullptr;
-    }
-  }
-
-  bool exists_ = false;
-  std::map<std::string, std::string> values_;
-  // Whether each variable is known, and whether those that are not listed are.
-  std::map<std::string, bool> known_;
-  bool others_known_ = true;
-  FeaturePtr packed_;
-};
 
 }  // namespace
 
