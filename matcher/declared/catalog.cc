@@ -107,7 +107,12 @@ void DeclaredCatalog::Add(DeclaredFeature feature) {
   const auto place =
       std::partition_point(features_.begin(), features_.end(),
                            [&](const DeclaredFeature& each) { return each.name < feature.name; });
-  features_.insert(place, std::move(feature));
+  if (place == features_.end() || place->name != feature.name) {
+    features_.insert(place, std::move(feature));
+    return;
+  }
+  feature.update = place->update;
+  *place = std::move(feature);
 }
 
 const DeclaredFeature* DeclaredCatalog::Find(absl::string_view name) const {

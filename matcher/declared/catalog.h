@@ -48,7 +48,8 @@ class DeclaredCatalog {
  public:
   DeclaredCatalog();
 
-  // REQUIRES: Find(feature.name) is null.
+  // Replaces one of the same name but for its test of updates, so that a config which adds a
+  // feature stays valid once Kubernetes's table has it too.
   void Add(DeclaredFeature feature);
   const DeclaredFeature* Find(absl::string_view name) const;
   std::vector<absl::string_view> Names() const;

@@ -1,6 +1,8 @@
 #include "matcher/doc/json_cursor.h"
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "matcher/doc/json_scan.h"
 #include "matcher/doc/status_macros.h"
 
@@ -64,6 +66,24 @@ absl::StatusOr<absl::string_view> JsonCursor::ReadString(std::string& decoded) {
 
 absl::StatusOr<Value> JsonCursor::ReadValue(const JsonOptions& options) {
   return ParseJsonAt(text_, offset_, options);
+}
+
+absl::StatusOr<Value> JsonCursor::ReadSelected(absl::Span<const absl::string_view> paths) {
+  Value object = Value::Map();
+  NODEFIT_RETURN_IF_ERROR(ReadObject([&](absl::string_view key) -> absl::Status {
+    bool whole = false;
+    absl::InlinedVector<absl::string_view, 8> below;
+    for (absl::string_view path : paths) {
+      if (!absl::ConsumePrefix(&path, key)) continue;
+      whole |= path.empty();
+      if (absl::ConsumePrefix(&path, ".")) below.push_back(path);
+    }
+    if (!whole && (below.empty() || Peek() != '{')) return ReadUnchecked().status();
+    NODEFIT_ASSIGN_OR_RETURN(Value member, whole ? ReadValue() : ReadSelected(below));
+    object.Add(std::string(key), std::move(member));
+    return absl::OkStatus();
+  }));
+  return object;
 }
 
 absl::Status JsonCursor::Skip() { return SkipJsonAt(text_, offset_); }

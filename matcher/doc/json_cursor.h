@@ -6,6 +6,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/value.h"
 
@@ -31,6 +32,9 @@ class JsonCursor {
   // The result points into the text or, if the string has escapes, into `decoded`.
   absl::StatusOr<absl::string_view> ReadString(std::string& decoded);
   absl::StatusOr<Value> ReadValue(const JsonOptions& options = {});
+  // Reads an object, keeping only the members at `paths`, such as "metadata.name". The rest is
+  // passed over as by ReadUnchecked().
+  absl::StatusOr<Value> ReadSelected(absl::Span<const absl::string_view> paths);
 
   // Checks the next value and moves past it.
   absl::Status Skip();

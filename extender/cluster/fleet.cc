@@ -1,0 +1,195 @@
+#include "extender/cluster/fleet.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "extender/cluster/view.h"
+#include "matcher/capabilities/landscape.h"
+#include "matcher/features/names.h"
+
+namespace nodefit::cluster {
+namespace {
+
+using matcher::ElementList;
+using matcher::Feature;
+using matcher::FeaturePtr;
+
+// As NFD publishes a kernel's release.
+std::string SanitizedKernel(absl::string_view release) {
+  std::string text(release);
+  std::replace_if(
+      text.begin(), text.end(),
+      [](char byte) { return !absl::ascii_isalnum(byte) && !absl::StrContains("-_.", byte); }, '_');
+  text.erase(text.find_last_not_of("-_.") + 1);
+  text.erase(0, text.find_first_not_of("-_."));
+  return text;
+}
+
+std::string PoolFrom(const Feature::Elements& labels, const std::vector<std::string>& pool_labels) {
+  for (const std::string& label : pool_labels) {
+    if (const absl::string_view pool = labels.Get(label); !pool.empty()) return std::string(pool);
+  }
+  return std::string(kNoPool);
+}
+
+std::string MinorFrom(const Feature::Elements& info) {
+  const std::optional<matcher::Version> version =
+      matcher::Version::Parse(info.Get("kubeletVersion"));
+  return version ? absl::StrCat(version->numbers[0], ".", version->numbers[1]) : "unknown";
+}
+
+}  // namespace
+
+void Fleet::Put(NodeObject node) {
+  touched_.insert(node.name);
+  NodeObject& stored = nodes_[node.name];
+  stored = std::move(node);
+}
+
+void Fleet::Remove(const NodeObject& node) {
+  touched_.insert(node.name);
+  nodes_.erase(node.name);
+}
+
+void Fleet::Put(FeatureObject object) {
+  Remove(object);  // Its label may have moved it to another node.
+  if (object.node.empty()) return;
+  touched_.insert(object.node);
+  node_of_object_[object.Key()] = object.node;
+  std::vector<FeatureObject>& objects = objects_of_node_[object.node];
+  objects.push_back(std::move(object));
+}
+
+void Fleet::Remove(const FeatureObject& object) {
+  auto entry = node_of_object_.extract(object.Key());
+  if (entry.empty()) return;
+  const auto objects = objects_of_node_.find(entry.mapped());
+  std::erase_if(objects->second, [&](const FeatureObject& each) {
+    return each.ns == object.ns && each.name == object.name;
+  });
+  if (objects->second.empty()) objects_of_node_.erase(objects);
+  touched_.insert(std::move(entry.mapped()));
+}
+
+void Fleet::ReplaceAll(std::vector<NodeObject> nodes) {
+  TouchAll();
+  nodes_.clear();
+  for (NodeObject& node : nodes) Put(std::move(node));
+}
+
+void Fleet::ReplaceAll(std::vector<FeatureObject> objects) {
+  TouchAll();
+  objects_of_node_.clear();
+  node_of_object_.clear();
+  for (FeatureObject& object : objects) Put(std::move(object));
+}
+
+void Fleet::SetConfig(config::ConfigPtr config) {
+  config_ = std::move(config);
+  TouchAll();
+}
+
+void Fleet::SetIsolatedPools(std::set<std::string> pools) {
+  if (pools == isolated_pools_) return;
+  isolated_pools_ = std::move(pools);
+  TouchAll();
+}
+
+void Fleet::SetStaleBefore(absl::Time cutoff) {
+  for (const auto& [name, node] : nodes_) {
+    if ((node.heartbeat < cutoff) != (node.heartbeat < stale_before_)) touched_.insert(name);
+  }
+  stale_before_ = cutoff;
+}
+
+void Fleet::TouchAll() {
+  for (const auto& [name, node] : nodes_) touched_.insert(name);
+}
+
+std::shared_ptr<const matcher::Snapshot> Fleet::Publish() {
+  // In order of name, as the scheduler's lists mostly are, so that it reads the index in order.
+  std::vector<absl::string_view> names(touched_.begin(), touched_.end());
+  std::sort(names.begin(), names.end());
+  for (const absl::string_view name : names) {
+    if (!nodes_.contains(name)) index_.Remove(name);
+  }
+  for (const absl::string_view name : names) {
+    if (const auto node = nodes_.find(name); node != nodes_.end())
+      index_.Put(Compose(node->second));
+  }
+  touched_.clear();
+  return index_.Publish();
+}
+
+bool Fleet::AddPublished(const NodeObject& node, std::vector<FeaturePtr>& parts) const {
+  const auto found = objects_of_node_.find(node.name);
+  if (found == objects_of_node_.end()) return false;
+  const config::Config::NodeFeatures& settings = config_->node_features;
+  std::vector<const FeatureObject*> objects;
+  for (const FeatureObject& object : found->second) {
+    if (!settings.namespaces.empty() &&
+        std::count(settings.namespaces.begin(), settings.namespaces.end(), object.ns) == 0) {
+      continue;
+    }
+    // Without that object's features, DoesNotExist could hold wrongly.
+    if (!object.problem.ok()) return false;
+    objects.push_back(&object);
+  }
+  const auto rank = [&](const FeatureObject* object) {
+    return std::tuple(object->ns != settings.nfd_namespace, std::tie(object->name, object->ns));
+  };
+  std::sort(objects.begin(), objects.end(),
+            [&](const FeatureObject* a, const FeatureObject* b) { return rank(a) < rank(b); });
+
+  // A node that was rebooted into another kernel keeps its old NodeFeature for a while.
+  absl::string_view seen;
+  for (const FeatureObject* object : objects) {
+    const absl::string_view full = object->features.Attribute(matcher::kKernelVersion, "full");
+    if (!full.empty()) seen = full;
+  }
+  const absl::string_view running = node.features.Attribute(matcher::kNodeInfo, "kernelVersion");
+  if (!seen.empty() && !running.empty() && SanitizedKernel(seen) != SanitizedKernel(running)) {
+    return false;
+  }
+
+  for (const FeatureObject* object : objects) {
+    const std::vector<FeaturePtr>& features = object->features.features();
+    parts.insert(parts.end(), features.begin(), features.end());
+  }
+  return !objects.empty();
+}
+
+matcher::Node Fleet::Compose(const NodeObject& node) const {
+  std::vector<FeaturePtr> parts = node.features.features();
+  const bool published = AddPublished(node, parts);
+
+  const Feature::Elements labels = node.features.Find(matcher::kNodeLabels)->attributes();
+  const Feature::Elements info = node.features.Find(matcher::kNodeInfo)->attributes();
+  const std::string pool = PoolFrom(labels, config_->rollout.pool_labels);
+  parts.push_back(pool_.Intern({.name = std::string(kGroupFeature),
+                                .attributes = {{{"minor", MinorFrom(info)}, {"pool", pool}}}}));
+
+  ElementList trust;
+  if (isolated_pools_.contains(pool)) trust.emplace_back("isolated", "");
+  if (node.ready) trust.emplace_back("ready", "");
+  if (node.heartbeat < stale_before_) trust.emplace_back("stale", "");
+  parts.push_back(pool_.Intern({.name = std::string(kTrustFeature), .flags = std::move(trust)}));
+
+  if (config_->gardener != nullptr) {
+    ElementList capabilities;
+    for (std::string& each : config_->gardener->CapabilitiesOfNode(labels, info)) {
+      capabilities.emplace_back(std::move(each), "");
+    }
+    // With none the feature is absent, so that DoesNotExist does not hold on an unknown node.
+    if (!capabilities.empty()) {
+      parts.push_back(pool_.Intern(
+          {.name = std::string(matcher::kCapabilities), .flags = std::move(capabilities)}));
+    }
+  }
+  return {node.name, matcher::FeatureSet::ForNode(std::move(parts), pool_), published};
+}
+
+}  // namespace nodefit::cluster

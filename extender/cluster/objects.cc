@@ -1,0 +1,118 @@
+#include "extender/cluster/objects.h"
+
+#include "extender/base/log.h"
+#include "extender/cluster/view.h"
+#include "extender/oci/image.h"
+#include "matcher/doc/status_macros.h"
+#include "matcher/features/names.h"
+
+namespace nodefit::cluster {
+namespace {
+
+using doc::Value;
+
+matcher::FeatureDraft AttributesOf(absl::string_view name, const Value& map) {
+  matcher::ElementList elements;
+  elements.reserve(map.members().size());
+  for (const Value& member : map.members()) {
+    if (member.is_scalar()) elements.emplace_back(member.key(), member.text());
+  }
+  return {.name = std::string(name), .attributes = std::move(elements)};
+}
+
+absl::StatusOr<FeatureObject> Identify(const Value& metadata) {
+  if (metadata["name"].text().empty()) {
+    return absl::InvalidArgumentError("a NodeFeature has no metadata.name");
+  }
+  return FeatureObject{metadata["namespace"].text(), metadata["name"].text(),
+                       metadata["labels"]["nfd.node.kubernetes.io/node-name"].text()};
+}
+
+}  // namespace
+
+absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
+  NodeObject node{.name = object["metadata"]["name"].text()};
+  if (node.name.empty()) return absl::InvalidArgumentError("a Node has no metadata.name");
+  const Value& status = object["status"];
+  for (const Value& condition : status["conditions"].items()) {
+    if (condition["type"].text() != "Ready") continue;
+    node.ready = condition["status"].text() == "True";
+    absl::Time time;
+    if (absl::ParseTime(absl::RFC3339_full, condition["lastHeartbeatTime"].text(), &time,
+                        nullptr)) {
+      node.heartbeat = time;
+    }
+  }
+
+  matcher::ElementList declared;
+  for (const Value& name : status["declaredFeatures"].items())
+    declared.emplace_back(name.text(), "");
+  const Value& info = status["nodeInfo"];
+  const oci::Platform platform =
+      oci::Platform::Of(info["operatingSystem"].text(), info["architecture"].text());
+  node.features = matcher::FeatureSet::Merge(
+      {pool_.Intern(
+           {.name = std::string(kPlatformFeature),
+            .attributes = {{{"architecture", platform.architecture}, {"os", platform.os}}}}),
+       pool_.Intern(
+           {.name = std::string(matcher::kDeclaredFeatures), .flags = std::move(declared)}),
+       pool_.Intern(AttributesOf(matcher::kNodeLabels, object["metadata"]["labels"])),
+       pool_.Intern(AttributesOf(matcher::kNodeInfo, info))},
+      pool_);
+  return node;
+}
+
+absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const {
+  NODEFIT_ASSIGN_OR_RETURN(
+      const Value object,
+      doc::JsonCursor(json).ReadSelected({"metadata.name", "metadata.labels", "status.conditions",
+                                          "status.declaredFeatures", "status.nodeInfo"}));
+  return ReadNode(object);
+}
+
+absl::StatusOr<FeatureObject> ObjectReader::ReadNodeFeature(const Value& object) const {
+  NODEFIT_ASSIGN_OR_RETURN(FeatureObject result, Identify(object["metadata"]));
+  const Value& spec = object["spec"];
+  absl::StatusOr<matcher::FeatureSet> features = matcher::ParseFeatures(spec["features"], pool_);
+  if (!spec.is_map() && !spec.is_null())
+    features = absl::InvalidArgumentError("spec: expected a map");
+  result.problem = features.status();
+  if (features.ok()) result.features = *std::move(features);
+  return result;
+}
+
+absl::StatusOr<FeatureObject> ObjectReader::ReadNodeFeature(absl::string_view json) {
+  Value metadata;
+  matcher::FeatureSet features;
+  doc::JsonCursor cursor(json);
+  const absl::Status status = cursor.ReadObject([&](absl::string_view key) -> absl::Status {
+    if (key == "metadata") {
+      NODEFIT_ASSIGN_OR_RETURN(metadata, cursor.ReadSelected({"name", "namespace", "labels"}));
+      return absl::OkStatus();
+    }
+    if (key != "spec") return cursor.ReadUnchecked().status();
+    return cursor.ReadObject([&](absl::string_view part) -> absl::Status {
+      if (part != "features") return cursor.ReadUnchecked().status();
+      NODEFIT_ASSIGN_OR_RETURN(features, features_.Read(cursor));
+      return absl::OkStatus();
+    });
+  });
+  if (!status.ok()) {
+    // The metadata may come after the fault.
+    NODEFIT_ASSIGN_OR_RETURN(const Value object,
+                             doc::JsonCursor(json).ReadSelected(
+                                 {"metadata.name", "metadata.namespace", "metadata.labels"}));
+    metadata = object["metadata"];
+  }
+  NODEFIT_ASSIGN_OR_RETURN(FeatureObject result, Identify(metadata));
+  result.problem = status;
+  if (status.ok()) result.features = std::move(features);
+  return result;
+}
+
+void LogMalformed(const FeatureObject& object) {
+  Log(LogLevel::kWarning, "a NodeFeature is malformed; its node's features count as unpublished",
+      {{"object", object.Key()}, {"node", object.node}, {"error", object.problem.message()}});
+}
+
+}  // namespace nodefit::cluster

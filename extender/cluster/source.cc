@@ -1,0 +1,239 @@
+#include "extender/cluster/source.h"
+
+#include <malloc.h>
+
+#include "absl/time/clock.h"
+#include "extender/base/log.h"
+#include "extender/cluster/index_metrics.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::cluster {
+
+// Reads objects on the Reflector's thread, and queues the results for the writer.
+template <typename Object>
+class Source::ObjectStore : public kube::Store {
+ public:
+  explicit ObjectStore(Source& source) : source_(source), reader_(source.pool_) {}
+
+  void BeginList() override { listed_ = {}; }
+
+  void AddListed(absl::string_view json) override {
+    if (std::optional<Object> object = Read(json)) listed_.push_back(*std::move(object));
+  }
+
+  void CommitList() override {
+    source_.Enqueue([&source = source_, objects = std::exchange(listed_, {})]() mutable {
+      source.fleet_.ReplaceAll(std::move(objects));
+      (kNodes ? source.nodes_listed_ : source.features_listed_) = true;
+      if (!kNodes) source.next_.nfd_installed = true;
+    });
+    if (std::exchange(missing_, false)) Log(LogLevel::kInfo, "NFD's NodeFeature CRD has appeared");
+  }
+
+  void Apply(absl::string_view json, bool deleted) override {
+    std::optional<Object> read = Read(json);
+    if (!read) return;
+    source_.Enqueue([&fleet = source_.fleet_, object = *std::move(read), deleted]() mutable {
+      deleted ? fleet.Remove(object) : fleet.Put(std::move(object));
+    });
+  }
+
+  // What was listed before stays: a restarting API server may answer 404 for a while.
+  void Missing() override {
+    if (kNodes || std::exchange(missing_, true)) return;
+    Log(LogLevel::kWarning,
+        "NFD's NodeFeature CRD is not installed; no node meets a spec that needs NFD's features "
+        "until it is");
+    source_.Enqueue([&source = source_] {
+      source.features_listed_ = true;
+      source.next_.nfd_installed = false;
+    });
+  }
+
+ private:
+  static constexpr bool kNodes = std::is_same_v<Object, NodeObject>;
+
+  std::optional<Object> Read(absl::string_view json) {
+    absl::StatusOr<Object> object;
+    if constexpr (kNodes) {
+      object = reader_.ReadNode(json);
+    } else {
+      object = reader_.ReadNodeFeature(json);
+      if (object.ok() && !object->problem.ok()) {
+        source_.malformed_.Increment();
+        LogMalformed(*object);
+      }
+    }
+    if (object.ok()) return *std::move(object);
+    source_.malformed_.Increment();
+    Log(LogLevel::kWarning, "an object is unreadable", {{"error", object.status().message()}});
+    return std::nullopt;
+  }
+
+  Source& source_;
+  ObjectReader reader_;
+  std::vector<Object> listed_;
+  bool missing_ = false;
+};
+
+struct Source::Feed {
+  Feed(Source& source, kube::ApiClient& api, const char* resource, const char* path,
+       std::unique_ptr<kube::Store> objects)
+      : store(std::move(objects)),
+        reflector(
+            {.resource = resource,
+             .path = path,
+             .watch_timeout = source.next_.config->watch_timeout,
+             .cancelled = &loop.stopping()},
+            [&api](const kube::Call& call) { return api.Send(call); }, *store, source.registry_) {}
+  ~Feed() { loop.Stop(); }
+
+  Loop loop;
+  std::unique_ptr<kube::Store> store;
+  kube::Reflector reflector;
+};
+
+Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
+    : registry_(registry),
+      views_(std::make_shared<const View>(View{.config = config})),
+      last_change_(registry.gauge({"nodefit_index_last_change_timestamp_seconds",
+                                   "When the index last changed, in Unix time."})),
+      malformed_(registry.counter(
+          {"nodefit_malformed_objects_total", "Nodes and NodeFeatures that could not be read."})),
+      fleet_(pool_, config),
+      next_(*views_.Latest()) {
+  registry.AddCollector([this](const metrics::Registry::Report& report) {
+    ReportIndexMetrics(*views_.Latest(), pool_.size(), report);
+  });
+}
+
+Source::~Source() {
+  version_loop_.RequestStop();
+  for (Feed* feed : {nodes_.get(), features_.get()}) {
+    if (feed != nullptr) feed->loop.RequestStop();
+  }
+  writer_.Stop();
+}
+
+absl::StatusOr<std::vector<doc::Value>> Source::LoadFiles(const std::vector<std::string>& paths) {
+  ClusterFiles files;
+  ObjectReader reader(pool_);
+  for (const std::string& path : paths) {
+    NODEFIT_RETURN_IF_ERROR(ReadClusterPath(path, reader, files));
+  }
+  if (files.nodes.empty()) Log(LogLevel::kWarning, "the --cluster files hold no Node");
+  for (const FeatureObject& object : files.features) {
+    if (object.problem.ok()) continue;
+    malformed_.Increment();
+    LogMalformed(object);
+  }
+  fleet_.ReplaceAll(std::move(files.nodes));
+  fleet_.ReplaceAll(std::move(files.features));
+  nodes_listed_ = features_listed_ = true;
+  Write();
+  StartWriter();
+  return std::move(files.pods);
+}
+
+void Source::CreateFeeds(kube::ApiClient& api) {
+  judges_heartbeats_ = true;
+  nodes_ = std::make_unique<Feed>(*this, api, "nodes", kNodesPath,
+                                  std::make_unique<ObjectStore<NodeObject>>(*this));
+  features_ = std::make_unique<Feed>(*this, api, "nodefeatures", kNodeFeaturesPath,
+                                     std::make_unique<ObjectStore<FeatureObject>>(*this));
+}
+
+absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
+  NODEFIT_ASSIGN_OR_RETURN(const doc::Value info,
+                           api.Do({.path = "/version", .cancelled = &version_loop_.stopping()}));
+  Enqueue([this, version = matcher::Version::Parse(info["gitVersion"].text())] {
+    next_.server_version = version;
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Source::LoadOnce(kube::ApiClient& api) {
+  CreateFeeds(api);
+  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->reflector.List()));
+  if (const absl::Status status = features_->reflector.List(); absl::IsNotFound(status)) {
+    features_->store->Missing();
+  } else if (!status.ok()) {
+    return doc::WithContext("cannot list NodeFeatures", status);
+  }
+  NODEFIT_RETURN_IF_ERROR(FetchServerVersion(api));
+  Write();
+  StartWriter();
+  return absl::OkStatus();
+}
+
+void Source::Follow(kube::ApiClient& api) {
+  CreateFeeds(api);
+  StartWriter();
+  version_loop_.Start(
+      [this, &api] { return FetchServerVersion(api).ok() ? absl::Minutes(1) : absl::Seconds(1); });
+  for (Feed* feed : {nodes_.get(), features_.get()}) {
+    feed->loop.Start([feed] { return feed->reflector.Step(); });
+  }
+}
+
+void Source::SetConfig(config::ConfigPtr config) {
+  Enqueue([this, config = std::move(config)] {
+    next_.config = config;
+    fleet_.SetConfig(config);
+  });
+}
+
+void Source::SetIsolatedPools(std::set<std::string> pools) {
+  Enqueue([this, pools = std::move(pools)] { fleet_.SetIsolatedPools(pools); });
+}
+
+absl::Time Source::NodesHealthySince() const {
+  return nodes_ != nullptr ? nodes_->reflector.healthy_since() : absl::InfiniteFuture();
+}
+
+void Source::Enqueue(std::function<void()> change) {
+  {
+    const std::lock_guard lock(queue_mutex_);
+    queue_.push_back(std::move(change));
+  }
+  writer_.Nudge();
+}
+
+void Source::StartWriter() {
+  writer_.Start([this, next_trim = SteadyNow()]() mutable {
+    Write();
+    views_.Reclaim();
+    if (SteadyNow() >= next_trim) {
+      // glibc keeps the pages of departed nodes and specs unless it is asked for them.
+      malloc_trim(0);
+      next_trim = SteadyNow() + absl::Seconds(10);
+    }
+    return absl::Seconds(1);
+  });
+}
+
+void Source::Write() {
+  std::vector<std::function<void()>> changes;
+  {
+    const std::lock_guard lock(queue_mutex_);
+    changes.swap(queue_);
+  }
+  for (const std::function<void()>& change : changes) change();
+  if (judges_heartbeats_ && SteadyNow() >= next_heartbeat_check_) {
+    fleet_.SetStaleBefore(absl::Now() - next_.config->declared.stale_after);
+    next_heartbeat_check_ = SteadyNow() + absl::Milliseconds(500);
+  }
+  next_.synced = nodes_listed_ && features_listed_;
+  if (next_.synced) next_.index = fleet_.Publish();
+
+  const ViewPtr last = views_.Latest();
+  if (next_ == *last) return;
+  if (next_.index != last->index) last_change_.SetToCurrentTime();
+  views_.Publish(std::make_shared<const View>(next_));
+  if (next_.synced && !last->synced) {
+    Log(LogLevel::kInfo, "the index is synced", {{"nodes", next_.index->node_count()}});
+  }
+}
+
+}  // namespace nodefit::cluster

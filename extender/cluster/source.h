@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "extender/base/loop.h"
+#include "extender/base/published.h"
+#include "extender/cluster/cluster_files.h"
+#include "extender/cluster/fleet.h"
+#include "extender/cluster/view.h"
+#include "extender/kube/reflector.h"
+#include "extender/metrics/registry.h"
+
+namespace nodefit::cluster {
+
+// Turns a cluster's objects and the config into Views. Changes queue up, and one writer applies
+// them in batches. Call one of LoadFiles(), LoadOnce() and Follow(), once.
+// Thread-safe after that.
+class Source {
+ public:
+  Source(const config::ConfigPtr& config, metrics::Registry& registry);
+  ~Source();
+
+  // Returns the Pods that were among the objects.
+  absl::StatusOr<std::vector<doc::Value>> LoadFiles(const std::vector<std::string>& paths);
+  absl::Status LoadOnce(kube::ApiClient& api);
+  // Lists and watches in the background. `api` must outlive this object.
+  void Follow(kube::ApiClient& api);
+
+  Published<View>& views() { return views_; }
+
+  void SetConfig(config::ConfigPtr config);
+  void SetIsolatedPools(std::set<std::string> pools);
+
+  // Since when, by SteadyNow(), the watch of Nodes has worked without a fault; InfiniteFuture if
+  // it does not.
+  absl::Time NodesHealthySince() const;
+
+ private:
+  template <typename Object>
+  class ObjectStore;
+  struct Feed;
+
+  void CreateFeeds(kube::ApiClient& api);
+  absl::Status FetchServerVersion(kube::ApiClient& api);
+  void Enqueue(std::function<void()> change);
+  void StartWriter();
+  void Write();
+
+  metrics::Registry& registry_;
+  matcher::FeaturePool pool_;
+  Published<View> views_;
+  metrics::Gauge& last_change_;
+  metrics::Counter& malformed_;
+
+  std::mutex queue_mutex_;
+  std::vector<std::function<void()>> queue_;
+
+  // The writer's own.
+  Fleet fleet_;
+  View next_;
+  bool nodes_listed_ = false;
+  bool features_listed_ = false;
+  bool judges_heartbeats_ = false;
+  absl::Time next_heartbeat_check_ = absl::InfinitePast();
+
+  Loop writer_;
+  std::unique_ptr<Feed> nodes_;
+  std::unique_ptr<Feed> features_;
+  Loop version_loop_;
+};
+
+}  // namespace nodefit::cluster

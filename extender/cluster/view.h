@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "absl/strings/string_view.h"
+#include "extender/config/config.h"
+#include "matcher/index/snapshot.h"
+
+namespace nodefit::cluster {
+
+// Internal features of every node in the index. Being features, they are shared and their checks
+// are cached like any other.
+inline constexpr absl::string_view kPlatformFeature = "Platform";  // Attributes os, architecture.
+inline constexpr absl::string_view kGroupFeature = "Group";        // Attributes pool, minor.
+inline constexpr absl::string_view kTrustFeature = "Trust";        // Flags ready, stale, isolated.
+
+// The pool of a node that has no pool label. No label can have this value.
+inline constexpr absl::string_view kNoPool = "_none";
+
+// All that a decision reads, as of one moment. Thread-safe: shared as const.
+struct View {
+  // The version that decides which declared features are in range; nothing means the newest.
+  std::optional<matcher::Version> KubernetesVersion() const {
+    return config->declared.kubernetes_version ? config->declared.kubernetes_version
+                                               : server_version;
+  }
+
+  bool operator==(const View& other) const = default;
+
+  config::ConfigPtr config;
+  std::shared_ptr<const matcher::Snapshot> index = std::make_shared<matcher::Snapshot>();
+  bool synced = false;  // Until then the index is empty.
+  bool nfd_installed = true;
+  std::optional<matcher::Version> server_version;
+};
+
+using ViewPtr = std::shared_ptr<const View>;
+
+inline absl::string_view PoolOf(const matcher::Node& node) {
+  return node.features.Attribute(kGroupFeature, "pool");
+}
+
+// Such as "1.34", or "unknown".
+inline absl::string_view KubeletMinorOf(const matcher::Node& node) {
+  return node.features.Attribute(kGroupFeature, "minor");
+}
+
+// `flag` is "ready", "stale" or "isolated".
+inline bool HasTrustFlag(const matcher::Node& node, absl::string_view flag) {
+  return node.features.Find(kTrustFeature)->flags().IndexOf(flag).has_value();
+}
+
+}  // namespace nodefit::cluster

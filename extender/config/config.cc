@@ -1,0 +1,64 @@
+#include "extender/config/config.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "matcher/doc/text.h"
+
+namespace nodefit::config {
+namespace {
+
+bool Lists(const std::vector<std::string>& names, absl::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+Mode ModeIn(const ModeMap& modes, absl::string_view name, Mode fallback) {
+  auto found = modes.find(name);
+  if (found == modes.end()) found = modes.find("*");
+  return found != modes.end() ? found->second : fallback;
+}
+
+const ImageRule& FirstRule(const std::vector<ImageRule>& rules,
+                           std::initializer_list<absl::string_view> spellings) {
+  static const ImageRule* const none = new ImageRule();
+  for (const ImageRule& rule : rules) {
+    for (const absl::string_view spelling : spellings) {
+      if (doc::MatchesWildcard(rule.match, spelling)) return rule;
+    }
+  }
+  return *none;
+}
+
+}  // namespace
+
+const ImageRule& Config::RuleFor(const oci::Reference& image) const {
+  const std::string whole = image.ToString();
+  const absl::string_view tagged = absl::string_view(whole).substr(0, whole.find('@'));
+  return FirstRule(images,
+                   {whole, tagged, tagged.substr(0, image.host.size() + 1 + image.path.size())});
+}
+
+const ImageRule& Config::RuleForText(absl::string_view image) const {
+  return FirstRule(images, {image});
+}
+
+bool Config::IsExempt(absl::string_view ns) const { return Lists(exempt_namespaces, ns); }
+
+bool Config::Serves(absl::string_view scheduler_name) const {
+  return scheduler_names.empty() || Lists(scheduler_names, scheduler_name);
+}
+
+bool Config::MayReadPullSecrets(absl::string_view ns) const {
+  return lookups.pull_secrets &&
+         (lookups.pull_secret_namespaces.empty() || Lists(lookups.pull_secret_namespaces, ns));
+}
+
+Mode Config::NamespaceMode(absl::string_view ns) const {
+  return ModeIn(rollout.namespace_modes, ns, mode);
+}
+
+Mode Config::PoolMode(absl::string_view pool) const {
+  return ModeIn(rollout.pool_modes, pool, mode);
+}
+
+}  // namespace nodefit::config

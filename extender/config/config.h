@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "extender/oci/reference.h"
+#include "extender/oci/settings.h"
+#include "matcher/declared/catalog.h"
+
+namespace nodefit::matcher {
+class Landscape;
+class Program;
+}  // namespace nodefit::matcher
+
+namespace nodefit::config {
+
+enum class Mode : uint8_t { kEnforce, kAudit };
+
+// Modes by name. The name "*" stands for all others.
+using ModeMap = std::map<std::string, Mode, std::less<>>;
+
+struct ImageRule {
+  std::string match;
+  bool skip = false;
+  bool require_spec = false;
+  bool hold_on_failure = false;
+  std::shared_ptr<const matcher::Program> spec;  // From specFile.
+};
+
+// Everything in a config file and the files that it names; docs/configuration.md has the keys.
+// Shared as const.
+struct Config {
+  // The first rule that matches, or an empty one.
+  const ImageRule& RuleFor(const oci::Reference& image) const;
+  // The same for a name that is not a valid reference.
+  const ImageRule& RuleForText(absl::string_view image) const;
+
+  bool IsExempt(absl::string_view ns) const;
+  // Whether nodefit looks after the Pods of that scheduler: prefetches, wakes, reports drift.
+  bool Serves(absl::string_view scheduler_name) const;
+  bool MayReadPullSecrets(absl::string_view ns) const;
+  // A rejection stands only where both of these say kEnforce.
+  Mode NamespaceMode(absl::string_view ns) const;
+  Mode PoolMode(absl::string_view pool) const;
+
+  Mode mode = Mode::kEnforce;
+  std::vector<std::string> exempt_namespaces = {"kube-system", "node-feature-discovery"};
+  std::vector<std::string> scheduler_names;
+  bool check_platform = true;
+  bool report_drift = true;
+  absl::Duration watch_timeout = absl::Seconds(60);
+
+  struct Declared {
+    bool infer = true;
+    std::optional<matcher::Version> kubernetes_version;
+    matcher::DeclaredCatalog catalog;
+    std::vector<std::string> draining;
+    absl::Duration stale_after = absl::Minutes(15);
+  } declared;
+
+  struct NodeFeatures {
+    std::string nfd_namespace = "node-feature-discovery";
+    std::vector<std::string> namespaces;
+  } node_features;
+
+  std::vector<ImageRule> images;
+  oci::Settings registries;
+
+  struct Lookups {
+    absl::Duration refresh_interval = absl::Seconds(60);
+    int64_t max_per_host = 8;
+    bool pull_secrets = true;
+    std::vector<std::string> pull_secret_namespaces;
+  } lookups;
+
+  struct Waking {
+    bool enabled = true;
+    int64_t percentage_of_nodes_to_score = 0;  // The scheduler's; 0 is its default formula.
+    double per_second = 50;
+  } waking;
+
+  struct Rollout {
+    std::vector<std::string> pool_labels = {
+        "worker.gardener.cloud/pool", "karpenter.sh/nodepool", "eks.amazonaws.com/nodegroup",
+        "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool"};
+    ModeMap pool_modes;
+    ModeMap namespace_modes;
+    std::string state_namespace;  // Empty means that of the kubeconfig or service account.
+    std::string state_name = "nodefit-rollout";
+    int64_t isolation_min_nodes = 3;
+    double isolation_min_share = 0.5;
+  } rollout;
+
+  std::shared_ptr<const matcher::Landscape> gardener;  // Null without that key.
+
+  // The digest of each file that was read, by path.
+  std::map<std::string, std::string> files;
+  // Of the files' contents, whatever their paths, so that replicas can be compared.
+  std::string fingerprint;
+};
+
+using ConfigPtr = std::shared_ptr<const Config>;
+
+}  // namespace nodefit::config

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "extender/config/config.h"
+
+namespace nodefit::config {
+
+// Reads a config file and the files that it names. An empty path gives the defaults.
+// Errors read "FILE:LINE:COLUMN: cause".
+absl::StatusOr<ConfigPtr> Load(const std::string& path);
+
+// The same for a file's bytes.
+absl::StatusOr<ConfigPtr> Parse(std::string bytes, const std::string& path);
+
+// Whether any file that `config` was read from now differs, or cannot be read.
+bool FilesChanged(const Config& config);
+
+}  // namespace nodefit::config

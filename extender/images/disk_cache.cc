@@ -1,0 +1,132 @@
+#include "extender/images/disk_cache.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "extender/base/digest.h"
+#include "extender/base/files.h"
+#include "extender/base/log.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::images {
+namespace {
+
+namespace fs = std::filesystem;
+using doc::Value;
+
+constexpr int64_t kCacheFormat = 1;
+constexpr absl::string_view kCacheFilePrefix = "image-";
+
+Value EncodeArtifact(const oci::Artifact& artifact) {
+  return Value::Map()
+      .SetText("digest", artifact.digest)
+      .SetText("spec", absl::Base64Escape(artifact.spec));
+}
+
+oci::Artifact DecodeArtifact(const Value& value) {
+  oci::Artifact artifact{.digest = value["digest"].text()};
+  absl::Base64Unescape(value["spec"].text(), &artifact.spec);
+  return artifact;
+}
+
+}  // namespace
+
+std::string EncodeCacheEntry(const std::string& key, const oci::Image& image) {
+  Value manifests = Value::List();
+  for (const oci::PlatformManifest& each : image.manifests) {
+    manifests.Append(Value::Map()
+                         .SetText("os", each.platform.os)
+                         .SetText("architecture", each.platform.architecture)
+                         .SetText("digest", each.digest)
+                         .Set("artifact", EncodeArtifact(each.artifact)));
+  }
+  Value entry = Value::Map()
+                    .SetText("key", key)
+                    .SetText("digest", image.digest)
+                    .Set("artifact", EncodeArtifact(image.artifact))
+                    .Set("manifests", std::move(manifests));
+  const std::string checksum = Sha256(doc::ToJson(entry));
+  return doc::ToJson(Value::Map()
+                         .Set("version", Value::Integer(kCacheFormat))
+                         .SetText("sha256", checksum)
+                         .Set("entry", std::move(entry)));
+}
+
+absl::StatusOr<oci::Image> DecodeCacheEntry(const std::string& key, absl::string_view bytes) {
+  NODEFIT_ASSIGN_OR_RETURN(const Value file, doc::ParseJson(bytes));
+  if (file["version"].AsInteger() != kCacheFormat) {
+    return absl::InvalidArgumentError("its format version is unknown");
+  }
+  const Value& entry = file["entry"];
+  if (Sha256(doc::ToJson(entry)) != file["sha256"].text() || entry["key"].text() != key) {
+    return absl::DataLossError("its checksum or key does not match");
+  }
+  oci::Image image{entry["digest"].text(), DecodeArtifact(entry["artifact"])};
+  for (const Value& each : entry["manifests"].items()) {
+    image.manifests.push_back({{each["os"].text(), each["architecture"].text()},
+                               each["digest"].text(),
+                               DecodeArtifact(each["artifact"])});
+  }
+  return image;
+}
+
+std::string DiskCache::PathOf(const std::string& key) const {
+  return absl::StrCat(folder_, "/", kCacheFilePrefix, Sha256(key), ".json");
+}
+
+absl::Status DiskCache::Prepare() const {
+  if (folder_.empty()) return absl::OkStatus();
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  if (!error && access(folder_.c_str(), W_OK) != 0) error = {errno, std::generic_category()};
+  if (!error) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("--cache-dir ", folder_, ": ", error.message()));
+}
+
+std::optional<oci::Image> DiskCache::Load(const std::string& key) const {
+  if (folder_.empty()) return std::nullopt;
+  const std::string path = PathOf(key);
+  const absl::StatusOr<std::string> bytes = ReadFile(path);
+  absl::StatusOr<oci::Image> image = bytes.ok() ? DecodeCacheEntry(key, *bytes) : bytes.status();
+  if (image.ok()) return *std::move(image);
+  if (!absl::IsNotFound(image.status())) {
+    Log(LogLevel::kWarning, "skipping a damaged cache file",
+        {{"file", path}, {"error", image.status().message()}});
+  }
+  return std::nullopt;
+}
+
+void DiskCache::Save(const std::string& key, const oci::Image& image) const {
+  if (folder_.empty()) return;
+  const absl::Status status = WriteFileAtomically(PathOf(key), EncodeCacheEntry(key, image));
+  if (!status.ok())
+    Log(LogLevel::kWarning, "cannot write to the cache", {{"error", status.message()}});
+}
+
+void DiskCache::Prune() const {
+  if (folder_.empty()) return;
+  std::vector<std::tuple<fs::file_time_type, size_t, fs::path>> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder_, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!absl::StartsWith(entry->path().filename().string(), kCacheFilePrefix)) continue;
+    std::error_code gone;
+    const size_t size = entry->file_size(gone);
+    if (!gone) files.emplace_back(entry->last_write_time(gone), size, entry->path());
+  }
+  std::sort(files.rbegin(), files.rend());
+  size_t count = 0;
+  size_t bytes = 0;
+  for (const auto& [time, size, path] : files) {
+    bytes += size;
+    if (++count > kMaxFiles || bytes > kMaxBytes) fs::remove(path, error);
+  }
+}
+
+}  // namespace nodefit::images

@@ -1,0 +1,179 @@
+#include "extender/kube/api_client.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+#include "matcher/doc/text.h"
+
+namespace nodefit::kube {
+namespace {
+
+absl::StatusCode CodeOf(int http_status) {
+  switch (http_status) {
+    case 400:
+    case 422:
+      return absl::StatusCode::kInvalidArgument;
+    case 401:
+      return absl::StatusCode::kUnauthenticated;
+    case 403:
+      return absl::StatusCode::kPermissionDenied;
+    case 404:
+      return absl::StatusCode::kNotFound;
+    case 409:
+      return absl::StatusCode::kAborted;
+    case 410:
+      return absl::StatusCode::kOutOfRange;
+    case 429:
+      return absl::StatusCode::kResourceExhausted;
+    default:
+      return absl::StatusCode::kUnavailable;
+  }
+}
+
+}  // namespace
+
+std::string CorePath(absl::string_view ns, absl::string_view resource, absl::string_view name) {
+  return absl::StrCat("/api/v1/namespaces/", net::Escape(ns), "/", resource,
+                      name.empty() ? "" : "/", net::Escape(name));
+}
+
+std::string WithQuery(absl::string_view path, absl::string_view name, absl::string_view value) {
+  return absl::StrCat(path, absl::StrContains(path, '?') ? "&" : "?", name, "=",
+                      net::Escape(value));
+}
+
+absl::Status StatusOf(int http_status, absl::string_view body) {
+  if (http_status >= 200 && http_status < 300) return absl::OkStatus();
+  const absl::StatusOr<doc::Value> status = doc::ParseJson(body);
+  const absl::string_view message =
+      status.ok() ? (*status)["message"].text() : absl::StripAsciiWhitespace(body);
+  const bool from_future = absl::StrContains(message, "Too large resource version");
+  return {
+      from_future ? absl::StatusCode::kOutOfRange : CodeOf(http_status),
+      absl::StrCat("the API server answered ", http_status, ": ", doc::Printable(message, 1000))};
+}
+
+absl::StatusOr<std::unique_ptr<ApiClient>> ApiClient::Connect(const std::string& kubeconfig) {
+  NODEFIT_ASSIGN_OR_RETURN(Connection connection, FindConnection(kubeconfig));
+  return std::make_unique<ApiClient>(std::move(connection));
+}
+
+absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& ca) const {
+  using doc::Value;
+  const ExecPlugin& plugin = *connection_.exec;
+  Value spec = Value::Map().Set("interactive", Value::Bool(false));
+  if (plugin.wants_cluster_info) {
+    spec.Set("cluster", Value::Map()
+                            .SetText("server", connection_.server)
+                            .SetText("certificate-authority-data", absl::Base64Escape(ca)));
+  }
+  Subprocess process = plugin.process;
+  process.environment["KUBERNETES_EXEC_INFO"] =
+      doc::ToJson(Value::Map()
+                      .SetText("apiVersion", plugin.api_version)
+                      .SetText("kind", "ExecCredential")
+                      .Set("spec", std::move(spec)));
+  NODEFIT_ASSIGN_OR_RETURN(const std::string output, RunForOutput(process));
+
+  const Value credential = doc::ParseDocument(output, "").value_or(Value());
+  const Value& status = credential["status"];
+  Identity identity{status["token"].text(), status["clientCertificateData"].text(),
+                    status["clientKeyData"].text()};
+  if (credential["apiVersion"].text() != plugin.api_version ||
+      (identity.token.empty() && (identity.certificate.empty() || identity.key.empty()))) {
+    return absl::UnauthenticatedError(
+        absl::StrCat(process.argv[0], ": it printed no ExecCredential of ", plugin.api_version));
+  }
+  if (!absl::ParseTime(absl::RFC3339_full, status["expirationTimestamp"].text(), &identity.expires,
+                       nullptr)) {
+    identity.expires = absl::InfiniteFuture();
+  }
+  return identity;
+}
+
+absl::Status ApiClient::Authenticate(net::Request& request, bool renew) {
+  NODEFIT_ASSIGN_OR_RETURN(request.tls.ca_pem, connection_.ca.Read());
+  Identity identity;
+  if (connection_.exec) {
+    const std::lock_guard lock(exec_mutex_);
+    if (renew || absl::Now() >= exec_identity_.expires) {
+      NODEFIT_ASSIGN_OR_RETURN(exec_identity_, RunExecPlugin(request.tls.ca_pem));
+    }
+    identity = exec_identity_;
+  } else {
+    NODEFIT_ASSIGN_OR_RETURN(identity.token, connection_.token.Read());
+    absl::StripAsciiWhitespace(&identity.token);
+  }
+  if (identity.certificate.empty()) {
+    NODEFIT_ASSIGN_OR_RETURN(identity.certificate, connection_.certificate.Read());
+    NODEFIT_ASSIGN_OR_RETURN(identity.key, connection_.key.Read());
+  }
+  request.tls.certificate_pem = std::move(identity.certificate);
+  request.tls.key_pem = std::move(identity.key);
+  if (!identity.token.empty()) request.headers["Authorization"] = "Bearer " + identity.token;
+  if (!connection_.impersonated_user.empty()) {
+    request.headers["Impersonate-User"] = connection_.impersonated_user;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<net::Response> ApiClient::Send(const Call& call) {
+  net::Request request{
+      .method = call.method,
+      .headers = {{"Accept", call.accept}},
+      .body = call.body,
+      .tls = {.server_name = connection_.tls_server_name, .insecure = connection_.insecure},
+      .proxy = connection_.proxy,
+      .timeout = call.timeout,
+      .stream = call.stream,
+      .cancelled = call.cancelled};
+  if (!call.body.empty()) request.headers["Content-Type"] = call.content_type;
+  NODEFIT_ASSIGN_OR_RETURN(request.url, net::Url::Parse(connection_.server + call.path));
+  if (request.url.scheme != "https") return client_.Send(request);
+
+  NODEFIT_RETURN_IF_ERROR(Authenticate(request, /*renew=*/false));
+  absl::StatusOr<net::Response> response = client_.Send(request);
+  if (!response.ok() || response->status != 401 || !connection_.exec) return response;
+  NODEFIT_RETURN_IF_ERROR(Authenticate(request, /*renew=*/true));
+  return client_.Send(request);
+}
+
+absl::StatusOr<doc::Value> ApiClient::Do(const Call& call) {
+  constexpr int kMaxAttempts = 4;
+  for (int attempt = 1;; ++attempt) {
+    NODEFIT_ASSIGN_OR_RETURN(const net::Response response, Send(call));
+    const std::optional<absl::Duration> delay = response.RetryAfter(absl::Now());
+    const bool throttled = response.status == 429 || response.status >= 500;
+    const bool cancelled = call.cancelled != nullptr && *call.cancelled;
+    if (throttled && delay && *delay <= absl::Seconds(2) && attempt < kMaxAttempts && !cancelled) {
+      absl::SleepFor(*delay);
+      continue;
+    }
+    NODEFIT_RETURN_IF_ERROR(StatusOf(response.status, response.body));
+    absl::StatusOr<doc::Value> value = doc::ParseJson(response.body, {.omit = {"managedFields"}});
+    if (value.ok()) return value;
+    return absl::UnavailableError(
+        absl::StrCat("the API server's reply: ", value.status().message()));
+  }
+}
+
+absl::Status ApiClient::List(const std::string& path,
+                             const std::function<void(const doc::Value&)>& visit,
+                             const std::atomic<bool>* cancelled) {
+  const std::string first_page = WithQuery(path, "limit", "250");
+  for (std::string page_path = first_page;;) {
+    NODEFIT_ASSIGN_OR_RETURN(const doc::Value page,
+                             Do({.path = page_path, .cancelled = cancelled}));
+    for (const doc::Value& item : page["items"].items()) visit(item);
+    const std::string& token = page["metadata"]["continue"].text();
+    if (token.empty()) return absl::OkStatus();
+    page_path = WithQuery(first_page, "continue", token);
+  }
+}
+
+}  // namespace nodefit::kube

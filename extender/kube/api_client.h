@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "extender/kube/kubeconfig.h"
+#include "extender/net/client.h"
+#include "matcher/doc/value.h"
+
+namespace nodefit::kube {
+
+struct Call {
+  std::string method = "GET";
+  std::string path;  // With its query; names in it go through net::Escape().
+  std::string body;
+  std::string content_type = "application/json";
+  std::string accept = "application/json";
+  absl::Duration timeout = absl::Seconds(30);
+  std::function<absl::Status(absl::string_view)> stream;  // See net::Request.
+  const std::atomic<bool>* cancelled = nullptr;
+};
+
+// "/api/v1/namespaces/NAMESPACE/RESOURCE[/NAME]".
+std::string CorePath(absl::string_view ns, absl::string_view resource, absl::string_view name = "");
+
+// `path` with one more query parameter.
+std::string WithQuery(absl::string_view path, absl::string_view name, absl::string_view value);
+
+// OK for 2xx; otherwise the server's message, under Unauthenticated (401), PermissionDenied (403),
+// NotFound (404), Aborted (409), OutOfRange (410, or a version from the future), InvalidArgument
+// (400, 422), ResourceExhausted (429) or Unavailable.
+absl::Status StatusOf(int http_status, absl::string_view body);
+
+// Calls the Kubernetes API. Thread-safe.
+class ApiClient {
+ public:
+  explicit ApiClient(Connection connection) : connection_(std::move(connection)) {}
+
+  // See FindConnection().
+  static absl::StatusOr<std::unique_ptr<ApiClient>> Connect(const std::string& kubeconfig);
+
+  const Connection& connection() const { return connection_; }
+
+  // Any HTTP status is a Response.
+  absl::StatusOr<net::Response> Send(const Call& call);
+  // The reply's JSON without managedFields; see StatusOf(). Waits out brief throttling.
+  absl::StatusOr<doc::Value> Do(const Call& call);
+  absl::StatusOr<doc::Value> Get(const std::string& path) { return Do({.path = path}); }
+  // Visits each object of a collection, page by page.
+  absl::Status List(const std::string& path, const std::function<void(const doc::Value&)>& visit,
+                    const std::atomic<bool>* cancelled = nullptr);
+
+ private:
+  struct Identity {
+    std::string token;
+    std::string certificate;
+    std::string key;
+    absl::Time expires = absl::InfinitePast();
+  };
+
+  absl::Status Authenticate(net::Request& request, bool renew);
+  absl::StatusOr<Identity> RunExecPlugin(const std::string& ca) const;
+
+  const Connection connection_;
+  net::Client client_;
+  std::mutex exec_mutex_;
+  Identity exec_identity_;
+};
+
+}  // namespace nodefit::kube

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "extender/base/pacing.h"
+#include "extender/kube/api_client.h"
+#include "extender/metrics/registry.h"
+
+namespace nodefit::kube {
+
+// Receives one collection's objects as JSON, on the Reflector's thread.
+class Store {
+ public:
+  virtual ~Store() = default;
+
+  // A list counts only once it is committed, and then replaces everything. One that fails is
+  // followed by another BeginList().
+  virtual void BeginList() = 0;
+  virtual void AddListed(absl::string_view json) = 0;
+  virtual void CommitList() = 0;
+  virtual void Apply(absl::string_view json, bool deleted) = 0;
+  // The server has no such resource at present.
+  virtual void Missing() {}
+};
+
+// Keeps a Store equal to a collection: lists in pages, watches, resumes, and relists when its
+// version has expired. Thread-compatible, except for healthy_since().
+class Reflector {
+ public:
+  using Send = std::function<absl::StatusOr<net::Response>(const Call&)>;
+
+  struct Options {
+    std::string resource;  // For logs and metrics.
+    std::string path;
+    // The server ends each watch within this time. One that outlasts it is half-open, and is cut.
+    absl::Duration watch_timeout = absl::Seconds(60);
+    const std::atomic<bool>* cancelled = nullptr;
+    std::function<absl::Time()> clock = SteadyNow;
+  };
+
+  Reflector(Options options, Send send, Store& store, metrics::Registry& registry);
+
+  // Makes one whole list or one watch, and returns how long to wait before the next step.
+  absl::Duration Step();
+
+  // Fails unless the list was committed. NotFound means that the resource is not served.
+  absl::Status List();
+
+  // Since when, by the clock, nothing has gone wrong; InfiniteFuture while something is wrong.
+  absl::Time healthy_since() const;
+
+ private:
+  absl::Status Watch();
+  absl::Status OnEvent(absl::string_view line);
+  absl::Status Request(Call call);
+  void NoteContact();
+  absl::Duration Failed(const absl::Status& status);
+
+  Options options_;
+  Send send_;
+  Store& store_;
+  std::string version_;  // Empty while a list is needed.
+  size_t events_ = 0;
+  int failures_ = 0;
+  absl::Duration retry_after_;
+  std::string last_logged_;
+  std::atomic<int64_t> healthy_since_micros_ = -1;
+  metrics::Gauge& healthy_;
+  metrics::Gauge& last_contact_;
+  metrics::Counter& errors_;
+  metrics::Counter& lists_;
+};
+
+}  // namespace nodefit::kube
