@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <memory>
@@ -46,7 +47,10 @@ struct ImageState {
   absl::Status failure;                     // Of the latest look-up.
 };
 
-// One word for what a look-up's failure was, for metric labels.
+inline constexpr std::array<const char*, 7> kFailureKinds = {
+    "unauthorized", "not_found", "timeout", "throttled", "refused", "invalid", "unavailable"};
+
+// Which of kFailureKinds a look-up's failure is, for metric labels.
 const char* FailureKind(const absl::Status& failure);
 
 // Thread-safe, and never blocks on the network.
@@ -57,10 +61,11 @@ class ImageSource {
   // Starts a look-up if one is needed, and marks the image as in use.
   virtual ImageState Get(const ImageKey& key) = 0;
 
-  // Calls `done`, at once or on another thread, when none of `keys` is pending. With `once`, does
-  // nothing and returns false if one of the look-ups has been waited for before.
-  virtual bool NotifyWhenDone(const std::vector<ImageKey>& keys, bool once,
-                              std::function<void()> done) = 0;
+  // Calls `done`, at once or on another thread, when none of `keys` is pending.
+  virtual void NotifyWhenDone(const std::vector<ImageKey>& keys, std::function<void()> done) = 0;
+
+  // Returns true only once for each look-up, and not at all if one of `keys` has had its turn.
+  virtual bool ClaimWait(const std::vector<ImageKey>& keys) = 0;
 };
 
 }  // namespace nodefit::images

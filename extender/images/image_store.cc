@@ -58,10 +58,8 @@ ImageStore::ImageStore(config::ConfigPtr config, LookUp look_up, DiskCache disk,
       entry_count_(registry.gauge({"nodefit_image_cache_entries", "Images in the cache."})),
       duration_(registry.histogram({"nodefit_lookup_duration_seconds", "Time of one look-up."})),
       config_(std::move(config)) {
-  for (const char* result : {"spec", "no_spec", "unauthorized", "not_found", "timeout", "throttled",
-                             "refused", "invalid", "unavailable"}) {
-    registry.counter(kLookups, {{"result", result}});
-  }
+  for (const char* result : {"spec", "no_spec"}) registry.counter(kLookups, {{"result", result}});
+  for (const char* result : kFailureKinds) registry.counter(kLookups, {{"result", result}});
   maintenance_.Start([this] {
     Maintain();
     return absl::Milliseconds(250);
@@ -102,33 +100,42 @@ ImageState ImageStore::Get(const ImageKey& key) {
   return entry->state;
 }
 
-bool ImageStore::NotifyWhenDone(const std::vector<ImageKey>& keys, bool once,
-                                std::function<void()> done) {
-  std::unique_lock lock(mutex_);
+std::vector<ImageStore::Entry*> ImageStore::PendingAmong(const std::vector<ImageKey>& keys) const {
   std::vector<Entry*> pending;
   for (const ImageKey& key : keys) {
     const auto found = entries_.find(key.ToString());
-    if (found == entries_.end() || !found->second->state.pending) continue;
-    if (once && found->second->waited_for) return false;
-    pending.push_back(found->second.get());
+    if (found != entries_.end() && found->second->state.pending)
+      pending.push_back(found->second.get());
   }
+  return pending;
+}
+
+bool ImageStore::ClaimWait(const std::vector<ImageKey>& keys) {
+  const std::lock_guard lock(mutex_);
+  const std::vector<Entry*> pending = PendingAmong(keys);
+  if (std::any_of(pending.begin(), pending.end(), [](Entry* each) { return each->waited_for; })) {
+    return false;
+  }
+  for (Entry* entry : pending) entry->waited_for = true;
+  return true;
+}
+
+void ImageStore::NotifyWhenDone(const std::vector<ImageKey>& keys, std::function<void()> done) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Entry*> pending = PendingAmong(keys);
   const auto left = std::make_shared<std::atomic<size_t>>(pending.size() + 1);
   const auto count_down = [left, done = std::move(done)] {
     if (--*left == 0) done();
   };
-  for (Entry* entry : pending) {
-    entry->waited_for |= once;
-    entry->waiters.emplace_back(count_down);
-  }
+  for (Entry* entry : pending) entry->waiters.emplace_back(count_down);
   lock.unlock();
   count_down();
-  return true;
 }
 
 void ImageStore::Await(const std::vector<ImageKey>& keys) {
   const auto done = std::make_shared<std::promise<void>>();
   const std::future<void> finished = done->get_future();
-  NotifyWhenDone(keys, /*once=*/false, [done] { done->set_value(); });
+  NotifyWhenDone(keys, [done] { done->set_value(); });
   finished.wait();
 }
 

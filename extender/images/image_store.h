@@ -38,8 +38,8 @@ class ImageStore : public ImageSource {
   ~ImageStore() override;
 
   ImageState Get(const ImageKey& key) override;
-  bool NotifyWhenDone(const std::vector<ImageKey>& keys, bool once,
-                      std::function<void()> done) override;
+  void NotifyWhenDone(const std::vector<ImageKey>& keys, std::function<void()> done) override;
+  bool ClaimWait(const std::vector<ImageKey>& keys) override;
 
   // Returns when none of `keys` is pending, which the look-up deadline bounds.
   void Await(const std::vector<ImageKey>& keys);
@@ -53,6 +53,7 @@ class ImageStore : public ImageSource {
   struct Result;
 
   // These REQUIRE the lock.
+  std::vector<Entry*> PendingAmong(const std::vector<ImageKey>& keys) const;
   void Enqueue(const EntryPtr& entry);
   EntryPtr TakeJob();
   bool InUse(const Entry& entry, absl::Time now) const;

@@ -1,0 +1,156 @@
+#include "extender/cmd/explain_report.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "extender/cmd/table.h"
+#include "matcher/doc/text.h"
+#include "matcher/features/names.h"
+
+namespace nodefit::cmd {
+namespace {
+
+std::vector<std::string> FlagsOf(const matcher::Node& node, absl::string_view feature) {
+  std::vector<std::string> names;
+  if (const matcher::Feature* found = node.features.Find(feature)) {
+    for (size_t i = 0; i < found->flags().size(); ++i) names.emplace_back(found->flags().name(i));
+  }
+  return names;
+}
+
+std::string SomeNames(const std::vector<std::string>& names) {
+  constexpr size_t kShown = 5;
+  const size_t shown = std::min(kShown, names.size());
+  return absl::StrCat(
+      doc::Printable(absl::StrJoin(names.begin(), names.begin() + shown, ", "), 2000),
+      shown < names.size() ? absl::StrCat(" and ", names.size() - shown, " more") : "");
+}
+
+}  // namespace
+
+ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::View& view) {
+  matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
+    const matcher::Node& node = view.index->node(slot);
+    NodeReport& report =
+        nodes_.emplace_back(NodeReport{.name = node.name,
+                                       .fits = decision.Fits(slot),
+                                       .score = decision.Score(slot),
+                                       .capabilities = FlagsOf(node, matcher::kCapabilities)});
+    if (report.fits) return;
+    const policy::Decision::Cause cause = decision.CauseOf(slot);
+    report.reason = decision.Describe(cause);
+    report.kind = policy::NameOf(cause.reason);
+    if (cause.reason == policy::Reason::kPlatform) {
+      const oci::Platform platform =
+          policy::PlatformOf(*node.features.Find(cluster::kPlatformFeature));
+      report.failures.push_back({"",
+                                 {.feature = "platform",
+                                  .expression = "one of the image's",
+                                  .actual = platform.ToString()}});
+    }
+    if (cause.reason == policy::Reason::kTooCostly) return;
+    for (Failure& failure : FailuresOf(decision, node))
+      report.failures.push_back(std::move(failure));
+  });
+  std::sort(nodes_.begin(), nodes_.end(),
+            [](const NodeReport& a, const NodeReport& b) { return a.name < b.name; });
+}
+
+std::vector<ExplainReport::Failure> ExplainReport::FailuresOf(const policy::Decision& decision,
+                                                              const matcher::Node& node) {
+  std::vector<Failure> failures;
+  const std::vector<std::string> declared = FlagsOf(node, matcher::kDeclaredFeatures);
+  for (const std::string& name : decision.declared_features()) {
+    if (std::binary_search(declared.begin(), declared.end(), name)) continue;
+    failures.push_back({"",
+                        {.feature = std::string(matcher::kDeclaredFeatures),
+                         .expression = name,
+                         .actual = "absent"}});
+  }
+  const oci::Platform platform = policy::PlatformOf(*node.features.Find(cluster::kPlatformFeature));
+  for (const policy::Decision::Image& image : decision.images()) {
+    const matcher::Program* spec =
+        image.state.needs ? image.state.needs->SpecFor(platform) : nullptr;
+    if (spec == nullptr) continue;
+    std::vector<const matcher::Feature*> inputs;
+    for (const std::string& feature : spec->features()) inputs.push_back(node.Input(feature));
+    matcher::WorkMeter meter(matcher::kMaxStepsPerNode);
+    matcher::Trace trace;
+    const matcher::Verdict verdict =
+        spec->Evaluate(inputs, meter, {.tags = decision.tags(), .trace = &trace});
+    if (verdict.fits != matcher::Truth::kNo) continue;
+    for (matcher::Mismatch& mismatch : matcher::ListMismatches(*spec, trace)) {
+      failures.push_back({image.name, std::move(mismatch)});
+    }
+  }
+  return failures;
+}
+
+bool ExplainReport::some_node_fits() const {
+  return std::any_of(nodes_.begin(), nodes_.end(),
+                     [](const NodeReport& node) { return node.fits; });
+}
+
+doc::Value ExplainReport::NodesAsValue() const {
+  using doc::Value;
+  Value nodes = Value::List();
+  for (const NodeReport& node : nodes_) {
+    Value failures = Value::List();
+    for (const auto& [image, mismatch] : node.failures) {
+      failures.Append(Value::Map()
+                          .SetText("image", image)
+                          .SetText("set", mismatch.set)
+                          .SetText("rule", mismatch.rule)
+                          .SetText("feature", mismatch.feature)
+                          .SetText("expression", mismatch.expression)
+                          .SetText("actual", mismatch.actual));
+    }
+    nodes.Append(Value::Map()
+                     .SetText("name", node.name)
+                     .Set("fits", Value::Bool(node.fits))
+                     .Set("score", Value::Integer(node.score))
+                     .SetText("reason", node.reason)
+                     .SetText("reasonKind", node.kind)
+                     .Set("failures", std::move(failures))
+                     .Set("capabilities", Value::Strings(node.capabilities)));
+  }
+  return nodes;
+}
+
+std::string ExplainReport::Details(const NodeReport& node) {
+  std::string text;
+  if (!node.fits) absl::StrAppend(&text, "  ", node.reason, "\n");
+  if (!node.capabilities.empty()) {
+    absl::StrAppend(&text, "  capabilities: ", absl::StrJoin(node.capabilities, ", "), "\n");
+  }
+  if (node.failures.empty()) return text;
+  const auto or_dash = [](const std::string& cell) { return cell.empty() ? "-" : cell; };
+  std::vector<std::vector<std::string>> rows = {
+      {"IMAGE", "SET", "RULE", "FEATURE", "NEEDS", "NODE HAS"}};
+  for (const auto& [image, mismatch] : node.failures) {
+    rows.push_back({or_dash(image), or_dash(mismatch.set), or_dash(mismatch.rule), mismatch.feature,
+                    or_dash(mismatch.expression), mismatch.actual});
+  }
+  return text + FormatTable(rows, "  ");
+}
+
+std::string ExplainReport::AsText() const {
+  // By rank, so that the best nodes come first and the unfit last.
+  std::map<std::pair<int, std::string>, std::vector<std::string>> groups;
+  size_t fitting = 0;
+  for (const NodeReport& node : nodes_) {
+    groups[{node.fits ? -node.score : 1, Details(node)}].push_back(node.name);
+    fitting += node.fits ? 1 : 0;
+  }
+  std::string text = absl::StrCat(fitting, " of ", nodes_.size(), " nodes fit\n");
+  for (const auto& [key, names] : groups) {
+    const auto& [rank, details] = key;
+    absl::StrAppend(&text, "\n", rank > 0 ? "Unfit" : absl::StrCat("Fit, score ", -rank), " (",
+                    names.size(), "): ", SomeNames(names), "\n", details);
+  }
+  return text;
+}
+
+}  // namespace nodefit::cmd

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "absl/status/status.h"
+
+struct ssl_ctx_st;
+
+namespace nodefit::http {
+
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+  std::string client_ca;  // If given, clients must show a certificate that it signed.
+};
+
+// A server's certificate and client CA, following their files. Thread-safe.
+class TlsIdentity {
+ public:
+  explicit TlsIdentity(TlsFiles files) : files_(std::move(files)) {}
+
+  // Reads the files, and uses them for new connections if they changed. After an error, which
+  // names the file, the old ones stay in force.
+  absl::Status Reload();
+
+  // REQUIRES: Reload() has succeeded once.
+  std::shared_ptr<ssl_ctx_st> context() const;
+
+ private:
+  const TlsFiles files_;
+  mutable std::mutex mutex_;
+  std::string digest_;
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
+}  // namespace nodefit::http

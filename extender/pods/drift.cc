@@ -1,0 +1,125 @@
+#include "extender/pods/drift.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "extender/base/log.h"
+#include "extender/base/pacing.h"
+#include "extender/policy/decider.h"
+#include "matcher/index/index_builder.h"
+
+namespace nodefit::pods {
+namespace {
+
+// network.virtual changes with every Pod that starts, and the other two make no node unfit.
+std::vector<const matcher::Feature*> LastingFeatures(const matcher::Node& node) {
+  std::vector<const matcher::Feature*> features;
+  for (const matcher::FeaturePtr& feature : node.features.features()) {
+    const absl::string_view name = feature->name();
+    if (name != "network.virtual" && name != cluster::kTrustFeature &&
+        name != cluster::kGroupFeature) {
+      features.push_back(feature.get());
+    }
+  }
+  return features;
+}
+
+}  // namespace
+
+DriftMonitor::DriftMonitor(kube::ApiClient& api, Published<cluster::View>& views,
+                           images::ImageSource& images, EventRecorder& events,
+                           metrics::Registry& registry)
+    : api_(api),
+      views_(views),
+      images_(images),
+      events_(events),
+      drifted_(registry.counter(
+          {"nodefit_drifted_pods_total", "Running Pods whose node changed and no longer fits."})),
+      seen_(views.Latest()->index) {
+  loop_.Start([this] { return Step(); });
+}
+
+void DriftMonitor::NoteChanges(const matcher::Snapshot& before, const matcher::Snapshot& after) {
+  matcher::ForEachSlot(after.ChangedSince(before.version()), [&](matcher::Slot slot) {
+    const matcher::Node& node = after.node(slot);
+    const matcher::Slot old_slot = before.Find(node.name);
+    if (old_slot == matcher::kNoSlot) return;
+    const matcher::Node& old_node = before.node(old_slot);
+    // A new node's first NodeFeature is no change under a Pod.
+    if (!old_node.published && node.published) return;
+    if (LastingFeatures(old_node) == LastingFeatures(node)) return;
+    suspects_.try_emplace(node.name, Suspect{old_node, SteadyNow()});
+  });
+}
+
+absl::Duration DriftMonitor::Step() {
+  constexpr int kMaxAttempts = 8;
+  const cluster::ViewPtr view = views_.Latest();
+  if (!view->config->report_drift) {
+    suspects_.clear();
+  } else if (view->index != seen_) {
+    NoteChanges(*seen_, *view->index);
+  }
+  seen_ = view->index;
+  std::erase_if(suspects_,
+                [&](const auto& each) { return seen_->Find(each.first) == matcher::kNoSlot; });
+
+  const absl::Time now = SteadyNow();
+  auto next = suspects_.end();
+  for (auto each = suspects_.begin(); each != suspects_.end(); ++each) {
+    // Through a reboot, the comparison waits for NFD to publish again.
+    const bool settled =
+        !each->second.before.published || seen_->node(seen_->Find(each->first)).published;
+    if (!settled || each->second.due > now) continue;
+    if (next == suspects_.end() || each->second.due < next->second.due) next = each;
+  }
+  if (next == suspects_.end()) return absl::Milliseconds(500);
+  Suspect& suspect = next->second;
+  if (Inspect(suspect.before, seen_->node(seen_->Find(next->first)), *view) ||
+      ++suspect.attempts == kMaxAttempts) {
+    suspects_.erase(next);
+  } else {
+    suspect.due = SteadyNow() + Backoff(suspect.attempts, absl::Seconds(1), absl::Minutes(1));
+  }
+  return absl::Milliseconds(200);  // At most five lists a second.
+}
+
+bool DriftMonitor::Inspect(const matcher::Node& before, const matcher::Node& after,
+                           const cluster::View& view) {
+  // An index of just the two states has the one decision judge both.
+  matcher::IndexBuilder builder;
+  builder.Put({"before", before.features, before.published});
+  builder.Put({"after", after.features, after.published});
+  cluster::View pair = view;
+  pair.index = builder.Publish();
+  policy::Decider decider(images_);
+
+  bool told = true;
+  const auto judge = [&](const doc::Value& object) {
+    const policy::Pod pod = policy::Pod::From(object, pair);
+    if (!view.config->Serves(pod.scheduler_name)) return;
+    const policy::Decision decision = decider.Decide(pod, pair);
+    told &= !decision.provisional();
+    const auto mismatch = decision.KnownMismatch(pair.index->Find("after"));
+    if (!mismatch || decision.KnownMismatch(pair.index->Find("before"))) return;
+    const std::string reason = decision.Describe(*mismatch);
+    if (!events_.Warn(pod, "NodeNoLongerFits", reason,
+                      absl::StrCat("Node ", after.name, " changed and no longer fits: ", reason))) {
+      return;
+    }
+    drifted_.Increment();
+    Log(LogLevel::kWarning, "a running Pod no longer fits its node",
+        {{"pod", pod.ns + "/" + pod.name}, {"node", after.name}, {"reason", reason}});
+  };
+  // Version 0 is served from the API server's cache, which has an index by node.
+  const absl::StatusOr<doc::Value> list = api_.Do(
+      {.path = kube::WithQuery("/api/v1/pods?resourceVersion=0", "fieldSelector",
+                               absl::StrCat("spec.nodeName=", after.name,
+                                            ",status.phase!=Succeeded,status.phase!=Failed")),
+       .cancelled = &loop_.stopping()});
+  if (!list.ok()) return false;
+  for (const doc::Value& object : (*list)["items"].items()) judge(object);
+  return told;
+}
+
+}  // namespace nodefit::pods

@@ -1,0 +1,29 @@
+#include "extender/policy/workload.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace nodefit::policy {
+
+std::string WorkloadOf(const doc::Value& pod) {
+  const doc::Value& metadata = pod["metadata"];
+  for (const doc::Value& owner : metadata["ownerReferences"].items()) {
+    if (!owner["controller"].AsBool().value_or(false)) continue;
+    absl::string_view name = owner["name"].text();
+    // A Deployment names its ReplicaSets after itself and this label, which spares reading them.
+    const std::string& hash = metadata["labels"]["pod-template-hash"].text();
+    if (owner["kind"].text() == "ReplicaSet" && !hash.empty() &&
+        absl::ConsumeSuffix(&name, "-" + hash)) {
+      return absl::StrCat("Deployment/", name);
+    }
+    return absl::StrCat(owner["kind"].text(), "/", name);
+  }
+  return "Pod/" + metadata["name"].text();
+}
+
+bool HasEnded(const doc::Value& pod) {
+  const std::string& phase = pod["status"]["phase"].text();
+  return phase == "Succeeded" || phase == "Failed";
+}
+
+}  // namespace nodefit::policy

@@ -1,0 +1,68 @@
+#include "extender/service/reloader.h"
+
+#include "extender/base/log.h"
+#include "extender/config/load.h"
+
+namespace nodefit::service {
+namespace {
+
+constexpr metrics::Family kReloads = {"nodefit_config_reloads_total", "Changes of the config."};
+
+}  // namespace
+
+Reloader::Reloader(Core& core, std::string config_file,
+                   std::vector<std::shared_ptr<http::TlsIdentity>> identities)
+    : core_(core),
+      config_file_(std::move(config_file)),
+      identities_(std::move(identities)),
+      config_(core.source().views().Latest()->config),
+      accepted_(core.registry().counter(kReloads, {{"result", "accepted"}})),
+      refused_(core.registry().counter(kReloads, {{"result", "refused"}})),
+      config_valid_(core.registry().gauge(
+          {"nodefit_config_valid", "0 while the config files are refused and older ones hold."})),
+      certificates_valid_(
+          core.registry().gauge({"nodefit_certificates_valid",
+                                 "0 while the TLS files are refused and older ones hold."})) {
+  config_valid_.Set(1);
+  certificates_valid_.Set(1);
+  loop_.Start([this] {
+    ReloadConfig();
+    ReloadCertificates();
+    return unsettled_fingerprint_.empty() ? absl::Seconds(1) : absl::Milliseconds(200);
+  });
+}
+
+void Reloader::ReloadConfig() {
+  const std::string seen_before = std::exchange(unsettled_fingerprint_, "");
+  absl::StatusOr<config::ConfigPtr> loaded = config_;
+  if (config::FilesChanged(*config_)) loaded = config::Load(config_file_);
+  config_valid_.Set(loaded.ok() ? 1 : 0);
+  if (std::exchange(config_error_, loaded.status()) != loaded.status() && !loaded.ok()) {
+    refused_.Increment();
+    Log(LogLevel::kError, "refused the changed config; the old one stays in force",
+        {{"error", loaded.status().message()}});
+  }
+  if (!loaded.ok() || *loaded == config_) return;
+  // Half of a file that is being written can be valid, so a change must read the same twice.
+  if ((*loaded)->fingerprint != seen_before) {
+    unsettled_fingerprint_ = (*loaded)->fingerprint;
+    return;
+  }
+  config_ = *std::move(loaded);
+  core_.images().SetConfig(config_);
+  core_.source().SetConfig(config_);
+  accepted_.Increment();
+  Log(LogLevel::kInfo, "reloaded the config", {{"fingerprint", config_->fingerprint}});
+}
+
+void Reloader::ReloadCertificates() {
+  absl::Status status;
+  for (const auto& identity : identities_) status.Update(identity->Reload());
+  certificates_valid_.Set(status.ok() ? 1 : 0);
+  if (std::exchange(certificate_error_, status) != status && !status.ok()) {
+    Log(LogLevel::kError, "refused the changed certificates; the old ones stay in force",
+        {{"error", status.message()}});
+  }
+}
+
+}  // namespace nodefit::service

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "extender/base/loop.h"
+#include "extender/http/tls.h"
+#include "extender/service/core.h"
+
+namespace nodefit::service {
+
+// Puts changed config, spec and certificate files into force, and refuses invalid ones. It
+// compares contents, because a mounted ConfigMap changes by a swap of symbolic links.
+class Reloader {
+ public:
+  Reloader(Core& core, std::string config_file,
+           std::vector<std::shared_ptr<http::TlsIdentity>> identities);
+
+ private:
+  void ReloadConfig();
+  void ReloadCertificates();
+
+  Core& core_;
+  const std::string config_file_;
+  const std::vector<std::shared_ptr<http::TlsIdentity>> identities_;
+  config::ConfigPtr config_;
+  std::string unsettled_fingerprint_;
+  absl::Status config_error_;
+  absl::Status certificate_error_;
+  metrics::Counter& accepted_;
+  metrics::Counter& refused_;
+  metrics::Gauge& config_valid_;
+  metrics::Gauge& certificates_valid_;
+  Loop loop_;
+};
+
+}  // namespace nodefit::service

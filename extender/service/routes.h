@@ -1,0 +1,98 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+
+#include "extender/base/pacing.h"
+#include "extender/base/published.h"
+#include "extender/http/handler.h"
+#include "extender/pods/events.h"
+#include "extender/pods/waker.h"
+#include "extender/verbs/verbs.h"
+
+namespace nodefit::service {
+
+// Counts and times the calls of one verb.
+class CallMetrics {
+ public:
+  CallMetrics(metrics::Registry& registry, const char* verb);
+  // REQUIRES: the exchange has its response.
+  void Count(const http::Exchange& exchange);
+
+ private:
+  metrics::Counter& answered_;
+  metrics::Counter& malformed_;
+  metrics::Histogram& duration_;
+};
+
+// Scheduling is serial, so while filter waits for a look-up no other Pod is placed. This keeps
+// all such waits within a tenth of the time. Thread-safe.
+class WaitAllowance {
+ public:
+  static constexpr absl::Duration kLongestWait = absl::Milliseconds(100);
+
+  // Takes kLongestWait, if that much is left.
+  bool Take();
+  void GiveBack(absl::Duration unused);
+
+ private:
+  std::mutex mutex_;
+  TokenBucket seconds_{0.1, 0.5};
+};
+
+// What the handlers of all workers share. It must outlive them.
+struct Backend {
+  Published<cluster::View>& views;
+  images::ImageSource& images;
+  policy::SlowLane& slow_lane;
+  metrics::Registry& registry;
+  // Null without a cluster.
+  pods::Waker* waker = nullptr;
+  pods::EventRecorder* events = nullptr;
+  WaitAllowance waits;
+};
+
+// GET /healthz, /readyz and /metrics.
+class StatusHandler : public http::Handler {
+ public:
+  explicit StatusHandler(Backend& backend) : backend_(backend), views_(backend.views) {}
+
+  void Handle(http::Exchange& exchange) override;
+  void Tick() override { views_.Get(); }
+
+ protected:
+  Backend& backend() { return backend_; }
+  const cluster::View& view() { return *views_.Get(); }
+
+ private:
+  Backend& backend_;
+  Published<cluster::View>::Reader views_;
+};
+
+// Those, and POST /filter, /prioritize and /preempt.
+class ExtenderHandler : public StatusHandler, private verbs::Observer {
+ public:
+  explicit ExtenderHandler(Backend& backend);
+
+  void Handle(http::Exchange& exchange) override;
+
+ private:
+  struct Route {
+    absl::string_view path;
+    absl::Status (verbs::Verbs::*answer)(absl::string_view, const cluster::View&, std::string&);
+    CallMetrics metrics;
+  };
+
+  bool PutOffFilter(const policy::Decision& decision) override;
+  bool PutOffPreempt(const policy::Decision& decision) override;
+  void Filtered(const policy::Pod& pod, const policy::Decision& decision,
+                const cluster::View& current, size_t offered, size_t passed) override;
+  bool MayPreempt(const policy::Pod& pod, const matcher::Bitmap& candidates) override;
+
+  verbs::Verbs verbs_;
+  std::array<Route, 3> routes_;
+  http::Exchange* exchange_ = nullptr;  // The one being handled.
+  bool put_off_ = false;
+};
+
+}  // namespace nodefit::service

@@ -1,0 +1,39 @@
+#include "extender/verbs/verbs.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::verbs {
+
+// Preemption skips filter, so without this the scheduler evicts from nodes that the Pod then
+// cannot use.
+absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, std::string& reply) {
+  using doc::Value;
+  NODEFIT_ASSIGN_OR_RETURN(const PreemptRequest request, PreemptRequest::Parse(body));
+  const policy::Pod pod = policy::Pod::From(request.pod, view);
+  const policy::Decision decision = Decide(pod, view);
+  if (decision.hold() == policy::Reason::kLookupPending && decision.any_enforced() &&
+      observer_.PutOffPreempt(decision)) {
+    return absl::OkStatus();
+  }
+
+  Value kept = Value::Map();
+  matcher::Bitmap slots(view.index->pages().size());
+  for (const PreemptRequest::Candidate& candidate : request.candidates) {
+    const matcher::Slot slot = view.index->Find(candidate.node);
+    if (!decision.Passes(slot)) continue;
+    if (slot != matcher::kNoSlot) slots[slot / matcher::kSlotsPerPage] |= matcher::BitOf(slot);
+    Value victims = Value::List();
+    for (const std::string& uid : candidate.victim_uids) {
+      victims.Append(Value::Map().SetText("UID", uid));
+    }
+    kept.Add(candidate.node,
+             Value::Map()
+                 .Set("Pods", std::move(victims))
+                 .Set("NumPDBViolations", Value::Integer(candidate.pdb_violations)));
+  }
+  if (!kept.members().empty() && !observer_.MayPreempt(pod, slots)) kept = Value::Map();
+  reply = doc::ToJson(Value::Map().Set("NodeNameToMetaVictims", std::move(kept)));
+  return absl::OkStatus();
+}
+
+}  // namespace nodefit::verbs

@@ -1,0 +1,136 @@
+#include "extender/verbs/request.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "extender/policy/pod.h"
+#include "matcher/doc/json_scan.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::verbs {
+namespace {
+
+// Reads the top-level object, passing each member but the Pod to `read`.
+absl::Status ReadEnvelope(doc::JsonCursor& cursor, doc::Value& pod,
+                          absl::FunctionRef<absl::Status(absl::string_view key)> read) {
+  pod = {};
+  NODEFIT_RETURN_IF_ERROR(cursor.ReadObject([&](absl::string_view key) -> absl::Status {
+    if (!absl::EqualsIgnoreCase(key, "Pod")) return read(key);
+    NODEFIT_ASSIGN_OR_RETURN(pod, policy::ReadPodJson(cursor));
+    return absl::OkStatus();
+  }));
+  NODEFIT_RETURN_IF_ERROR(cursor.ExpectEnd());
+  return pod.is_map() ? absl::OkStatus() : absl::InvalidArgumentError("the request has no Pod");
+}
+
+// Checks the next value, and returns its bytes.
+absl::StatusOr<absl::string_view> ReadChecked(doc::JsonCursor& cursor) {
+  cursor.Peek();
+  const size_t start = cursor.offset();
+  NODEFIT_RETURN_IF_ERROR(cursor.Skip());
+  return cursor.text().substr(start, cursor.offset() - start);
+}
+
+absl::Status TooManyNodes() {
+  return absl::InvalidArgumentError(
+      absl::StrCat("more than the limit of ", NodesRequest::kMaxNodes, " nodes"));
+}
+
+absl::Status ReadVictims(doc::JsonCursor& cursor, PreemptRequest::Candidate& candidate) {
+  return cursor.ReadObject([&](absl::string_view key) -> absl::Status {
+    if (absl::EqualsIgnoreCase(key, "NumPDBViolations")) {
+      NODEFIT_ASSIGN_OR_RETURN(const doc::Value count, cursor.ReadValue());
+      candidate.pdb_violations = count.AsInteger().value_or(0);
+      return absl::OkStatus();
+    }
+    if (!absl::EqualsIgnoreCase(key, "Pods")) return cursor.Skip();
+    return cursor.ReadArray([&]() -> absl::Status {
+      if (cursor.Peek() != '{') return cursor.Error("expected a victim");
+      NODEFIT_ASSIGN_OR_RETURN(const absl::string_view json, ReadChecked(cursor));
+      NODEFIT_ASSIGN_OR_RETURN(const doc::Value victim,
+                               doc::JsonCursor(json).ReadSelected({"UID", "uid", "metadata.uid"}));
+      const doc::Value& holder = victim["metadata"].is_map() ? victim["metadata"] : victim;
+      candidate.victim_uids.push_back(holder[holder["UID"].is_null() ? "uid" : "UID"].text());
+      return absl::OkStatus();
+    });
+  });
+}
+
+}  // namespace
+
+absl::Status NodesRequest::Parse(absl::string_view body) {
+  names_.clear();
+  objects_.clear();
+  decoded_.clear();
+  has_objects_ = false;
+  doc::JsonCursor cursor(body);
+  return ReadEnvelope(cursor, pod_, [&](absl::string_view key) {
+    if (absl::EqualsIgnoreCase(key, "NodeNames")) return ReadNames(cursor);
+    if (absl::EqualsIgnoreCase(key, "Nodes")) return ReadObjects(cursor);
+    return cursor.Skip();
+  });
+}
+
+// Takes names for as long as they come as Go writes them, "name", after "name", and leaves the
+// cursor on the first that does not, which the last one never does.
+void NodesRequest::ReadPlainNames(doc::JsonCursor& cursor) {
+  const char* const end = cursor.text().end();
+  const char* quote = cursor.text().data() + cursor.offset();
+  while (names_.size() < kMaxNodes) {
+    const char* stop = doc::FindStringStop(quote + 1, end);
+    if (end - stop < 3 || stop[0] != '"' || stop[1] != ',' || stop[2] != '"') break;
+    const auto size = static_cast<size_t>(stop - quote);
+    names_.push_back({{quote + 1, size - 1}, {quote, size + 1}});
+    quote = stop + 2;
+  }
+  cursor.Seek(quote - cursor.text().data());
+}
+
+absl::Status NodesRequest::ReadNames(doc::JsonCursor& cursor) {
+  names_.clear();
+  return cursor.ReadArray([&]() -> absl::Status {
+    if (cursor.Peek() == '"') ReadPlainNames(cursor);
+    if (names_.size() == kMaxNodes) return TooManyNodes();
+    const size_t start = cursor.offset();
+    std::string decoded;
+    NODEFIT_ASSIGN_OR_RETURN(absl::string_view name, cursor.ReadString(decoded));
+    if (!decoded.empty()) name = decoded_.emplace_back(std::move(decoded));
+    names_.push_back({name, cursor.text().substr(start, cursor.offset() - start)});
+    return absl::OkStatus();
+  });
+}
+
+absl::Status NodesRequest::ReadObjects(doc::JsonCursor& cursor) {
+  objects_.clear();
+  has_objects_ = cursor.Peek() == '{';
+  return cursor.ReadObject([&](absl::string_view key) {
+    if (!absl::EqualsIgnoreCase(key, "items")) return cursor.Skip();
+    objects_.clear();
+    return cursor.ReadArray([&]() -> absl::Status {
+      if (cursor.Peek() != '{') return cursor.Error("expected a Node");
+      if (objects_.size() == kMaxNodes) return TooManyNodes();
+      NODEFIT_ASSIGN_OR_RETURN(const absl::string_view json, ReadChecked(cursor));
+      NODEFIT_ASSIGN_OR_RETURN(const doc::Value node,
+                               doc::JsonCursor(json).ReadSelected({"metadata.name"}));
+      objects_.push_back({decoded_.emplace_back(node["metadata"]["name"].text()), json});
+      return absl::OkStatus();
+    });
+  });
+}
+
+absl::StatusOr<PreemptRequest> PreemptRequest::Parse(absl::string_view body) {
+  PreemptRequest request;
+  doc::JsonCursor cursor(body);
+  NODEFIT_RETURN_IF_ERROR(ReadEnvelope(cursor, request.pod, [&](absl::string_view key) {
+    if (!absl::EqualsIgnoreCase(key, "NodeNameToVictims") &&
+        !absl::EqualsIgnoreCase(key, "NodeNameToMetaVictims")) {
+      return cursor.Skip();
+    }
+    return cursor.ReadObject([&](absl::string_view node) {
+      if (request.candidates.size() == NodesRequest::kMaxNodes) return TooManyNodes();
+      return ReadVictims(cursor, request.candidates.emplace_back(Candidate{std::string(node)}));
+    });
+  }));
+  return request;
+}
+
+}  // namespace nodefit::verbs

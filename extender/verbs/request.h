@@ -1,0 +1,60 @@
+#pragma once
+
+// kube-scheduler's requests. As in Go, top-level keys match in any case.
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "matcher/doc/json_cursor.h"
+#include "matcher/doc/value.h"
+
+namespace nodefit::verbs {
+
+struct OfferedNode {
+  absl::string_view name;
+  absl::string_view json;  // Its bytes in the request: the quoted name, or the whole Node.
+};
+
+// The body of filter and prioritize. Keep one and parse into it again: it then allocates nothing
+// for a node's name.
+class NodesRequest {
+ public:
+  static constexpr size_t kMaxNodes = 1'000'000;
+
+  // The nodes point into `body`. Errors read "LINE:COLUMN: cause".
+  absl::Status Parse(absl::string_view body);
+
+  const doc::Value& pod() const { return pod_; }
+  // Whether whole Node objects were sent, as with nodeCacheCapable: false.
+  bool whole_nodes() const { return has_objects_ && names_.empty(); }
+  const std::vector<OfferedNode>& nodes() const { return whole_nodes() ? objects_ : names_; }
+
+ private:
+  absl::Status ReadNames(doc::JsonCursor& cursor);
+  void ReadPlainNames(doc::JsonCursor& cursor);
+  absl::Status ReadObjects(doc::JsonCursor& cursor);
+
+  doc::Value pod_;
+  std::vector<OfferedNode> names_;
+  std::vector<OfferedNode> objects_;
+  bool has_objects_ = false;
+  std::deque<std::string> decoded_;  // The names that are not in the body as they are.
+};
+
+struct PreemptRequest {
+  struct Candidate {
+    std::string node;
+    std::vector<std::string> victim_uids;
+    int64_t pdb_violations = 0;
+  };
+
+  static absl::StatusOr<PreemptRequest> Parse(absl::string_view body);
+
+  doc::Value pod;
+  std::vector<Candidate> candidates;
+};
+
+}  // namespace nodefit::verbs

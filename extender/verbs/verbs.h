@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "extender/policy/decider.h"
+#include "extender/policy/decision_metrics.h"
+#include "extender/verbs/request.h"
+
+namespace nodefit::verbs {
+
+// Hears what became of Pods. Called on the request path, so it must not block.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // Asked when look-ups are running. Returns true if it has put the call off, to be repeated.
+  virtual bool PutOffFilter(const policy::Decision& /*decision*/) { return false; }
+  virtual bool PutOffPreempt(const policy::Decision& /*decision*/) { return false; }
+  // Filter has passed `passed` of the `offered` nodes.
+  virtual void Filtered(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
+                        const cluster::View& /*view*/, size_t /*offered*/, size_t /*passed*/) {}
+  // Whether the Pod may evict from `candidates`, which fit it, or should look for a free node.
+  virtual bool MayPreempt(const policy::Pod& /*pod*/, const matcher::Bitmap& /*candidates*/) {
+    return true;
+  }
+};
+
+// Answers kube-scheduler. Each verb replaces `reply`, unless the observer puts the call off, and
+// fails only on a malformed body. Thread-compatible: each worker has its own.
+class Verbs {
+ public:
+  Verbs(images::ImageSource& images, policy::SlowLane* slow_lane, Observer& observer,
+        metrics::Registry& registry)
+      : decider_(images, slow_lane), observer_(observer), metrics_(registry) {}
+
+  absl::Status Filter(absl::string_view body, const cluster::View& view, std::string& reply);
+  absl::Status Prioritize(absl::string_view body, const cluster::View& view, std::string& reply);
+  absl::Status Preempt(absl::string_view body, const cluster::View& view, std::string& reply);
+
+ private:
+  // Sets slots_ to those of the request's nodes.
+  void FindSlots(const matcher::Snapshot& index);
+  policy::Decision Decide(const policy::Pod& pod, const cluster::View& view);
+
+  policy::Decider decider_;
+  Observer& observer_;
+  policy::DecisionMetrics metrics_;
+  NodesRequest request_;
+  std::vector<matcher::Slot> slots_;
+  std::vector<uint8_t> scores_;
+};
+
+}  // namespace nodefit::verbs

@@ -1,0 +1,48 @@
+"""Under the scheduler's default sampling, Pods find the one fitting node among 1,000."""
+
+import time
+
+from harness.objects import module_spec, node, node_feature, pod
+from harness.process import wait_for
+from harness.serve import PLAIN_IMAGE
+
+
+def test_the_one_fitting_node_is_found(plane, registry, serve, scheduler):
+    api = plane.api
+    names = [f"node-{i:04}" for i in range(1000)]
+    modules = {"node-0777": ["vfio_pci"], "node-0333": ["nvidia"], "node-0555": ["ib_core"]}
+    api.create_all(node(name) for name in names)
+    api.create_all(node_feature(name, *modules.get(name, [])) for name in names)
+    server = serve("--kubeconfig", plane.kubeconfig, registries=[registry.settings])
+    scheduler(server.url)
+    image = registry.push("dpdk:1", module_spec("vfio_pci"))
+
+    for i in range(6):
+        api.create(pod(f"alone-{i}", image))
+        assert api.bound_node(f"alone-{i}", timeout=120) == "node-0777"
+    assert server.metric("nodefit_wakes_total", cause="sample") > 0
+
+    for i in range(5):
+        api.create(pod(f"crowded-{i}", image))
+        api.create_all(pod(f"other-{i}-{j}", PLAIN_IMAGE) for j in range(20))
+    for i in range(5):
+        assert api.bound_node(f"crowded-{i}", timeout=180) == "node-0777"
+        assert all(api.bound_node(f"other-{i}-{j}") for j in range(20))
+
+    # A Pod whose only fitting node is full evicts there, if it may.
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    api.create({**kind, "metadata": {"name": "high"}, "value": 100})
+    api.create(pod("victim", PLAIN_IMAGE, cpu="60", nodeName="node-0555"))
+    mpi = registry.push("mpi:1", module_spec("ib_core"))
+    api.create(pod("urgent", mpi, cpu="60", priorityClassName="high"))
+    assert api.bound_node("urgent", timeout=180) == "node-0555"
+
+    # If it may not, it is woken for one round of sweeps and then left alone.
+    api.create(pod("filler", PLAIN_IMAGE, cpu="60", nodeName="node-0333"))
+    before = server.metric("nodefit_wakes_total", cause="sample")
+    api.create(pod("stuck", registry.push("gpu:1", module_spec("nvidia")), cpu="60"))
+    one_round = before + 5 * 3
+    wait_for("sweeps", lambda: server.metric("nodefit_wakes_total", cause="sample") >= one_round, 240)
+    time.sleep(12)
+    assert server.metric("nodefit_wakes_total", cause="sample") == one_round
+    assert "nodeName" not in api.pod("stuck")["spec"]

@@ -1,0 +1,102 @@
+"""Child processes, ports and waiting."""
+
+import ctypes
+import random
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from harness.command import environment
+
+T = TypeVar("T")
+PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+
+def free_port() -> int:
+    """A port below the kernel's own range, so that it is still free after a server's restart."""
+    for _ in range(1000):
+        port = random.SystemRandom().randrange(15000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+            return port
+    raise RuntimeError("found no free port")
+
+
+def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 30) -> T:
+    """Returns the first true result of `probe`. A refused connection counts as not yet."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            if result := probe():
+                return result
+        except OSError:
+            pass
+        assert time.monotonic() < deadline, f"waited {timeout} s in vain for {what}"
+        time.sleep(0.05)
+
+
+def run(*argv: object, cwd: Path | None = None, stdin: str = "") -> str:
+    """Runs a program that must succeed, and returns its output."""
+    result = subprocess.run(
+        [str(each) for each in argv],
+        input=stdin,
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=environment(),
+        timeout=300,
+    )
+    assert result.returncode == 0, f"{argv}: {result.stdout}{result.stderr}"
+    return result.stdout
+
+
+class Process:
+    """A server that logs to a file and can be stopped and started again."""
+
+    def __init__(
+        self, argv: Sequence[object], log: Path, env: dict[str, str] | None = None
+    ) -> None:
+        self.argv = [str(each) for each in argv]
+        self.log_file = log
+        self.env = environment(env)
+        self.start()
+
+    def start(self) -> None:
+        """Call from the main thread: the child dies with the thread that started it."""
+        with self.log_file.open("ab") as log:
+            self.child = subprocess.Popen(
+                self.argv,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.env,
+                preexec_fn=lambda: _prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+            )
+
+    def log(self) -> str:
+        return self.log_file.read_text(errors="replace")
+
+    def wait_until(self, what: str, probe: Callable[[], T | None], timeout: float = 60) -> T:
+        """As wait_for(), failing with the log if the process ends."""
+
+        def while_alive() -> T | None:
+            assert self.child.poll() is None, f"{self.argv[0]} ended:\n{self.log()[-3000:]}"
+            return probe()
+
+        return wait_for(what, while_alive, timeout)
+
+    def kill(self) -> None:
+        self.child.kill()
+        self.child.wait()
+
+    def terminate(self) -> int:
+        self.child.terminate()
+        return self.child.wait(timeout=30)
