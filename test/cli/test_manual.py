@@ -1,22 +1,17 @@
 """The examples in the manual's pages on specs and on Gardener do what the pages say."""
 
 import json
-import re
 import shlex
 
 import pytest
 
 from harness.command import ROOT, nodefit
-
-
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+from harness.manual import blocks
 
 
 def test_the_gardener_walk_through():
     sessions = blocks("gardener.md", "console")
-    assert len(sessions) >= 3
+    assert len(sessions) >= 4
     for session in sessions:
         command, output = session.split("\n", 1)
         result = nodefit(

@@ -1,58 +1,42 @@
 """nodefit validate-node --image, against a registry that serves a fixed set of paths."""
 
 import base64
+import contextlib
 import hashlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from harness.command import ROOT, nodefit
+from harness.loopback import LoopbackServer
+from harness.registry import ARTIFACT_TYPE
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
-ARTIFACT = "application/vnd.nfd.image-compatibility.v1alpha1"
 LAYER = "application/vnd.nfd.image-compatibility.spec.v1alpha1+yaml"
 AVX = (ROOT / "manifests/examples/specs/avx512.yaml").read_text()
 REALTIME = (ROOT / "manifests/examples/specs/realtime.yaml").read_text()
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        path = self.path.split("?")[0].removeprefix("/v2/app/")
-        status, (media_type, body) = 404, ("application/json", b"{}")
-        if self.server.authorization not in (None, self.headers["Authorization"]):
-            status = 401
-        elif path in self.server.paths:
-            status, (media_type, body) = 200, self.server.paths[path]
-        elif path.startswith("referrers/"):
-            status, (media_type, body) = 200, (INDEX, b'{"manifests": []}')
-        self.send_response(status)
-        if status == 401:
-            scheme = self.server.authorization.split()[0]
-            realm = f"http://127.0.0.1:{self.server.server_port}/token"
-            self.send_header("WWW-Authenticate", f'{scheme} realm="{realm}"')
-        self.send_header("Content-Type", media_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
-class Shelf(HTTPServer):
+class Shelf(LoopbackServer):
     """The repository "app"."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(self.look_up, None)
         self.paths = {}
         self.authorization = None
-        self.image = f"127.0.0.1:{self.server_port}/app:1"
+        self.image = f"{self.host}/app:1"
+
+    def look_up(self, call):
+        path = call.path.split("?")[0].removeprefix("/v2/app/")
+        if self.authorization not in (None, call.headers["Authorization"]):
+            challenge = f'{self.authorization.split()[0]} realm="{self.url}/token"'
+            call.reply(401, headers={"WWW-Authenticate": challenge})
+        elif path in self.paths or path.startswith("referrers/"):
+            media_type, body = self.paths.get(path, (INDEX, b'{"manifests": []}'))
+            call.reply(200, body, {"Content-Type": media_type})
+        else:
+            call.reply(404)
 
     def blob(self, media_type, text, folder="blobs"):
         digest = "sha256:" + hashlib.sha256(text.encode()).hexdigest()
@@ -75,19 +59,15 @@ class Shelf(HTTPServer):
     def attach(self, subject, spec):
         config = self.blob("application/vnd.oci.empty.v1+json", "{}")
         fields = {"config": config, "subject": subject, "layers": [self.blob(LAYER, spec)]}
-        artifact = self.manifest(MANIFEST, artifactType=ARTIFACT, **fields)
-        index = self.manifest(INDEX, manifests=[{**artifact, "artifactType": ARTIFACT}])
+        artifact = self.manifest(MANIFEST, artifactType=ARTIFACT_TYPE, **fields)
+        index = self.manifest(INDEX, manifests=[{**artifact, "artifactType": ARTIFACT_TYPE}])
         self.paths["referrers/" + subject["digest"]] = self.paths["manifests/" + index["digest"]]
 
 
 @pytest.fixture
 def shelf():
-    with Shelf() as server:
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-        thread.start()
+    with contextlib.closing(Shelf()) as server:
         yield server
-        server.shutdown()
-        thread.join()
 
 
 @pytest.fixture
