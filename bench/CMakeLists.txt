@@ -1,0 +1,10 @@
+nodefit_library(extender_base)
+
+foreach(program fleet load micro)
+  add_executable(nodefit-${program} ${program}_main.cc)
+  target_link_libraries(nodefit-${program} PRIVATE bench)
+endforeach()
+target_link_libraries(nodefit-fleet PRIVATE CLI11::CLI11)
+target_link_libraries(nodefit-load PRIVATE CLI11::CLI11)
+target_link_libraries(nodefit-micro PRIVATE extender_verbs benchmark::benchmark)
+target_compile_definitions(nodefit-micro PRIVATE NODEFIT_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <iostream>
+#include <random>
+
+#include "CLI/App.hpp"
+#include "CLI/Config.hpp"
+#include "CLI/Formatter.hpp"
+#include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
+#include "bench/fleet_generator.h"
+#include "bench/load_driver.h"
+#include "extender/base/files.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/text.h"
+
+namespace nodefit::bench {
+namespace {
+
+template <typename T>
+T OrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
+  return *std::move(result);
+}
+
+// Each as JSON.
+std::vector<std::string> ReadNodeLines(const std::string& path) {
+  std::vector<std::string> nodes =
+      doc::SplitList(OrThrow(doc::DecodeText(OrThrow(ReadFile(path)))), '\n');
+  if (nodes.empty()) throw std::runtime_error(path + ": the file lists no node");
+  for (std::string& node : nodes) {
+    if (node[0] != '{') node = doc::ToJson(doc::Value::String(absl::StripPrefix(node, "node/")));
+  }
+  return nodes;
+}
+
+void Print(const Samples& samples, bool json) {
+  doc::Value all = doc::Value::Map();
+  std::string table =
+      absl::StrFormat("%-8s %8s %10s %10s %10s\n", "", "calls", "p50 us", "p99 us", "p99.9 us");
+  for (const auto& [name, latencies] : samples) {
+    doc::Value row = doc::Value::Map().Set("calls", doc::Value::Integer(std::ssize(latencies)));
+    absl::StrAppendFormat(&table, "%-8s %8d", name, latencies.size());
+    for (const double percent : {50.0, 99.0, 99.9}) {
+      const std::string value = absl::StrFormat("%.1f", Percentile(latencies, percent));
+      row.Set(absl::StrFormat("p%g", percent), doc::Value(doc::Value::Kind::kNumber, value));
+      absl::StrAppendFormat(&table, " %10s", value);
+    }
+    table += '\n';
+    all.Set(name, std::move(row));
+  }
+  std::cout << (json ? doc::ToPrettyJson(all) : table);
+}
+
+int LoadMain(int argc, char** argv) {
+  Load load{.address = "127.0.0.1:8888", .verb = "filter", .per_second = 200, .seconds = 10};
+  std::string pod_file;
+  std::string nodes_file;
+  size_t count = 0;
+  bool first_calls = false;
+  bool json = false;
+  CLI::App app("Measures a nodefit's latency over plain HTTP, beside that of moving the bytes.");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--address", load.address, "nodefit's HOST:PORT");
+  app.add_option("--verb", load.verb)->check(CLI::IsMember({"filter", "prioritize"}));
+  app.add_option("--pod", pod_file, "A file of Pods, which are sent in turn")->required();
+  app.add_option("--nodes", nodes_file, "A file with a node's name, or JSON, on each line")
+      ->required();
+  app.add_option("--count", count, "How many of the nodes a call offers, at random; 0 is all");
+  app.add_option("--rate", load.per_second, "Calls a second")->check(CLI::Range(0.1, 100'000.0));
+  app.add_option("--seconds", load.seconds, "For each of nodefit and the floor")
+      ->check(CLI::Range(0.1, 3600.0));
+  app.add_flag("--first-calls", first_calls, "Compare each Pod's first call with its second");
+  app.add_flag("--json", json, "Print JSON");
+  CLI11_PARSE(app, argc, argv);
+
+  const std::vector<doc::Value> pods = OrThrow(ReadObjects(pod_file));
+  if (pods.empty()) throw std::runtime_error(pod_file + ": the file holds no Pod");
+  std::vector<std::string> nodes = ReadNodeLines(nodes_file);
+  const size_t offered = count == 0 ? nodes.size() : std::min(count, nodes.size());
+  // So many orders that no cache or branch predictor can learn them.
+  constexpr size_t kOrders = 16;
+  std::mt19937 random(1);
+  for (size_t i = 0; i < std::max(pods.size(), first_calls ? 0 : kOrders); ++i) {
+    std::shuffle(nodes.begin(), nodes.end(), random);
+    load.bodies.push_back(ExtenderRequest(doc::ToJson(pods[i % pods.size()]),
+                                          {nodes.begin(), nodes.begin() + offered}));
+  }
+  Print(first_calls ? MeasureFirstCalls(load) : MeasureAgainstFloor(load), json);
+  return 0;
+}
+
+}  // namespace
+}  // namespace nodefit::bench
+
+int main(int argc, char** argv) {
+  try {
+    return nodefit::bench::LoadMain(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "nodefit-load: " << error.what() << "\n";
+    return 2;
+  }
+}

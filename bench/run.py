@@ -1,0 +1,38 @@
+"""Usage: run.py [micro | service | throughput]...
+
+Runs the benchmarks. A run of all of them rewrites the figures in docs/performance.md.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import micro
+import report
+import service
+import throughput
+from results import Results
+
+PARTS: dict[str, Callable[[Path, Results], None]] = {
+    "service": service.measure,
+    "micro": lambda folder, results: micro.measure(results),
+    "throughput": throughput.measure,
+}
+
+
+def main(chosen: list[str]) -> None:
+    if not set(chosen) <= set(PARTS):
+        sys.exit(__doc__)
+    results = Results()
+    for name in chosen or PARTS:
+        print(f"Measuring: {name}", file=sys.stderr)
+        with tempfile.TemporaryDirectory(prefix="nodefit-bench-") as folder:
+            PARTS[name](Path(folder), results)
+    print(report.markdown(results))
+    if not chosen:
+        report.write(results)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

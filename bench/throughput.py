@@ -1,0 +1,113 @@
+"""Measures how fast the real kube-scheduler binds Pods on 5,000 Nodes."""
+
+import contextlib
+import statistics
+import time
+from http.client import HTTPSConnection
+from pathlib import Path
+from typing import Any
+
+from harness.control_plane import ADMIN_TOKEN, ControlPlane
+from harness.objects import Object, module_spec, node, node_feature, pod
+from harness.serve import Serve
+from results import Results, Target
+
+NODES = 5000
+PAIRS = 5
+PODS = "/api/v1/namespaces/default/pods"
+LONGEST_RUN_SECONDS = 120
+
+
+def modules_of(number: int) -> list[str]:
+    """Half of the nodes have vfio_pci, and half of those score higher. 1% have nvidia."""
+    return [name for name, step in (("vfio_pci", 2), ("ib_core", 4), ("nvidia", 100)) if number % step == 0]
+
+
+class Race:
+    def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
+        self.folder = folder
+        self.plane = stack.enter_context(contextlib.closing(ControlPlane(folder)))
+        self.plane.install_nfd()
+        names = [f"ip-{i * 2654435761 % 2**32:08x}-{i:07}.eu-west-1.compute.example" for i in range(NODES)]
+        self.modules = {name: modules_of(i) for i, name in enumerate(names)}
+        api = self.plane.api
+        api.create_all(node(name, dict.fromkeys(has, "true")) for name, has in self.modules.items())
+        api.create_all(node_feature(name, *has) for name, has in self.modules.items())
+        (folder / "vfio_pci.yaml").write_text(module_spec(vfio_pci=50, ib_core=100))
+        (folder / "nvidia.yaml").write_text(module_spec("nvidia"))
+
+    def run(self, module: str, count: int, extender: Object | None, **settings: Any) -> list[float]:
+        """Starts a scheduler on `count` waiting Pods, and returns when each was bound.
+
+        Without `extender` the Pods use a nodeSelector, and nodefit does not run.
+        """
+        api = self.plane.api
+        selector = {} if extender is not None else {module: "true"}
+        image = f"bench.test/{module}:1"
+        api.create_all(pod(f"p{i}", image, nodeSelector=selector) for i in range(count))
+        version = api.get(f"{PODS}?limit=1")["metadata"]["resourceVersion"]
+        with contextlib.ExitStack() as stack:
+            url = None
+            if extender is not None:
+                rules = [{"match": image, "specFile": f"{module}.yaml"}]
+                server = Serve(self.folder, "--kubeconfig", self.plane.kubeconfig, images=rules)
+                stack.callback(server.kill)
+                url = server.wait_ready(120).url
+            watch = HTTPSConnection("127.0.0.1", api.port, context=api.context)
+            stack.callback(watch.close)
+            query = f"watch=1&resourceVersion={version}&timeoutSeconds={LONGEST_RUN_SECONDS}"
+            watch.request(
+                "GET",
+                f"{PODS}?{query}&fieldSelector=spec.nodeName!%3D",
+                headers={"Authorization": f"Bearer {ADMIN_TOKEN}"},
+            )
+            events = watch.getresponse()
+            stack.callback(self.plane.start_scheduler(self.folder, url, extender, **settings).kill)
+            times: list[float] = []
+            while len(times) < count and (line := events.readline()):
+                if line.startswith(b'{"type":"ADDED"'):
+                    times.append(time.monotonic())
+        bound = [each["spec"].get("nodeName") for each in api.get(PODS)["items"]]
+        assert all(module in self.modules[name] for name in bound if name), "a Pod was misplaced"
+        api.request("DELETE", PODS, {"gracePeriodSeconds": 0})
+        return times
+
+
+def per_second(times: list[float]) -> float:
+    return (len(times) - 1) / (times[-1] - times[0])
+
+
+def measure(folder: Path, results: Results) -> None:
+    with contextlib.ExitStack() as stack:
+        race = Race(folder, stack)
+        pairs = []
+        for pair in range(PAIRS):
+            # The order alternates, so that a drift of the machine favours neither.
+            order: list[Object | None] = [None, {}] if pair % 2 == 0 else [{}, None]
+            rates = {each is None: per_second(race.run("vfio_pci", 600, each)) for each in order}
+            pairs.append((rates[False], rates[True]))
+        others = {
+            "Half fit, `nodeCacheCapable: false`": race.run(
+                "vfio_pci", 150, {"nodeCacheCapable": False}
+            ),
+            "1% fit, default sampling and wakes": race.run("nvidia", 300, {}),
+            "1% fit, `percentageOfNodesToScore: 100`": race.run(
+                "nvidia", 300, {}, percentageOfNodesToScore=100
+            ),
+        }
+    results.targets.append(
+        Target(
+            "Pods bound a second, against a `nodeSelector`",
+            ", ".join(f"{ours:.0f}/{baseline:.0f}" for ours, baseline in pairs),
+            statistics.median(ours / baseline for ours, baseline in pairs),
+            0.95,
+            at_most=False,
+        )
+    )
+    results.tables["Other scheduler settings"] = [
+        ["Setting", "Pods bound", "First to last", "Pods a second"],
+        *(
+            [name, str(len(times)), f"{times[-1] - times[0]:.1f} s", f"{per_second(times):.0f}"]
+            for name, times in others.items()
+        ),
+    ]
