@@ -43,6 +43,26 @@ Decision::Cause Decision::CauseOf(Slot slot) const {
   return {Reason::kUnknownNode};
 }
 
+std::array<size_t, kReasonNames.size()> Decision::CountReasons(matcher::Bitmap slots) const {
+  std::array<size_t, kReasonNames.size()> counts = {};
+  if (hold_) {
+    counts[static_cast<size_t>(*hold_)] = matcher::Count(slots);
+    return counts;
+  }
+  matcher::Bitmap failing(slots.size());
+  for (const Requirement& requirement : requirements_) {
+    const matcher::VerdictTable& table = *requirement.table;
+    for (size_t i = 0; i < slots.size(); ++i) {
+      counts[static_cast<size_t>(Reason::kEvaluating)] +=
+          std::popcount(slots[i] & table.pending()[i]);
+      failing[i] = slots[i] & ~table.fits()[i] & ~table.pending()[i];
+      slots[i] &= table.fits()[i];
+    }
+    matcher::ForEachSlot(failing, [&](Slot slot) { ++counts[table.outcome(slot).kind]; });
+  }
+  return counts;
+}
+
 std::optional<Decision::Cause> Decision::KnownMismatch(Slot slot) const {
   for (size_t i = 0; i < requirements_.size() && slot != matcher::kNoSlot; ++i) {
     if (matcher::Contains(requirements_[i].table->fits(), slot)) continue;

@@ -59,6 +59,8 @@ class Decision {
 
   // REQUIRES: !Fits(slot).
   Cause CauseOf(Slot slot) const;
+  // How many of `slots` have each Reason as their cause. REQUIRES: none of them fits.
+  std::array<size_t, kReasonNames.size()> CountReasons(matcher::Bitmap slots) const;
   // A requirement that the node is known to fail, even if the Pod is held for another reason.
   std::optional<Cause> KnownMismatch(Slot slot) const;
   std::string Describe(const Cause& cause) const;

@@ -64,45 +64,49 @@ void DecisionMetrics::CountFilter(const Decision& decision, const std::vector<Sl
 void DecisionMetrics::CountRejections(const Decision& decision, const std::vector<Slot>& slots,
                                       size_t passed) {
   // As a bitmap, the rejected nodes are counted without a branch on whether each one fits.
-  matcher::Bitmap unfit(decision.fitting().size());
+  matcher::Bitmap offered(decision.fitting().size());
   size_t unknown = 0;
   for (const Slot slot : slots) {
     if (slot == matcher::kNoSlot) {
       ++unknown;
     } else {
-      unfit[slot / matcher::kSlotsPerPage] |= matcher::BitOf(slot);
+      offered[slot / matcher::kSlotsPerPage] |= matcher::BitOf(slot);
     }
   }
-  for (size_t i = 0; i < unfit.size(); ++i) unfit[i] &= ~decision.fitting()[i];
+  const bool unknown_audited = decision.Passes(matcher::kNoSlot);
+  if (decision.Fits(matcher::kNoSlot)) unknown = 0;
+  const Reason unknown_reason = decision.hold().value_or(Reason::kUnknownNode);
+  AddTo(*rejections_[static_cast<size_t>(unknown_reason)][unknown_audited ? 0 : 1], unknown);
 
-  const matcher::VerdictTable& groups = decision.groups();
-  std::array<std::array<size_t, 2>, kReasonNames.size()> by_reason = {};
-  std::vector<std::array<size_t, 2>> by_group(groups.outcomes().size());
-  matcher::ForEachSlot(unfit, [&](Slot slot) {
-    const size_t mode = decision.Passes(slot) ? 0 : 1;
-    ++by_reason[static_cast<size_t>(decision.CauseOf(slot).reason)][mode];
-    if (!matcher::Contains(groups.pending(), slot)) ++by_group[groups.outcome_index(slot)][mode];
-  });
-  if (!decision.Fits(matcher::kNoSlot)) {
-    by_reason[static_cast<size_t>(decision.CauseOf(matcher::kNoSlot).reason)]
-             [decision.Passes(matcher::kNoSlot) ? 0 : 1] += unknown;
+  matcher::Bitmap audited(offered.size());
+  matcher::Bitmap enforced(offered.size());
+  for (size_t i = 0; i < offered.size(); ++i) {
+    audited[i] = offered[i] & decision.passing()[i] & ~decision.fitting()[i];
+    enforced[i] = offered[i] & ~decision.passing()[i];
   }
-
-  size_t audited = 0;
-  for (size_t mode = 0; mode < kModeLabels.size(); ++mode) {
-    for (size_t reason = 0; reason < by_reason.size(); ++reason) {
-      AddTo(*rejections_[reason][mode], by_reason[reason][mode]);
-      if (mode == 0) audited += by_reason[reason][mode];
-    }
-    for (size_t group = 0; group < by_group.size(); ++group) {
-      if (by_group[group][mode] == 0) continue;
-      AddTo(*PoolCounters(groups.outcomes()[group].text)[mode], by_group[group][mode]);
-    }
-  }
+  const bool any_audited = matcher::HasMore(audited, {}) || (unknown_audited && unknown != 0);
+  if (any_audited) CountNodes(decision, audited, 0);
+  CountNodes(decision, enforced, 1);
   if (passed == slots.size()) {
-    (audited == 0 ? all_fit_ : audited_).Increment();
+    (any_audited ? audited_ : all_fit_).Increment();
   } else {
     (passed == 0 ? none_fit_ : some_fit_).Increment();
+  }
+}
+
+void DecisionMetrics::CountNodes(const Decision& decision, const matcher::Bitmap& unfit,
+                                 size_t mode) {
+  const auto by_reason = decision.CountReasons(unfit);
+  for (size_t reason = 0; reason < by_reason.size(); ++reason) {
+    AddTo(*rejections_[reason][mode], by_reason[reason]);
+  }
+  const matcher::VerdictTable& groups = decision.groups();
+  if (!groups.complete()) return;
+  std::vector<size_t> by_group(groups.outcomes().size());
+  matcher::ForEachSlot(unfit, [&](Slot slot) { ++by_group[groups.outcome_index(slot)]; });
+  for (size_t group = 0; group < by_group.size(); ++group) {
+    if (by_group[group] == 0) continue;
+    AddTo(*PoolCounters(groups.outcomes()[group].text)[mode], by_group[group]);
   }
 }
 

@@ -29,6 +29,7 @@ class DecisionMetrics {
   using ByMode = std::array<metrics::Counter*, 2>;  // Audit, then enforce.
 
   void CountRejections(const Decision& decision, const std::vector<Slot>& slots, size_t passed);
+  void CountNodes(const Decision& decision, const matcher::Bitmap& unfit, size_t mode);
   const ByMode& PoolCounters(const std::string& group);
 
   metrics::Registry& registry_;

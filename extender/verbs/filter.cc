@@ -1,4 +1,6 @@
+#include <cstring>
 #include <map>
+#include <numeric>
 
 #include "extender/base/log.h"
 #include "extender/verbs/verbs.h"
@@ -8,36 +10,24 @@
 namespace nodefit::verbs {
 namespace {
 
-// Writes the items of a JSON list. Items that were neighbours in the request are copied together.
-class RunCopier {
- public:
-  explicit RunCopier(std::string& out) : out_(out) {}
-
-  void Add(absl::string_view json) {
-    if (count_++ != 0 && json.data() == end_ + 1) {
-      end_ = json.end();
-      return;
-    }
-    // More follows, so in the request too this run is followed by something: mostly its comma.
-    if (start_ != nullptr) out_.append(start_, end_ + 1 - start_).back() = ',';
-    start_ = json.begin();
-    end_ = json.end();
+// Appends the nodes at `positions` as the items of a JSON list, copied from the request.
+void AppendNodes(const OfferedNodes& nodes, const std::vector<uint32_t>& positions,
+                 std::string& reply) {
+  if (positions.empty()) return;
+  size_t bytes = 0;
+  for (const uint32_t position : positions) bytes += nodes.json[position].size() + 1;
+  const size_t start = reply.size();
+  reply.resize(start + bytes, ',');
+  char* out = &reply[start];
+  for (const uint32_t position : positions) {
+    const absl::string_view json = nodes.json[position];
+    std::memcpy(out, json.data(), json.size());
+    out += json.size() + 1;
   }
+  reply.pop_back();
+}
 
-  // Returns how many items there were.
-  size_t Finish() {
-    if (start_ != nullptr) out_.append(start_, end_ - start_);
-    return count_;
-  }
-
- private:
-  std::string& out_;
-  const char* start_ = nullptr;
-  const char* end_ = nullptr;
-  size_t count_ = 0;
-};
-
-void AppendReasons(const std::vector<OfferedNode>& nodes, const std::vector<matcher::Slot>& slots,
+void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& slots,
                    const policy::Decision& decision, std::string& reply) {
   std::map<policy::Decision::Cause, std::string> json_of_cause;
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -45,7 +35,7 @@ void AppendReasons(const std::vector<OfferedNode>& nodes, const std::vector<matc
     std::string& json = json_of_cause[cause];
     if (json.empty()) doc::AppendJsonString(decision.Describe(cause), json);
     if (i != 0) reply += ',';
-    doc::AppendJsonString(nodes[i].name, reply);
+    doc::AppendJsonString(nodes.names[i], reply);
     reply.append(":").append(json);
   }
 }
@@ -76,20 +66,25 @@ absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, st
     return absl::OkStatus();
   }
 
-  const std::vector<OfferedNode>& nodes = request_.nodes();
+  const OfferedNodes& nodes = request_.nodes();
   reply = request_.whole_nodes() ? R"({"Nodes":{"metadata":{},"items":[)"
                                  : R"({"Nodes":null,"NodeNames":[)";
-  RunCopier passing(reply);
+  passing_.resize(nodes.size());
   if (decision.all_fit()) {
     slots_.clear();
-    for (const OfferedNode& node : nodes) passing.Add(node.json);
+    std::iota(passing_.begin(), passing_.end(), 0);
   } else {
-    FindSlots(*view.index);
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      if (decision.Passes(slots_[i])) passing.Add(nodes[i].json);
+    view.index->FindAll(nodes.names, slots_);
+    // Whether a node passes is a coin toss to the processor, so it is added, not branched on.
+    size_t count = 0;
+    for (size_t i = 0; i < slots_.size(); ++i) {
+      passing_[count] = i;
+      count += static_cast<size_t>(decision.Passes(slots_[i]));
     }
+    passing_.resize(count);
   }
-  const size_t passed = passing.Finish();
+  const size_t passed = passing_.size();
+  AppendNodes(nodes, passing_, reply);
   reply += request_.whole_nodes() ? R"(]},"NodeNames":null,)" : "],";
   // The scheduler reads reasons only if no node passes, and pays for parsing them always.
   // Evicting Pods gives a node no feature, so every rejection is unresolvable.

@@ -19,11 +19,12 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
   constexpr absl::string_view kBefore = R"({"Host":)";
   constexpr absl::string_view kBetween = R"(,"Score":)";
   constexpr size_t kLongestEscape = 6;
-  const std::vector<OfferedNode>& nodes = request.nodes();
+  const OfferedNodes& nodes = request.nodes();
   size_t most = 1;
-  for (const OfferedNode& node : nodes) {
-    most += kBefore.size() + kBetween.size() + sizeof("10},") +
-            (request.whole_nodes() ? kLongestEscape * node.name.size() + 2 : node.json.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    most +=
+        kBefore.size() + kBetween.size() + sizeof("10},") +
+        (request.whole_nodes() ? kLongestEscape * nodes.names[i].size() + 2 : nodes.json[i].size());
   }
   // Sized once, so that the loop checks no capacity.
   reply.resize(most);
@@ -31,10 +32,10 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
   std::string quoted;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (scores[i] == 0) continue;
-    absl::string_view host = nodes[i].json;
+    absl::string_view host = nodes.json[i];
     if (request.whole_nodes()) {
       quoted.clear();
-      doc::AppendJsonString(nodes[i].name, quoted);
+      doc::AppendJsonString(nodes.names[i], quoted);
       host = quoted;
     }
     out = Copy(kBetween, Copy(host, Copy(kBefore, out)));
@@ -55,8 +56,9 @@ absl::Status Verbs::Prioritize(absl::string_view body, const cluster::View& view
   const policy::Decision decision = Decide(policy::Pod::From(request_.pod(), view), view);
   scores_.clear();
   if (decision.has_scores()) {
-    FindSlots(*view.index);
-    for (const matcher::Slot slot : slots_) scores_.push_back(decision.EnforcedScore(slot));
+    view.index->FindAll(request_.nodes().names, slots_);
+    scores_.resize(slots_.size());
+    for (size_t i = 0; i < slots_.size(); ++i) scores_[i] = decision.EnforcedScore(slots_[i]);
   }
   // A host that is left out scores 0, and equal scores change no ranking.
   if (std::adjacent_find(scores_.begin(), scores_.end(), std::not_equal_to()) == scores_.end()) {

@@ -58,8 +58,8 @@ absl::Status ReadVictims(doc::JsonCursor& cursor, PreemptRequest::Candidate& can
 }  // namespace
 
 absl::Status NodesRequest::Parse(absl::string_view body) {
-  names_.clear();
-  objects_.clear();
+  names_.Clear();
+  objects_.Clear();
   decoded_.clear();
   has_objects_ = false;
   doc::JsonCursor cursor(body);
@@ -72,21 +72,21 @@ absl::Status NodesRequest::Parse(absl::string_view body) {
 
 // Takes names for as long as they come as Go writes them, "name", after "name", and leaves the
 // cursor on the first that does not, which the last one never does.
-void NodesRequest::ReadPlainNames(doc::JsonCursor& cursor) {
+[[gnu::flatten]] void NodesRequest::ReadPlainNames(doc::JsonCursor& cursor) {
   const char* const end = cursor.text().end();
   const char* quote = cursor.text().data() + cursor.offset();
-  while (names_.size() < kMaxNodes) {
+  for (size_t left = kMaxNodes - names_.size(); left > 0; --left) {
     const char* stop = doc::FindStringStop(quote + 1, end);
     if (end - stop < 3 || stop[0] != '"' || stop[1] != ',' || stop[2] != '"') break;
     const auto size = static_cast<size_t>(stop - quote);
-    names_.push_back({{quote + 1, size - 1}, {quote, size + 1}});
+    names_.Add({quote + 1, size - 1}, {quote, size + 1});
     quote = stop + 2;
   }
   cursor.Seek(quote - cursor.text().data());
 }
 
 absl::Status NodesRequest::ReadNames(doc::JsonCursor& cursor) {
-  names_.clear();
+  names_.Clear();
   return cursor.ReadArray([&]() -> absl::Status {
     if (cursor.Peek() == '"') ReadPlainNames(cursor);
     if (names_.size() == kMaxNodes) return TooManyNodes();
@@ -94,24 +94,24 @@ absl::Status NodesRequest::ReadNames(doc::JsonCursor& cursor) {
     std::string decoded;
     NODEFIT_ASSIGN_OR_RETURN(absl::string_view name, cursor.ReadString(decoded));
     if (!decoded.empty()) name = decoded_.emplace_back(std::move(decoded));
-    names_.push_back({name, cursor.text().substr(start, cursor.offset() - start)});
+    names_.Add(name, cursor.text().substr(start, cursor.offset() - start));
     return absl::OkStatus();
   });
 }
 
 absl::Status NodesRequest::ReadObjects(doc::JsonCursor& cursor) {
-  objects_.clear();
+  objects_.Clear();
   has_objects_ = cursor.Peek() == '{';
   return cursor.ReadObject([&](absl::string_view key) {
     if (!absl::EqualsIgnoreCase(key, "items")) return cursor.Skip();
-    objects_.clear();
+    objects_.Clear();
     return cursor.ReadArray([&]() -> absl::Status {
       if (cursor.Peek() != '{') return cursor.Error("expected a Node");
       if (objects_.size() == kMaxNodes) return TooManyNodes();
       NODEFIT_ASSIGN_OR_RETURN(const absl::string_view json, ReadChecked(cursor));
       NODEFIT_ASSIGN_OR_RETURN(const doc::Value node,
                                doc::JsonCursor(json).ReadSelected({"metadata.name"}));
-      objects_.push_back({decoded_.emplace_back(node["metadata"]["name"].text()), json});
+      objects_.Add(decoded_.emplace_back(node["metadata"]["name"].text()), json);
       return absl::OkStatus();
     });
   });

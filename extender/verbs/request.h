@@ -13,9 +13,20 @@
 
 namespace nodefit::verbs {
 
-struct OfferedNode {
-  absl::string_view name;
-  absl::string_view json;  // Its bytes in the request: the quoted name, or the whole Node.
+// The nodes of one request, as two lists in step.
+struct OfferedNodes {
+  size_t size() const { return names.size(); }
+  void Add(absl::string_view name, absl::string_view bytes) {
+    names.emplace_back(name.data(), name.size());
+    json.emplace_back(bytes.data(), bytes.size());
+  }
+  void Clear() {
+    names.clear();
+    json.clear();
+  }
+
+  std::vector<absl::string_view> names;
+  std::vector<absl::string_view> json;  // In the request: the quoted name, or the whole Node.
 };
 
 // The body of filter and prioritize. Keep one and parse into it again: it then allocates nothing
@@ -29,8 +40,8 @@ class NodesRequest {
 
   const doc::Value& pod() const { return pod_; }
   // Whether whole Node objects were sent, as with nodeCacheCapable: false.
-  bool whole_nodes() const { return has_objects_ && names_.empty(); }
-  const std::vector<OfferedNode>& nodes() const { return whole_nodes() ? objects_ : names_; }
+  bool whole_nodes() const { return has_objects_ && names_.size() == 0; }
+  const OfferedNodes& nodes() const { return whole_nodes() ? objects_ : names_; }
 
  private:
   absl::Status ReadNames(doc::JsonCursor& cursor);
@@ -38,8 +49,8 @@ class NodesRequest {
   absl::Status ReadObjects(doc::JsonCursor& cursor);
 
   doc::Value pod_;
-  std::vector<OfferedNode> names_;
-  std::vector<OfferedNode> objects_;
+  OfferedNodes names_;
+  OfferedNodes objects_;
   bool has_objects_ = false;
   std::deque<std::string> decoded_;  // The names that are not in the body as they are.
 };

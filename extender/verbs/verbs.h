@@ -41,15 +41,14 @@ class Verbs {
   absl::Status Preempt(absl::string_view body, const cluster::View& view, std::string& reply);
 
  private:
-  // Sets slots_ to those of the request's nodes.
-  void FindSlots(const matcher::Snapshot& index);
   policy::Decision Decide(const policy::Pod& pod, const cluster::View& view);
 
   policy::Decider decider_;
   Observer& observer_;
   policy::DecisionMetrics metrics_;
   NodesRequest request_;
-  std::vector<matcher::Slot> slots_;
+  std::vector<matcher::Slot> slots_;  // Of the request's nodes.
+  std::vector<uint32_t> passing_;     // Positions among them.
   std::vector<uint8_t> scores_;
 };
 

@@ -106,6 +106,9 @@ absl::StatusOr<std::string> DecodeText(std::string bytes) {
 }
 
 std::string Printable(absl::string_view text, size_t limit) {
+  const auto plain = [](char byte) { return byte >= ' ' && byte <= '~'; };
+  if (text.size() <= limit && std::all_of(text.begin(), text.end(), plain))
+    return std::string(text);
   std::string out;
   while (!text.empty()) {
     if (out.size() >= limit) return out + "...";

@@ -6,9 +6,11 @@
 #include <sstream>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/text.h"
 #include "yaml-cpp/eventhandler.h"
@@ -162,6 +164,22 @@ class YamlTreeBuilder : public YAML::EventHandler {
   int document_start_ = -1;
 };
 
+// Names a slip that is hard to see, if the lines up to `last_line` have one.
+std::string HintAt(absl::string_view text, uint32_t last_line) {
+  std::string hint;
+  uint32_t number = 0;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (++number > last_line) break;
+    const absl::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
+    const char* slip = nullptr;
+    if (absl::StrContains(indent, '\t') && indent != line) slip = "is indented with a tab";
+    if (absl::StrContains(line, "\xC2\xA0")) slip = "has a no-break space";
+    if (absl::StartsWith(line, "```")) slip = "is a Markdown fence";
+    if (slip != nullptr) hint = absl::StrCat(" (line ", number, " ", slip, ")");
+  }
+  return hint;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Value>> ParseYaml(absl::string_view text) {
@@ -178,8 +196,9 @@ absl::StatusOr<std::vector<Value>> ParseYaml(absl::string_view text) {
     const Place place = PlaceOf(error.mark);
     const std::string cause =
         error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed" : error.msg;
-    return absl::InvalidArgumentError(
-        absl::StrCat(place.line, ":", place.column, ": invalid YAML: ", Printable(cause)));
+    return absl::InvalidArgumentError(absl::StrCat(place.line, ":", place.column,
+                                                   ": invalid YAML: ", Printable(cause),
+                                                   HintAt(text, place.line)));
   }
   return builder.TakeDocuments();
 }

@@ -21,7 +21,7 @@ inline uint64_t BitOf(Slot slot) { return uint64_t{1} << (slot % kSlotsPerPage);
 
 inline bool Contains(const Bitmap& bitmap, Slot slot) {
   const size_t word = slot / kSlotsPerPage;
-  return word < bitmap.size() && (bitmap[word] & BitOf(slot)) != 0;
+  return word < bitmap.size() && ((bitmap[word] >> (slot % kSlotsPerPage)) & 1) != 0;
 }
 
 inline size_t Count(const Bitmap& bitmap) {

@@ -1,10 +1,32 @@
 #include "matcher/index/snapshot.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "matcher/features/names.h"
 
 namespace nodefit::matcher {
+namespace {
+
+uint64_t WordAt(const char* bytes) {
+  uint64_t word = 0;
+  std::memcpy(&word, bytes, sizeof(word));
+  return word;
+}
+
+// As ==, without a call or a branch on the contents.
+bool SameName(absl::string_view a, absl::string_view b) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  if (a.size() != b.size() || a.size() < kWord) return a == b;
+  const size_t last = a.size() - kWord;
+  uint64_t difference = WordAt(a.data() + last) ^ WordAt(b.data() + last);
+  for (size_t at = 0; at < last; at += kWord) {
+    difference |= WordAt(a.data() + at) ^ WordAt(b.data() + at);
+  }
+  return difference == 0;
+}
+
+}  // namespace
 
 const Feature* Node::Input(absl::string_view feature) const {
   return published || IsDerivedFeature(feature) ? features.Find(feature) : Feature::Unknown();
@@ -14,6 +36,52 @@ const Page::Column* Page::FindColumn(absl::string_view feature) const {
   const auto found = std::partition_point(
       columns.begin(), columns.end(), [&](const Column& each) { return each.feature < feature; });
   return found != columns.end() && found->feature == feature ? &*found : nullptr;
+}
+
+Slot Snapshot::Find(absl::string_view name) const {
+  const size_t hash = NameTable::Hash(name);
+  const std::vector<uint32_t>& entries = names_->entries;
+  const size_t mask = entries.size() - 1;
+  for (size_t at = hash & mask; entries[at] != 0; at = (at + 1) & mask) {
+    if ((entries[at] & ~NameTable::kSlotMask) != NameTable::Tag(hash)) continue;
+    const Slot slot = NameTable::SlotOf(entries[at]);
+    if (pages_[slot / kSlotsPerPage]->name(slot % kSlotsPerPage) == name) return slot;
+  }
+  return kNoSlot;
+}
+
+void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Slot>& slots) const {
+  constexpr size_t kBatch = 32;
+  const uint32_t* entries = names_->entries.data();
+  const size_t mask = names_->entries.size() - 1;
+  slots.resize(names.size());
+  for (size_t first = 0; first < names.size(); first += kBatch) {
+    const size_t count = std::min(kBatch, names.size() - first);
+    const absl::string_view* wanted = &names[first];
+    Slot* found = &slots[first];
+    std::array<size_t, kBatch> hashes;
+    for (size_t i = 0; i < count; ++i) {
+      hashes[i] = NameTable::Hash(wanted[i]);
+      __builtin_prefetch(&entries[hashes[i] & mask]);
+    }
+    // Nearly every name is in one of its first three entries. Guess which, without a branch.
+    std::array<absl::string_view, kBatch> guessed;
+    for (size_t i = 0; i < count; ++i) {
+      const auto differs = [&](size_t step) -> size_t {
+        const uint32_t entry = entries[(hashes[i] + step) & mask];
+        return (entry & ~NameTable::kSlotMask) != NameTable::Tag(hashes[i]);
+      };
+      const size_t steps = differs(0) + (differs(0) & differs(1));
+      found[i] = NameTable::SlotOf(entries[(hashes[i] + steps) & mask]);
+      if (found[i] == kNoSlot) continue;
+      guessed[i] = pages_[found[i] / kSlotsPerPage]->name(found[i] % kSlotsPerPage);
+      __builtin_prefetch(guessed[i].begin());
+      __builtin_prefetch(guessed[i].end());
+    }
+    for (size_t i = 0; i < count; ++i) {
+      if (!SameName(guessed[i], wanted[i])) found[i] = Find(wanted[i]);
+    }
+  }
 }
 
 Bitmap Snapshot::Occupied() const {

@@ -8,6 +8,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "matcher/features/feature_set.h"
 #include "matcher/index/bitmap.h"
 
@@ -70,17 +71,9 @@ class Snapshot {
   const std::vector<std::shared_ptr<const Page>>& pages() const { return pages_; }
 
   // kNoSlot if there is no such node.
-  Slot Find(absl::string_view name) const {
-    const size_t hash = NameTable::Hash(name);
-    const std::vector<uint32_t>& entries = names_->entries;
-    const size_t mask = entries.size() - 1;
-    for (size_t at = hash & mask; entries[at] != 0; at = (at + 1) & mask) {
-      if ((entries[at] & ~NameTable::kSlotMask) != NameTable::Tag(hash)) continue;
-      const Slot slot = NameTable::SlotOf(entries[at]);
-      if (pages_[slot / kSlotsPerPage]->name(slot % kSlotsPerPage) == name) return slot;
-    }
-    return kNoSlot;
-  }
+  Slot Find(absl::string_view name) const;
+  // Find() for each of `names`, several times faster: the cache misses of a batch overlap.
+  void FindAll(absl::Span<const absl::string_view> names, std::vector<Slot>& slots) const;
 
   // REQUIRES: `slot` is occupied.
   const Node& node(Slot slot) const {
