@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include <future>
+
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/cluster/index_metrics.h"
@@ -185,7 +187,22 @@ void Source::SetConfig(config::ConfigPtr config) {
 }
 
 void Source::SetIsolatedPools(std::set<std::string> pools) {
-  Enqueue([this, pools = std::move(pools)] { fleet_.SetIsolatedPools(pools); });
+  Enqueue([this, pools = std::move(pools)] {
+    isolates_every_pool_ = false;
+    fleet_.SetIsolatedPools(pools);
+  });
+}
+
+void Source::IsolateEveryPool() {
+  Enqueue([this] { isolates_every_pool_ = true; });
+}
+
+void Source::Flush() {
+  const auto published = std::make_shared<std::promise<void>>();
+  const std::future<void> done = published->get_future();
+  // A batch is published before the next begins.
+  Enqueue([this, published] { Enqueue([published] { published->set_value(); }); });
+  done.wait();
 }
 
 absl::Time Source::NodesHealthySince() const {
@@ -213,6 +230,16 @@ void Source::StartWriter() {
   });
 }
 
+void Source::PublishIndex() {
+  next_.index = fleet_.Publish();
+  if (!isolates_every_pool_) return;
+  std::set<std::string> pools;
+  matcher::ForEachSlot(next_.index->Occupied(),
+                       [&](matcher::Slot slot) { pools.emplace(PoolOf(next_.index->node(slot))); });
+  fleet_.SetIsolatedPools(std::move(pools));
+  next_.index = fleet_.Publish();
+}
+
 void Source::Write() {
   std::vector<std::function<void()>> changes;
   {
@@ -225,7 +252,7 @@ void Source::Write() {
     next_heartbeat_check_ = SteadyNow() + absl::Milliseconds(500);
   }
   next_.synced = nodes_listed_ && features_listed_;
-  if (next_.synced) next_.index = fleet_.Publish();
+  if (next_.synced) PublishIndex();
 
   const ViewPtr last = views_.Latest();
   if (next_ == *last) return;

@@ -36,6 +36,10 @@ class Source {
 
   void SetConfig(config::ConfigPtr config);
   void SetIsolatedPools(std::set<std::string> pools);
+  // Until SetIsolatedPools(). For while it is not known which pools are.
+  void IsolateEveryPool();
+  // Returns once the changes made so far are in the latest View.
+  void Flush();
 
   // Since when, by SteadyNow(), the watch of Nodes has worked without a fault; InfiniteFuture if
   // it does not.
@@ -51,6 +55,7 @@ class Source {
   void Enqueue(std::function<void()> change);
   void StartWriter();
   void Write();
+  void PublishIndex();
 
   metrics::Registry& registry_;
   matcher::FeaturePool pool_;
@@ -67,6 +72,7 @@ class Source {
   bool nodes_listed_ = false;
   bool features_listed_ = false;
   bool judges_heartbeats_ = false;
+  bool isolates_every_pool_ = false;
   absl::Time next_heartbeat_check_ = absl::InfinitePast();
 
   Loop writer_;

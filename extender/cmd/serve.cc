@@ -4,11 +4,13 @@
 #include <csignal>
 #include <map>
 
+#include "extender/admission/webhook.h"
 #include "extender/base/log.h"
 #include "extender/cmd/source_flags.h"
 #include "extender/http/server.h"
 #include "extender/pods/drift.h"
 #include "extender/pods/pending_watch.h"
+#include "extender/rollout/monitor.h"
 #include "extender/service/reloader.h"
 #include "extender/service/routes.h"
 #include "matcher/doc/status_macros.h"
@@ -18,14 +20,20 @@ namespace {
 
 using TlsPtr = std::shared_ptr<http::TlsIdentity>;
 
+// A review holds two Pods, each of at most the 3 MiB that the API server accepts.
+constexpr http::Limits kWebhookLimits = {.request_bytes = size_t{8} << 20,
+                                         .in_flight_bytes = size_t{64} << 20};
+
 // The parts of the service that act on a real cluster.
 struct ClusterWork {
   ClusterWork(service::Core& core, policy::SlowLane& slow_lane)
-      : events(*core.api()),
+      : isolation(*core.api(), core.source(), core.registry()),
+        events(*core.api()),
         waker(*core.api(), core.source().views(), core.images(), slow_lane, core.registry()),
         pending(*core.api(), core.source().views(), core.images(), waker, core.registry()),
         drift(*core.api(), core.source().views(), core.images(), events, core.registry()) {}
 
+  rollout::Monitor isolation;
   pods::EventRecorder events;
   pods::Waker waker;
   pods::PendingWatch pending;
@@ -56,6 +64,7 @@ class ServeCommand : public Command {
         options_,
         {{"--listen", &listen_, "ADDR", "For the scheduler's calls, health checks and metrics"},
          {"--metrics-listen", &metrics_listen_, "ADDR", "For health checks and metrics only"},
+         {"--webhook-listen", &webhook_listen_, "ADDR", "For the admission webhook, over TLS"},
          {"--cache-dir", &options_.cache_dir, "DIR", "Keeps look-up results across restarts"},
          {"--tls-cert-file", &tls_.certificate, "FILE", "The server's certificate"},
          {"--tls-private-key-file", &tls_.key, "FILE", "The certificate's key"},
@@ -73,6 +82,11 @@ class ServeCommand : public Command {
     if (!tls_.client_ca.empty()) {
       NODEFIT_ASSIGN_OR_RETURN(listen_tls, LoadTls(tls_));
     }
+    TlsPtr webhook_tls;
+    if (!webhook_listen_.empty()) {
+      // API servers show webhooks no certificate unless they are specially set up to.
+      NODEFIT_ASSIGN_OR_RETURN(webhook_tls, LoadTls({tls_.certificate, tls_.key}));
+    }
     NODEFIT_ASSIGN_OR_RETURN(const std::unique_ptr<service::Core> core,
                              service::Core::Open(options_, service::Core::Cluster::kFollow));
     metrics::AddProcessMetrics(core->registry(), NODEFIT_VERSION);
@@ -86,6 +100,9 @@ class ServeCommand : public Command {
     }
     const service::Reloader reloader(*core, options_.config_file, identities_);
 
+    NODEFIT_ASSIGN_OR_RETURN(const auto webhook, Listen<admission::WebhookHandler>(
+                                                     "webhook", webhook_listen_, 1, webhook_tls,
+                                                     backend, kWebhookLimits));
     NODEFIT_ASSIGN_OR_RETURN(
         const auto status_server,
         Listen<service::StatusHandler>("metrics", metrics_listen_, 1, nullptr, backend));
@@ -118,6 +135,9 @@ class ServeCommand : public Command {
     if (!tls_.client_ca.empty() && tls_.certificate.empty()) {
       return usage("--client-ca-file needs --tls-cert-file and --tls-private-key-file");
     }
+    if (!webhook_listen_.empty() && tls_.certificate.empty()) {
+      return usage("--webhook-listen needs --tls-cert-file and --tls-private-key-file");
+    }
     return absl::OkStatus();
   }
 
@@ -132,7 +152,8 @@ class ServeCommand : public Command {
   static absl::StatusOr<std::unique_ptr<http::Server>> Listen(const char* role,
                                                               const std::string& address,
                                                               int workers, const TlsPtr& tls,
-                                                              service::Backend& backend) {
+                                                              service::Backend& backend,
+                                                              const http::Limits& limits = {}) {
     if (address.empty()) return nullptr;
     std::map<std::string, metrics::Counter*> refusals;
     for (const char* limit : {"connections", "header_bytes", "request_bytes", "in_flight_bytes"}) {
@@ -147,6 +168,7 @@ class ServeCommand : public Command {
              .workers = workers,
              .make_handler = [&backend] { return std::make_unique<Handler>(backend); },
              .tls = tls,
+             .limits = limits,
              .on_refusal = [refusals](const char* limit) { refusals.at(limit)->Increment(); }}));
     Log(LogLevel::kInfo, "listening", {{"role", role}, {"address", server->address()}});
     return server;
@@ -155,6 +177,7 @@ class ServeCommand : public Command {
   service::CoreOptions options_;
   std::string listen_ = "127.0.0.1:8888";
   std::string metrics_listen_;
+  std::string webhook_listen_;
   http::TlsFiles tls_;
   int workers_ = 2;
   std::string log_level_ = "info";

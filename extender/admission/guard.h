@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "extender/admission/review.h"
+#include "extender/policy/decider.h"
+
+namespace nodefit::admission {
+
+struct Ruling {
+  std::string objection;  // Empty if there is none.
+  bool enforced = false;  // Otherwise the objection is only a warning.
+  std::string caution;    // A warning in any mode.
+  // The Pod's node in the View, if it has one that is known.
+  const matcher::Node* node = nullptr;
+  // Look-ups whose results may bring an objection.
+  std::vector<images::ImageKey> pending_lookups;
+};
+
+// Judges a Pod that is being created, changed or resized. Never waits for the network.
+// REQUIRES: review.WritesPod().
+Ruling Judge(const Review& review, const cluster::View& view, policy::Decider& decider);
+
+}  // namespace nodefit::admission

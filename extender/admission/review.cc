@@ -1,0 +1,61 @@
+#include "extender/admission/review.h"
+
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::admission {
+
+using doc::Value;
+
+absl::StatusOr<Review> Review::Parse(absl::string_view body) {
+  absl::StatusOr<Value> document =
+      doc::ParseJson(body, {.omit = {"managedFields"}, .max_values = 1'000'000});
+  if (!document.ok()) return doc::WithContext("AdmissionReview", document.status());
+  Review review;
+  review.document_ = *std::move(document);
+  if (review.request()["uid"].text().empty()) {
+    return absl::InvalidArgumentError("AdmissionReview: request.uid is missing");
+  }
+  if (review.WritesPod() && !review.pod().is_map()) {
+    return absl::InvalidArgumentError("AdmissionReview: request.object is not a Pod");
+  }
+  if (review.WritesPod() && !review.creates() && !review.old_pod().is_map()) {
+    return absl::InvalidArgumentError("AdmissionReview: request.oldObject is not a Pod");
+  }
+  return review;
+}
+
+bool Review::WritesPod() const {
+  const Value& resource = request()["resource"];
+  if (!resource.is_null() &&
+      (resource["resource"].text() != "pods" || !resource["group"].text().empty())) {
+    return false;
+  }
+  const std::string& part = request()["subResource"].text();
+  if (creates()) return part.empty();
+  return request()["operation"].text() == "UPDATE" && (part.empty() || part == "resize");
+}
+
+std::string Review::Allow(absl::string_view warning) const {
+  Value response = Value::Map().Set("allowed", Value::Bool(true));
+  if (!warning.empty()) response.Set("warnings", Value::Strings({std::string(warning)}));
+  return Reply(std::move(response));
+}
+
+std::string Review::Refuse(absl::string_view message) const {
+  const Value status = Value::Map()
+                           .Set("code", Value::Integer(403))
+                           .SetText("reason", "Forbidden")
+                           .SetText("message", message);
+  return Reply(Value::Map().Set("allowed", Value::Bool(false)).Set("status", status));
+}
+
+std::string Review::Reply(Value response) const {
+  response.SetText("uid", request()["uid"].text());
+  return doc::ToJson(Value::Map()
+                         .SetText("apiVersion", "admission.k8s.io/v1")
+                         .SetText("kind", "AdmissionReview")
+                         .Set("response", std::move(response)));
+}
+
+}  // namespace nodefit::admission

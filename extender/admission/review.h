@@ -1,0 +1,36 @@
+#pragma once
+
+// The wire format of AdmissionReview v1.
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "matcher/doc/value.h"
+
+namespace nodefit::admission {
+
+class Review {
+ public:
+  // InvalidArgument unless `body` is an AdmissionReview with a request that can be answered.
+  static absl::StatusOr<Review> Parse(absl::string_view body);
+
+  // Whether it creates a Pod, or changes or resizes one. Nothing else is nodefit's to judge.
+  bool WritesPod() const;
+  bool creates() const { return request()["operation"].text() == "CREATE"; }
+  const std::string& ns() const { return request()["namespace"].text(); }
+  const doc::Value& pod() const { return request()["object"]; }
+  const doc::Value& old_pod() const { return request()["oldObject"]; }
+
+  // The replies. An empty warning is left out.
+  std::string Allow(absl::string_view warning = "") const;
+  std::string Refuse(absl::string_view message) const;
+
+ private:
+  const doc::Value& request() const { return document_["request"]; }
+  std::string Reply(doc::Value response) const;
+
+  doc::Value document_;
+};
+
+}  // namespace nodefit::admission

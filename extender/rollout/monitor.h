@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+
+#include "extender/base/loop.h"
+#include "extender/cluster/source.h"
+#include "extender/rollout/isolation.h"
+
+namespace nodefit::rollout {
+
+// Keeps the index's isolated pools equal to the ConfigMap's, and adds a pool to both when too many
+// of its nodes are stale. Every replica runs one; the ConfigMap's version settles their races.
+class Monitor {
+ public:
+  // Tries once, briefly, to read the state. On return the Views reflect it or, if it could not be
+  // read, treat every pool as isolated until it can.
+  Monitor(kube::ApiClient& api, cluster::Source& source, metrics::Registry& registry);
+
+ private:
+  void Poll(const cluster::View& view);
+  std::optional<StateStore::Stored> Read(const StateStore& store, absl::Duration timeout);
+  bool MayJudge(const cluster::View& view) const;
+  State Judge(const State& state, const cluster::View& view);
+  absl::Status DropRecovered(Reports& reports, const config::Config& config);
+  void Save(const StateStore& store, const StateStore::Stored& stored, const State& next);
+  void Apply(const State& state);
+  void WarnIfNothingIsDeclared(const cluster::View& view);
+
+  kube::ApiClient& api_;
+  cluster::Source& source_;
+  metrics::Gauge& isolated_count_;
+  metrics::Gauge& state_healthy_;
+
+  std::optional<std::set<std::string>> isolated_;  // Nothing until the state has been read.
+  State unsaved_;  // Isolations that hold here although they could not be written.
+  absl::Status read_error_;
+  absl::Status write_error_;
+  absl::Time last_read_failure_ = absl::InfinitePast();
+  absl::Time next_list_ = absl::InfinitePast();
+  bool storage_settled_ = false;
+  Loop loop_;
+};
+
+// For commands: reads the state once, and returns when the Views of `source` reflect it.
+absl::StatusOr<State> LoadIsolation(kube::ApiClient& api, cluster::Source& source);
+
+}  // namespace nodefit::rollout
