@@ -14,6 +14,9 @@ constexpr metrics::Family kLookups = {"nodefit_lookups_total", "Registry look-up
 constexpr metrics::Family kCacheRequests = {"nodefit_image_cache_requests_total",
                                             "Requests for an image's needs; a miss is pending."};
 
+// Pod authors can name any number of hosts that hang. Those never get the last threads.
+constexpr size_t kThreadsForListedHosts = 16;
+
 // An image counts as in use for this many refresh intervals after a Pod last asked for it.
 constexpr int kIntervalsInUse = 5;
 
@@ -46,6 +49,7 @@ struct ImageStore::Result {
   absl::Status failure;
   std::shared_ptr<const oci::Image> image;
   std::shared_ptr<const ImageNeeds> needs;
+  bool overdue = false;  // Stands in for a look-up that has not ended.
 };
 
 ImageStore::ImageStore(config::ConfigPtr config, LookUp look_up, DiskCache disk,
@@ -166,8 +170,10 @@ void ImageStore::Enqueue(const EntryPtr& entry) {
 }
 
 ImageStore::EntryPtr ImageStore::TakeJob() {
+  const bool scarce = threads_.size() - idle_threads_ >= kMaxThreads - kThreadsForListedHosts;
   for (std::deque<EntryPtr>* queue : {&urgent_, &refreshes_}) {
     const auto job = std::find_if(queue->begin(), queue->end(), [&](const EntryPtr& entry) {
+      if (scarce && !config_->registries.hosts.contains(entry->key.reference.host)) return false;
       const auto running = running_by_host_.find(entry->key.reference.host);
       return running == running_by_host_.end() || running->second < config_->lookups.max_per_host;
     });
@@ -245,9 +251,11 @@ void ImageStore::Run(const EntryPtr& entry) {
 void ImageStore::Finish(Entry& entry, const Result& result) {
   const char* kind = FailureKind(result.failure);
   if (result.failure.ok()) kind = result.needs->HasSpec() ? "spec" : "no_spec";
-  registry_.counter(kLookups, {{"result", kind}}).Increment();
+  metrics::Counter& outcomes = registry_.counter(kLookups, {{"result", kind}});
 
   std::unique_lock lock(mutex_);
+  if (result.overdue && !entry.state.pending) return;
+  outcomes.Increment();
   const ImageState before = entry.state;
   const absl::Duration interval = config_->lookups.refresh_interval;
   entry.finished = SteadyNow();
@@ -321,8 +329,9 @@ void ImageStore::Maintain() {
   for (const EntryPtr& entry : overdue) {
     RestoreFromDisk(*entry);
     Finish(*entry,
-           {absl::DeadlineExceededError(absl::StrCat(
-               entry->key.reference.host, ": no answer within ", absl::FormatDuration(timeout)))});
+           {.failure = absl::DeadlineExceededError(absl::StrCat(
+                entry->key.reference.host, ": no answer within ", absl::FormatDuration(timeout))),
+            .overdue = true});
   }
   if (now >= next_prune_) {
     disk_.Prune();

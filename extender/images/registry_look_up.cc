@@ -26,9 +26,11 @@ ImageStore::LookUp RegistryLookUp(SecretReader read_secret) {
         {.credentials = [&](const oci::Reference& each) { return keyring.Find(each); },
          .previous = previous,
          .cancelled = &cancelled});
-    if (!absl::IsUnauthenticated(image.status()) || secrets.ok()) return image;
-    return absl::UnauthenticatedError(
-        absl::StrCat(image.status().message(), "; ", secrets.message()));
+    const bool refused =
+        absl::IsUnauthenticated(image.status()) || absl::IsNotFound(image.status());
+    if (!refused || secrets.ok()) return image;
+    return absl::Status(image.status().code(),
+                        absl::StrCat(image.status().message(), "; ", secrets.message()));
   };
 }
 

@@ -85,11 +85,14 @@ class Transfer {
     Set(CURLOPT_PROXY, proxy.c_str());
     Set(CURLOPT_NOPROXY, "");
     Set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    if (request_.guarded) {
+    if (request_.guarded && proxy.empty()) {
+      Set(CURLOPT_OPENSOCKETFUNCTION, &OpenGuardedSocket);
+      Set(CURLOPT_PREREQFUNCTION, &CheckGuardedPeer);
+      Set(CURLOPT_PREREQDATA, this);
+    } else if (request_.guarded) {
       // A proxy resolves names itself, so through one only the spelling can be checked.
       const std::optional<Address> literal = Address::Parse(url.host);
       if (NamesLoopback(url.host) || (literal && literal->IsGuarded())) return GuardRefusal(url);
-      if (proxy.empty()) Set(CURLOPT_OPENSOCKETFUNCTION, &OpenGuardedSocket);
     }
     Set(CURLOPT_NOSIGNAL, 1L);
     Set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
@@ -144,6 +147,16 @@ class Transfer {
     }
     self->failure_ = GuardRefusal(self->request_.url);
     return CURL_SOCKET_BAD;
+  }
+
+  // A connection that is used again may date from when the config still listed its host.
+  static int CheckGuardedPeer(void* data, char* peer, char* /*local*/, int /*peer_port*/,
+                              int /*local_port*/) {
+    auto* self = static_cast<Transfer*>(data);
+    const std::optional<Address> address = Address::Parse(peer);
+    if (!address || !address->IsGuarded()) return CURL_PREREQFUNC_OK;
+    self->failure_ = GuardRefusal(self->request_.url);
+    return CURL_PREREQFUNC_ABORT;
   }
 
   static int OnProgress(void* data, curl_off_t /*to_receive*/, curl_off_t /*received*/,

@@ -26,7 +26,7 @@ absl::Status HostMemory::Admit(const std::string& host, const std::string& ident
     throttled_until_.erase(throttled);
   }
   const auto found = breakers_.find(host);
-  if (found == breakers_.end() || found->second.failures < kFailuresToOpen) return absl::OkStatus();
+  if (found == breakers_.end() || found->second.openings == 0) return absl::OkStatus();
   Breaker& breaker = found->second;
   if (now >= breaker.open_until) {
     // Calls pass while the first one to try again is young, so that a host that is back serves
@@ -44,14 +44,16 @@ void HostMemory::NoteAnswer(const std::string& host) {
   breakers_.erase(host);
 }
 
-void HostMemory::NoteFailure(const std::string& host, const absl::Status& cause, absl::Time now) {
+void HostMemory::NoteFailure(const std::string& host, const std::string& repository,
+                             const absl::Status& cause, absl::Time now) {
   const std::lock_guard lock(mutex_);
   Bound(breakers_);
   Breaker& breaker = breakers_[host];
-  breaker.failures = std::min(breaker.failures + 1, 100);
+  if (breaker.openings == 0) breaker.repositories.insert(repository);
+  if (std::ssize(breaker.repositories) < kFailuresToOpen) return;
+  breaker.openings = std::min(breaker.openings + 1, 100);
   breaker.cause = std::string(cause.message());
-  breaker.open_until =
-      now + Backoff(breaker.failures - kFailuresToOpen + 1, absl::Seconds(4), kLongestOpen);
+  breaker.open_until = now + Backoff(breaker.openings, absl::Seconds(4), kLongestOpen);
   breaker.probe_started = absl::InfinitePast();
 }
 

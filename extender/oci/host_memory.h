@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,7 +17,8 @@ namespace nodefit::oci {
 // touches another.
 class HostMemory {
  public:
-  // After this many failures in a row, calls to a host are refused for a while.
+  // Once this many repositories have failed with no answer in between, calls to their host are
+  // refused for a while. One broken image, however often it is tried, says little about the rest.
   static constexpr int kFailuresToOpen = 3;
   // Short, because while it lasts a registry that is back still counts as failing.
   static constexpr absl::Duration kLongestOpen = absl::Seconds(10);
@@ -24,7 +26,8 @@ class HostMemory {
   // Unavailable if the host's breaker is open, ResourceExhausted if it has asked to be left alone.
   absl::Status Admit(const std::string& host, const std::string& identity, absl::Time now);
   void NoteAnswer(const std::string& host);
-  void NoteFailure(const std::string& host, const absl::Status& cause, absl::Time now);
+  void NoteFailure(const std::string& host, const std::string& repository,
+                   const absl::Status& cause, absl::Time now);
   void Throttle(const std::string& identity, absl::Time until);
 
   // The Authorization header that last worked for a repository, or empty.
@@ -35,7 +38,8 @@ class HostMemory {
 
  private:
   struct Breaker {
-    int failures = 0;
+    std::set<std::string> repositories;
+    int openings = 0;
     std::string cause;
     absl::Time open_until;
     absl::Time probe_started = absl::InfinitePast();

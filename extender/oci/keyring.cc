@@ -80,7 +80,8 @@ absl::Status Keyring::AddPullSecret(const doc::Value& secret) {
   std::string json;
   absl::Base64Unescape(secret["data"][wrapped ? ".dockerconfigjson" : ".dockercfg"].text(), &json);
   const absl::StatusOr<doc::Value> config = doc::ParseJson(json);
-  if (!config.ok()) return config.status();
+  // The parser's own message may quote a password.
+  if (!config.ok()) return absl::InvalidArgumentError("it is not valid JSON");
   return Add(wrapped ? (*config)["auths"] : *config);
 }
 

@@ -32,7 +32,7 @@ absl::Status AskHelper(const std::string& name, const Reference& image, absl::Ti
         absl::StrCat(helper.argv[0], ": it exited with status ", result.exit_status));
   }
   const absl::StatusOr<Value> answer = doc::ParseJson(result.output);
-  if (!answer.ok()) return doc::WithContext(helper.argv[0], answer.status());
+  if (!answer.ok()) return absl::UnavailableError(helper.argv[0] + ": it printed no JSON");
   const std::string& user = (*answer)["Username"].text();
   const std::string& secret = (*answer)["Secret"].text();
   found.push_back(user == "<token>" ? Credential{.identity_token = secret}
@@ -43,8 +43,11 @@ absl::Status AskHelper(const std::string& name, const Reference& image, absl::Ti
 absl::Status AskDockerConfig(const std::string& path, const Reference& image, absl::Time deadline,
                              std::vector<Credential>& found) {
   if (path.empty()) return absl::OkStatus();
-  const absl::StatusOr<Value> config = ReadDocument(path);
-  if (!config.ok()) return absl::IsNotFound(config.status()) ? absl::OkStatus() : config.status();
+  absl::StatusOr<std::string> bytes = ReadFile(path);
+  if (!bytes.ok()) return absl::IsNotFound(bytes.status()) ? absl::OkStatus() : bytes.status();
+  // The parser's own message may quote a password.
+  const absl::StatusOr<Value> config = doc::ParseDocument(*std::move(bytes), path);
+  if (!config.ok()) return absl::InvalidArgumentError(path + ": it is not valid JSON");
   std::string helper = (*config)["credsStore"].text();
   for (const Value& entry : (*config)["credHelpers"].members()) {
     if (KeyMatches(entry.key(), image)) helper = entry.text();
@@ -144,14 +147,19 @@ absl::StatusOr<Keyring> MachineCredentials::AskProvider(const CredentialProvider
   constexpr size_t kMaxAnswers = 1000;
   const std::lock_guard lock(mutex_);
   if (answers_.size() >= kMaxAnswers) answers_.clear();
-  answers_[{scope, provider.command}] = {keyring, SteadyNow() + lifetime};
+  answers_[{scope, provider.command}] = {keyring, SteadyNow(), SteadyNow() + lifetime};
   return keyring;
 }
 
-void MachineCredentials::Forget(const Reference& image) {
+bool MachineCredentials::Forget(const Reference& image, absl::Time since) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(answers_,
-                [&](const auto& each) { return !each.second.keyring.Find(image).empty(); });
+  bool was_old = false;
+  std::erase_if(answers_, [&](const auto& each) {
+    if (each.second.keyring.Find(image).empty()) return false;
+    was_old |= each.second.given < since;
+    return true;
+  });
+  return was_old;
 }
 
 }  // namespace nodefit::oci

@@ -27,12 +27,14 @@ class MachineCredentials {
   absl::Status Find(const Settings& settings, const Reference& image, absl::Time deadline,
                     std::vector<Credential>& found);
 
-  // Has the plugins asked afresh, after a registry has refused what they gave.
-  void Forget(const Reference& image);
+  // Has the plugins asked afresh, after a registry has refused what they gave. Returns whether
+  // some of that dated from before `since`, so that asking again may help.
+  bool Forget(const Reference& image, absl::Time since);
 
  private:
   struct Answer {
     Keyring keyring;
+    absl::Time given;
     absl::Time expires;
   };
 

@@ -23,7 +23,10 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
   for (size_t i = 0; i < hosts.size(); ++i) {
     // A mirror that hangs leaves time for the hosts after it.
     const absl::Time now = SteadyNow();
-    const Session::Context context{settings, client_, memory_,
+    const Session::Context context{settings,
+                                   client_,
+                                   memory_,
+                                   now,
                                    now + (deadline - now) / static_cast<int64_t>(hosts.size() - i),
                                    options.cancelled};
     wanted.host = hosts[i];
@@ -39,9 +42,9 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
     without_artifact = *std::move(image);
   }
   if (!without_artifact) return failure;
-  const bool may_have_lost_artifact = !failure.ok() && options.previous != nullptr &&
-                                      options.previous->digest == without_artifact->digest &&
-                                      options.previous->HasArtifact();
+  const bool may_have_lost_artifact =
+      !failure.ok() && !absl::IsNotFound(failure) && options.previous != nullptr &&
+      options.previous->digest == without_artifact->digest && options.previous->HasArtifact();
   if (may_have_lost_artifact) return failure;
   return *std::move(without_artifact);
 }
@@ -68,7 +71,10 @@ absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
     first_refusal.Update(image.status());
   }
   if (!absl::IsUnauthenticated(first_refusal)) return first_refusal;
-  machine_credentials_.Forget(reference);
+  // Failing for a password that has been rotated since would leave a new image unchecked.
+  if (machine_credentials_.Forget(reference, context.started)) {
+    return LookUpAt(context, reference, upstream, options);
+  }
   return absl::UnauthenticatedError(absl::StrCat(
       first_refusal.message(),
       credentials.size() == 1 ? ", and no credentials match" : " to every matching credential",

@@ -1,6 +1,7 @@
 #include "extender/oci/repository.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -50,6 +51,19 @@ absl::Time CreatedTime(const Value& holder) {
   const bool valid =
       absl::ParseTime(absl::RFC3339_full, CreatedAnnotation(holder).text(), &time, nullptr);
   return valid && time != absl::InfiniteFuture() ? time : absl::InfinitePast();
+}
+
+Platform PlatformOfEntry(const Value& entry) {
+  return Platform::Of(entry["platform"]["os"].text(), entry["platform"]["architecture"].text());
+}
+
+// Whether the entry is for the variant that a platform's bare name stands for.
+bool IsUsualVariant(const Value& entry) {
+  const std::string& variant = entry["platform"]["variant"].text();
+  const std::string architecture = PlatformOfEntry(entry).architecture;
+  return variant.empty() || (architecture == "amd64" && variant == "v1") ||
+         (architecture == "arm64" && (variant == "v8" || variant == "8")) ||
+         (architecture == "arm" && (variant == "v7" || variant == "7"));
 }
 
 absl::Status Mismatch(absl::string_view digest) {
@@ -140,10 +154,15 @@ absl::Status RepositoryReader::AddPlatforms(const Manifest& manifest, int depth,
         {Platform::Of(config["os"].text(), config["architecture"].text()), manifest.digest});
     return absl::OkStatus();
   }
+  std::set<Platform> has_usual_variant;
+  for (const Value& child : manifest.content["manifests"].items()) {
+    if (IsUsualVariant(child)) has_usual_variant.insert(PlatformOfEntry(child));
+  }
   for (const Value& child : manifest.content["manifests"].items()) {
     const std::string& digest = child["digest"].text();
-    const Platform platform =
-        Platform::Of(child["platform"]["os"].text(), child["platform"]["architecture"].text());
+    const Platform platform = PlatformOfEntry(child);
+    // A node pulls amd64 rather than amd64/v3, so the latter's spec must not be held against it.
+    if (!IsUsualVariant(child) && has_usual_variant.contains(platform)) continue;
     if (platform.os == "unknown" || !IsDigest(digest)) continue;  // An attestation.
     if (image.manifests.size() == kMaxPlatforms) {
       return absl::OutOfRangeError(

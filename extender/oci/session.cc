@@ -36,6 +36,18 @@ bool HostIsFailing(const absl::StatusOr<net::Response>& reply) {
   return absl::IsUnavailable(reply.status()) || absl::IsDeadlineExceeded(reply.status());
 }
 
+// 501 is how some registries say that they have no referrers API.
+bool IsTransient(int status) {
+  return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+// Docker Hub reports a spent quota as "0;w=SECONDS", and may send no Retry-After with it.
+absl::Duration RequestedPause(const net::Response& reply) {
+  const absl::string_view quota = reply.Header("ratelimit-remaining");
+  const bool spent = reply.status == 429 && quota.substr(0, quota.find(';')) == "0";
+  return reply.RetryAfter(absl::Now()).value_or(spent ? absl::Minutes(1) : absl::ZeroDuration());
+}
+
 // The body is left out: a server may echo a credential in it.
 absl::Status StatusError(const std::string& host, int status, absl::string_view what) {
   absl::StatusCode code = absl::StatusCode::kUnavailable;
@@ -81,18 +93,25 @@ absl::StatusOr<Fetched> Session::Fetch(const std::string& method, const std::str
   NODEFIT_ASSIGN_OR_RETURN(request.url, net::Url::Parse(url));
   request.headers["Accept"] = kManifestTypes;
   // A token may grant nothing, so one log-in is all that a call gets.
-  for (bool logged_in = false;; logged_in = true) {
+  for (bool logged_in = false;;) {
+    request.headers.erase("Authorization");
     if (!authorization_.empty()) request.headers["Authorization"] = authorization_;
     NODEFIT_ASSIGN_OR_RETURN(Fetched reply, Follow(request, registry));
     if (reply.status != 401 && reply.status != 403) return reply;
     // Only the registry itself may say where credentials go.
     const bool from_registry = net::Url::Parse(reply.url)->Authority() == registry.Authority();
+    // Some registries answer 403, with no challenge, to a token that they have withdrawn.
+    if (reply.status == 403 && from_registry && !logged_in && !authorization_.empty()) {
+      authorization_.clear();
+      continue;
+    }
     if (logged_in || reply.status == 403 || !from_registry) {
       context_.memory.KeepAuthorization(repository_.host + credential_digest_, repository_.path, "",
                                         absl::InfinitePast());
       return Unexpected(reply, repository_.path);
     }
     NODEFIT_RETURN_IF_ERROR(LogIn(reply));
+    logged_in = true;
   }
 }
 
@@ -223,8 +242,12 @@ bool Session::Pause(absl::Duration delay) const {
 absl::StatusOr<net::Response> Session::SendWithRetries(net::Request request) {
   NODEFIT_RETURN_IF_ERROR(ApplySettings(request));
   const std::string host = CanonicalHost(request.url.Authority());
-  const std::string identity = host + credential_digest_;
-  NODEFIT_RETURN_IF_ERROR(context_.memory.Admit(host, identity, SteadyNow()));
+  // Any registry can name any host as its token service or blob store. What happens then must not
+  // be held against that host when another registry uses it.
+  const std::string route =
+      host == repository_.host ? host : absl::StrCat(host, " for ", repository_.host);
+  const std::string identity = route + credential_digest_;
+  NODEFIT_RETURN_IF_ERROR(context_.memory.Admit(route, identity, SteadyNow()));
   for (int attempt = 1;; ++attempt) {
     request.timeout = context_.deadline - SteadyNow();
     if (request.timeout <= absl::ZeroDuration()) {
@@ -235,23 +258,19 @@ absl::StatusOr<net::Response> Session::SendWithRetries(net::Request request) {
       return absl::OutOfRangeError(reply.status().message());
     }
     if (!reply.ok() && !HostIsFailing(reply)) return reply;
-    if (!HostIsFailing(reply)) context_.memory.NoteAnswer(host);
-    // 501 is how some registries say that they have no referrers API.
-    if (reply.ok() && reply->status != 429 && (reply->status < 500 || reply->status == 501)) {
-      return reply;
-    }
+    if (!HostIsFailing(reply)) context_.memory.NoteAnswer(route);
+    if (reply.ok() && !IsTransient(reply->status)) return reply;
 
     const absl::Status failure = reply.ok() ? StatusError(host, reply->status, "") : reply.status();
     absl::Duration delay = Backoff(attempt, absl::Milliseconds(200), absl::Seconds(3));
-    if (reply.ok()) delay = std::max(delay, reply->RetryAfter(absl::Now()).value_or(delay));
+    if (reply.ok()) delay = std::max(delay, RequestedPause(*reply));
     // A host that was left little time is not to blame for using it up.
     const bool rushed =
         absl::IsDeadlineExceeded(failure) && request.timeout < context_.settings.timeout / 4;
-    const bool slow = absl::IsDeadlineExceeded(failure) && !rushed;
     const bool last = attempt == kMaxAttempts || !Pause(delay);
-    // One look-up's quick retries count once, so that a blip does not open the breaker.
-    if (HostIsFailing(reply) && !rushed && (last || slow)) {
-      context_.memory.NoteFailure(host, failure, SteadyNow());
+    // A blip that a quick retry mends does not count.
+    if (HostIsFailing(reply) && !rushed && (last || absl::IsDeadlineExceeded(failure))) {
+      context_.memory.NoteFailure(route, repository_.path, failure, SteadyNow());
     }
     if (!last) continue;
     if (absl::IsResourceExhausted(failure)) {

@@ -28,7 +28,8 @@ class Session {
     const Settings& settings;
     net::Client& client;
     HostMemory& memory;
-    absl::Time deadline;  // By SteadyNow().
+    absl::Time started;  // By SteadyNow(), as is the deadline.
+    absl::Time deadline;
     const std::atomic<bool>* cancelled;
   };
 
