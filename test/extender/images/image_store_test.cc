@@ -1,0 +1,188 @@
+#include "extender/images/image_store.h"
+
+#include <filesystem>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "gtest/gtest.h"
+#include "test/support/fixtures.h"
+
+namespace nodefit::images {
+namespace {
+
+oci::Image ImageNeeding(const std::string& module) {
+  const std::string spec = test::SpecOfTerms(absl::StrCat(
+      "{feature: kernel.loadedmodule, matchExpressions: {", module, ": {op: Exists}}}"));
+  return {"sha256:image", {"sha256:" + module, spec}, {{{"linux", "amd64"}, "sha256:image"}}};
+}
+
+ImageKey KeyOf(const std::string& image) { return {test::Must(oci::Reference::Parse(image))}; }
+
+// The look-up is a fake: it gives what Answer() last set, and hangs for paths with "hung".
+class ImageStoreTest : public testing::Test {
+ protected:
+  ImageStoreTest() { config_.registries.timeout = absl::Minutes(5); }
+
+  void Start(const std::string& cache_folder = "") {
+    store_.reset();
+    const auto look_up = [this](const config::Config& /*config*/, const ImageKey& key,
+                                const oci::Image* /*previous*/, const std::atomic<bool>& stop) {
+      ++calls_;
+      while (absl::StrContains(key.reference.path, "hung") && !released_ && !stop) {
+        absl::SleepFor(absl::Milliseconds(5));
+      }
+      const std::lock_guard lock(mutex_);
+      return key.ns == "wrong" ? absl::UnauthenticatedError("401") : answer_;
+    };
+    store_.emplace(std::make_shared<config::Config>(config_), look_up, DiskCache(cache_folder),
+                   registry_);
+  }
+
+  void Answer(absl::StatusOr<oci::Image> answer) {
+    const std::lock_guard lock(mutex_);
+    answer_ = std::move(answer);
+  }
+
+  ImageState Settled(const ImageKey& key) {
+    store_->Get(key);
+    store_->Await({key});
+    return store_->Get(key);
+  }
+
+  static bool Eventually(const std::function<bool()>& holds) {
+    for (int i = 0; i < 6000 && !holds(); ++i) absl::SleepFor(absl::Milliseconds(10));
+    return holds();
+  }
+
+  const ImageKey app_ = KeyOf("a.test/app");
+  config::Config config_;
+  metrics::Registry registry_;
+  std::atomic<size_t> calls_ = 0;
+  std::atomic<bool> released_ = false;
+  std::mutex mutex_;
+  absl::StatusOr<oci::Image> answer_ = ImageNeeding("vfio");
+  std::optional<ImageStore> store_;
+};
+
+TEST_F(ImageStoreTest, ManyCallersShareOneLookUpAndOneWait) {
+  Start();
+  const ImageKey key = KeyOf("a.test/hung");
+  std::atomic<int> pending = 0;
+  std::atomic<int> waits = 0;
+  std::atomic<int> told = 0;
+  std::vector<std::thread> callers(4);
+  for (std::thread& caller : callers) {
+    caller = std::thread([&] {
+      for (int i = 0; i < 125; ++i) {
+        pending += store_->Get(key).pending ? 1 : 0;
+        waits += store_->ClaimWait({key}) ? 1 : 0;
+        store_->NotifyWhenDone({key}, [&] { ++told; });
+      }
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+  EXPECT_EQ(pending, 500);
+  EXPECT_EQ(waits, 1);
+  EXPECT_EQ(told, 0);
+  released_ = true;
+  EXPECT_TRUE(Eventually([&] { return told == 500; }));
+  EXPECT_EQ(calls_, 1);
+  EXPECT_EQ(Settled(key).needs->spec, Settled(app_).needs->spec);
+}
+
+TEST_F(ImageStoreTest, NamespacesWithPullSecretsShareNothing) {
+  Start();
+  EXPECT_EQ(Settled({app_.reference, "wrong", {"pull"}}).needs, nullptr);
+  EXPECT_NE(Settled({app_.reference, "right", {"pull"}}).needs, nullptr);
+  EXPECT_EQ(store_->Get({app_.reference, "wrong", {"pull"}}).needs, nullptr);
+}
+
+TEST_F(ImageStoreTest, TheLastGoodResultOutlastsFailuresAndInvalidSpecs) {
+  config_.lookups.refresh_interval = absl::Seconds(1);
+  Start();
+  const auto first = Settled(app_).needs;
+  Answer(absl::UnavailableError("down"));
+  ASSERT_TRUE(Eventually([&] { return absl::IsUnavailable(store_->Get(app_).failure); }));
+  Answer(oci::Image{"sha256:image", {"sha256:bad", "version: v9"}});
+  ASSERT_TRUE(Eventually([&] { return absl::IsInvalidArgument(store_->Get(app_).failure); }));
+  EXPECT_EQ(store_->Get(app_).needs, first);
+  const uint64_t generation = store_->generation();
+  Answer(ImageNeeding("rdma"));
+  ASSERT_TRUE(Eventually([&] { return store_->Get(app_).failure.ok(); }));
+  EXPECT_NE(store_->Get(app_).needs->spec, first->spec);
+  EXPECT_GT(store_->generation(), generation);
+}
+
+TEST_F(ImageStoreTest, AQueuedLookUpKeepsItsDeadlineAndFallsBackOnTheDisk) {
+  const test::TempDir folder;
+  DiskCache(folder.path()).Save(app_.ToString(), ImageNeeding("vfio"));
+  config_.registries.timeout = absl::Milliseconds(100);
+  config_.lookups.max_per_host = 1;
+  Start(folder.path());
+  store_->Get(KeyOf("a.test/hung"));
+  const ImageState state = Settled(app_);
+  EXPECT_TRUE(absl::IsDeadlineExceeded(state.failure));
+  EXPECT_NE(state.needs, nullptr);
+  released_ = true;
+  EXPECT_TRUE(Eventually([&] { return store_->Get(app_).failure.ok(); }));
+  store_.reset();
+}
+
+TEST_F(ImageStoreTest, HostsThatHangLeaveThreadsForListedOnes) {
+  config_.registries.hosts["a.test"] = {};
+  Start();
+  for (size_t i = 0; i < 2 * ImageStore::kMaxThreads; ++i) {
+    store_->Get(KeyOf(absl::StrCat("host-", i, ".test/hung")));
+  }
+  store_->Get(app_);
+  EXPECT_TRUE(Eventually([&] { return store_->Get(app_).needs != nullptr; }));
+  EXPECT_LE(calls_, ImageStore::kMaxThreads);
+}
+
+TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
+  Answer(oci::Image());
+  config_.lookups.refresh_interval = absl::Hours(1);
+  Start();
+  Settled(app_);
+  for (size_t i = 0; i < ImageStore::kMaxEntries; ++i) Settled(KeyOf(absl::StrCat("a.test/", i)));
+  // So that the gauge cannot read full from before the last entry came.
+  registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
+  const std::string full = absl::StrCat("\nnodefit_image_cache_entries ", ImageStore::kMaxEntries);
+  EXPECT_TRUE(Eventually([&] { return absl::StrContains(registry_.Scrape(), full + "\n"); }));
+  EXPECT_FALSE(store_->Get(KeyOf("a.test/100")).pending);
+  EXPECT_TRUE(store_->Get(app_).pending);
+}
+
+TEST(DiskCache, NoCutOrChangedByteGivesAnotherImage) {
+  const oci::Image image = ImageNeeding("vfio");
+  const std::string bytes = EncodeCacheEntry("key", image);
+  EXPECT_TRUE(test::Must(DecodeCacheEntry("key", bytes)) == image);
+  EXPECT_FALSE(DecodeCacheEntry("other", bytes).ok());
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    EXPECT_FALSE(DecodeCacheEntry("key", bytes.substr(0, i)).ok()) << i;
+    std::string changed = bytes;
+    changed[i] ^= 1;
+    EXPECT_FALSE(DecodeCacheEntry("key", changed).ok()) << i;
+  }
+}
+
+TEST(DiskCache, PrunesOnlyItsOwnOldestFiles) {
+  namespace fs = std::filesystem;
+  const test::TempDir folder;
+  const std::string old = folder.Write("image-old.json", "");
+  const std::string foreign = folder.Write("notes", "");
+  for (const std::string& path : {old, foreign}) {
+    fs::resize_file(path, DiskCache::kMaxBytes);
+    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
+  }
+  const DiskCache cache(folder.path());
+  cache.Save("key", ImageNeeding("vfio"));
+  cache.Prune();
+  EXPECT_FALSE(fs::exists(old));
+  EXPECT_TRUE(fs::exists(foreign));
+  EXPECT_TRUE(cache.Load("key").has_value());
+}
+
+}  // namespace
+}  // namespace nodefit::images
