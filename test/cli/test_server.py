@@ -139,7 +139,8 @@ def test_a_costly_spec_is_given_up_on_aside(fleet, scripted, serve_fleet):
     write_objects(fleet.file, [*objects, *map(node, names)])
     term = {"feature": "kernel.loadedmodule"}
     patterns = [{"op": "InRegexp", "value": [f"(.*e){{9}}x{i}"]} for i in range(250)]
-    sets = [{"rules": [{"name": "r", "matchFeatures": [{**term, "matchName": p}]}]} for p in patterns]
+    rules = [{"name": "r", "matchFeatures": [{**term, "matchName": each}]} for each in patterns]
+    sets = [{"rules": [each]} for each in rules]
     costly = scripted.push("costly:1", json.dumps({"version": "v1alpha1", "compatibilities": sets}))
     server = serve_fleet("--workers", 1)
 

@@ -7,9 +7,9 @@ import pytest
 
 from harness.api_proxy import ApiProxy
 from harness.certs import Authority
+from harness.control_plane import succeeds
 from harness.lookups import VFIO
 from harness.objects import NODE_FEATURE_CRD, NODE_FEATURES, node, node_feature, pod
-from harness.control_plane import succeeds
 from harness.process import wait_for
 from harness.registry import Registry
 from harness.scripted_registry import basic

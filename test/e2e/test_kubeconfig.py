@@ -60,7 +60,8 @@ def test_each_kind_of_user(plane, explain, admin, plugin):
     ):
         explain(plane.kubeconfig_for("user", user))
     kubeconfig = plane.kubeconfig_for("user", {"exec": {**EXEC, "args": None, "env": None}})
-    for status in (TOKEN, {"clientCertificateData": cert.read_text(), "clientKeyData": key.read_text()}):
+    pair = {"clientCertificateData": cert.read_text(), "clientKeyData": key.read_text()}
+    for status in (TOKEN, pair):
         plugin.write_text(json.dumps(status))
         explain(kubeconfig)
     plugin.write_text(json.dumps({"tokn": "s3cret"}))

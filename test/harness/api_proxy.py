@@ -50,7 +50,10 @@ class ApiProxy(LoopbackServer):
             upstream.request(call.command, call.path, call.body or None, dict(call.headers))
             reply = upstream.getresponse()
             nodes = reply.status < 300 and call.path.startswith("/api/v1/nodes")
-            rewrite = restore_declared_features if nodes else bytes
+
+            def rewrite(data: bytes) -> bytes:
+                return restore_declared_features(data) if nodes else data
+
             if "watch=" in call.path and reply.status == 200:
                 self._stream(call, reply, rewrite)
             else:

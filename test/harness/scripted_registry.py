@@ -41,8 +41,9 @@ class ScriptedRegistry(LoopbackServer):
         tls: tuple[Path, Path] | None = authority.issue("scripted") if authority else None
         super().__init__(self._answer, tls)
         # Its entry for nodefit's `registries`.
-        self.settings: Object = {"host": self.host}
-        self.settings |= {"caFile": str(authority.cert)} if authority else {"plainHTTP": True}
+        self.settings: Object = {"host": self.host, "plainHTTP": True}
+        if authority:
+            self.settings = {"host": self.host, "caFile": str(authority.cert)}
         self.content: dict[str, bytes] = {}
         self.tags: dict[str, str] = {}
         self.referrers: dict[str, list[Object]] = {}
