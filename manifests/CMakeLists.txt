@@ -1,0 +1,23 @@
+# What `cmake --install` puts in place. The Debian package and the image hold the same files.
+include(GNUInstallDirs)
+
+install(TARGETS nodefit)
+install(DIRECTORY chart examples static-pod DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit
+        USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+install(FILES spec.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The nodefit project" CACHE STRING "The package's Maintainer field")
+set(CPACK_PACKAGE_DESCRIPTION
+    "nodefit keeps a Pod off the nodes that cannot run it, and says why. This package
+holds the program, its Helm chart, a static Pod, examples and the manual.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+# Libraries are read off the program. The roots that registries' certificates chain to cannot be.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+include(CPack)
