@@ -53,7 +53,7 @@ def test_the_installed_program_filters_the_installed_examples(prefixes, way, tmp
 
 def test_both_ways_install_the_same_files(prefixes):
     by_cmake, by_deb = (
-        {str(each.relative_to(prefix)) for each in prefix.rglob("*")} for prefix in prefixes.values()
+        {str(each.relative_to(top)) for each in top.rglob("*")} for top in prefixes.values()
     )
     assert by_cmake == by_deb
     assert by_deb >= {
@@ -81,4 +81,5 @@ def test_the_dockerfile_agrees_with_the_package_and_the_pod(unpacked):
     (program,) = json.loads(re.search(r"^ENTRYPOINT (.*)", dockerfile, re.M)[1])
     assert (unpacked / program.lstrip("/")).is_file()
     pod = yaml.safe_load((ROOT / "manifests/static-pod/pod.yaml").read_text())
-    assert "\nUSER {runAsUser}:{runAsGroup}\n".format(**pod["spec"]["securityContext"]) in dockerfile
+    user = "{runAsUser}:{runAsGroup}".format(**pod["spec"]["securityContext"])
+    assert f"\nUSER {user}\n" in dockerfile

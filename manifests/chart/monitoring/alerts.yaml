@@ -1,0 +1,196 @@
+# A Prometheus rule file, and the body of the chart's PrometheusRule. It expects job="nodefit".
+groups:
+- name: nodefit-health
+  rules:
+  - alert: NodefitDown
+    expr: absent(up{job="nodefit"} == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "No nodefit replica answers."
+      runbook_url: docs/monitoring.md#nodefitdown
+  - alert: NodefitReplicaDown
+    expr: up{job="nodefit"} == 0 and on (job) up == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} does not answer."
+      runbook_url: docs/monitoring.md#nodefitreplicadown
+  - alert: NodefitRestarting
+    expr: changes(nodefit_process_start_time_seconds[30m]) >= 3
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} keeps restarting."
+      runbook_url: docs/monitoring.md#nodefitrestarting
+  - alert: NodefitIndexUnsynced
+    expr: nodefit_index_synced == 0
+    for: 10m
+    labels: {severity: critical}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} has not listed the nodes."
+      runbook_url: docs/monitoring.md#nodefitindexunsynced
+  - alert: NodefitWatchBroken
+    expr: |-
+      nodefit_watch_healthy{resource!="nodefeatures"} == 0
+      or (nodefit_watch_healthy == 0 and ignoring (resource) nodefit_nfd_installed == 1)
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} cannot watch {{ $labels.resource }}."
+      runbook_url: docs/monitoring.md#nodefitwatchbroken
+  - alert: NodefitNfdMissing
+    expr: min(nodefit_nfd_installed) == 0
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "The NodeFeature CRD is not installed."
+      runbook_url: docs/monitoring.md#nodefitnfdmissing
+  - alert: NodefitNodesWithoutFeatures
+    expr: |-
+      max(nodefit_nodes_without_features / nodefit_index_nodes and nodefit_nfd_installed == 1) > 0.1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value | humanizePercentage }} of the nodes have published no NFD features."
+      runbook_url: docs/monitoring.md#nodefitnodeswithoutfeatures
+  - alert: NodefitConfigRefused
+    expr: nodefit_config_valid == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} refused its changed config."
+      runbook_url: docs/monitoring.md#nodefitconfigrefused
+  - alert: NodefitCertificatesRefused
+    expr: nodefit_certificates_valid == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} refused its changed certificate."
+      runbook_url: docs/monitoring.md#nodefitcertificatesrefused
+- name: nodefit-scheduling
+  rules:
+  - alert: NodefitSlowFilter
+    expr: |-
+      histogram_quantile(0.9,
+        sum by (le) (rate(nodefit_request_duration_seconds_bucket{verb="filter"}[5m]))) > 0.025
+      and sum(rate(nodefit_requests_total{verb="filter"}[5m])) > 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "A tenth of the filter calls take over {{ $value | humanizeDuration }}."
+      runbook_url: docs/monitoring.md#nodefitslowfilter
+  - alert: NodefitCallsRefused
+    expr: |-
+      sum(rate(nodefit_requests_total{code="400"}[5m])) > 0
+      or sum(rate(nodefit_limit_refusals_total[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit refuses calls as malformed or over a limit."
+      runbook_url: docs/monitoring.md#nodefitcallsrefused
+  - alert: NodefitWakesFailing
+    expr: sum(rate(nodefit_wake_failures_total[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit cannot wake rejected Pods."
+      runbook_url: docs/monitoring.md#nodefitwakesfailing
+  - alert: NodefitPodsDrifted
+    expr: max(increase(nodefit_drifted_pods_total[30m])) > 0
+    labels: {severity: info}
+    annotations:
+      summary: "Running Pods are on nodes that no longer fit them."
+      runbook_url: docs/monitoring.md#nodefitpodsdrifted
+- name: nodefit-registries
+  rules:
+  - alert: NodefitLookupsFailing
+    expr: |-
+      sum(rate(nodefit_lookups_total{result=~"timeout|throttled|unavailable"}[10m]))
+      / sum(rate(nodefit_lookups_total[10m])) > 0.25
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Registries leave {{ $value | humanizePercentage }} of the look-ups unanswered."
+      runbook_url: docs/monitoring.md#nodefitlookupsfailing
+  - alert: NodefitPrivateImagesUnchecked
+    expr: sum(increase(nodefit_unchecked_images_total{cause="unauthorized"}[1h])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "Private images are placed unchecked, for lack of credentials."
+      runbook_url: docs/monitoring.md#nodefitprivateimagesunchecked
+  - alert: NodefitImagesUnchecked
+    expr: |-
+      sum by (cause) (increase(nodefit_unchecked_images_total{cause!~"unauthorized|not_found"}[1h])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "Images are placed unchecked after failed look-ups ({{ $labels.cause }})."
+      runbook_url: docs/monitoring.md#nodefitimagesunchecked
+- name: nodefit-rollout
+  rules:
+  - alert: NodefitPoolIsolated
+    expr: max(nodefit_isolated_pools) > 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value }} pool(s) take no Pods that need a declared feature."
+      runbook_url: docs/monitoring.md#nodefitpoolisolated
+  - alert: NodefitRolloutStateUnavailable
+    expr: nodefit_rollout_state_healthy == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit at {{ $labels.instance }} cannot read or write the rollout state."
+      runbook_url: docs/monitoring.md#nodefitrolloutstateunavailable
+  - alert: NodefitStaleNodes
+    expr: max by (pool, kubelet_minor) (nodefit_pool_stale_nodes / nodefit_pool_nodes) > 0.1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Pool {{ $labels.pool }} has stale nodes on kubelet {{ $labels.kubelet_minor }}."
+      runbook_url: docs/monitoring.md#nodefitstalenodes
+  - alert: NodefitPoolPartlyReporting
+    expr: min by (pool, kubelet_minor) (nodefit_pool_reporting_nodes / nodefit_pool_nodes) > 0 < 1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "In pool {{ $labels.pool }}, some {{ $labels.kubelet_minor }} kubelets declare nothing."
+      runbook_url: docs/monitoring.md#nodefitpoolpartlyreporting
+  - alert: NodefitFeatureSetsDiffer
+    expr: max by (pool, kubelet_minor) (nodefit_pool_feature_sets) > 1
+    for: 1h
+    labels: {severity: warning}
+    annotations:
+      summary: "In pool {{ $labels.pool }}, {{ $labels.kubelet_minor }} kubelets declare different features."
+      runbook_url: docs/monitoring.md#nodefitfeaturesetsdiffer
+  - alert: NodefitConfigsDiffer
+    expr: count(count by (fingerprint) (nodefit_config_info)) > 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit's replicas run different configs."
+      runbook_url: docs/monitoring.md#nodefitconfigsdiffer
+  - alert: NodefitPodsFitNowhere
+    expr: |-
+      sum(rate(nodefit_decisions_total{result="none_fit"}[10m]))
+      / sum(rate(nodefit_decisions_total[10m])) > 0.5
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value | humanizePercentage }} of the filter calls find no fitting node."
+      runbook_url: docs/monitoring.md#nodefitpodsfitnowhere
+  - alert: NodefitUpdatesRefused
+    expr: |-
+      sum by (pool, kubelet_minor) (
+        rate(nodefit_pool_rejections_total{stage="update",mode="enforce"}[10m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "The webhook keeps refusing Pods of pool {{ $labels.pool }}."
+      runbook_url: docs/monitoring.md#nodefitupdatesrefused
+  - alert: NodefitAuditWouldReject
+    expr: sum by (pool, kubelet_minor) (rate(nodefit_pool_rejections_total{mode="audit"}[10m])) > 0
+    for: 15m
+    labels: {severity: info}
+    annotations:
+      summary: "Enforce would reject nodes or updates in pool {{ $labels.pool }}."
+      runbook_url: docs/monitoring.md#nodefitauditwouldreject

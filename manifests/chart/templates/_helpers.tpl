@@ -1,0 +1,105 @@
+{{/* The name of the release's objects. It is cut short enough for the longest suffix. */}}
+{{- define "nodefit.name" -}}
+{{- contains "nodefit" .Release.Name | ternary .Release.Name (printf "%s-nodefit" .Release.Name) | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* The name of objects outside the release's namespace, where releases could collide. */}}
+{{- define "nodefit.clusterName" -}}
+{{ include "nodefit.name" . }}.{{ .Release.Namespace }}
+{{- end }}
+
+{{/* `nodefit rollout status` finds the replicas by the name label. */}}
+{{- define "nodefit.selector" -}}
+app.kubernetes.io/name: nodefit
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "nodefit.labels" -}}
+{{ include "nodefit.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "nodefit.metadata" -}}
+name: {{ include "nodefit.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "nodefit.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "nodefit.clusterMetadata" -}}
+name: {{ include "nodefit.clusterName" . }}
+labels:
+  {{- include "nodefit.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "nodefit.user" -}}
+system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
+{{- end }}
+
+{{/* A JSON list. With its own namespace exempt, nodefit cannot block its own replacement. */}}
+{{- define "nodefit.exemptNamespaces" -}}
+{{- append (.Values.config.exemptNamespaces | default list) .Release.Namespace | uniq | toJson -}}
+{{- end }}
+
+{{- define "nodefit.stateName" -}}
+{{- dig "rollout" "state" "name" "" .Values.config | default "nodefit-rollout" -}}
+{{- end }}
+
+{{- define "nodefit.stateNamespace" -}}
+{{- dig "rollout" "state" "namespace" "" .Values.config | default .Release.Namespace -}}
+{{- end }}
+
+{{- define "nodefit.certificateSecret" -}}
+{{- $certificate := .Values.webhook.certificate -}}
+{{- eq $certificate.source "secret" | ternary $certificate.secretName (printf "%s-webhook" (include "nodefit.name" .)) -}}
+{{- end }}
+
+{{/* Managed clusters report versions such as v1.33.4-eks-1a2b3c, which no image is tagged with. */}}
+{{- define "nodefit.schedulerImage" -}}
+{{- $version := semver .Capabilities.KubeVersion.Version -}}
+{{- with .Values.scheduler.image -}}
+{{ .repository }}:{{ .tag | default (printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch) }}
+{{- end -}}
+{{- end }}
+
+{{- define "nodefit.containerSecurity" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+{{- end }}
+
+{{- define "nodefit.config" -}}
+{{- $config := deepCopy .Values.config -}}
+{{- $_ := set $config "exemptNamespaces" (include "nodefit.exemptNamespaces" . | fromJsonArray) -}}
+{{- $_ = set $config "schedulerNames" (list .Values.scheduler.name) -}}
+{{- $_ = set $config "waking" (set ($config.waking | default dict) "percentageOfNodesToScore" .Values.scheduler.percentageOfNodesToScore) -}}
+{{- $_ = set $config "lookups" (set ($config.lookups | default dict) "pullSecrets" .Values.pullSecrets) -}}
+{{- $state := dict "name" (include "nodefit.stateName" .) "namespace" (include "nodefit.stateNamespace" .) -}}
+{{- $_ = set $config "rollout" (set ($config.rollout | default dict) "state" $state) -}}
+apiVersion: nodefit.io/v1alpha1
+kind: Config
+{{ toYaml $config }}
+{{- end }}
+
+{{- define "nodefit.schedulerConfig" -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+enableProfiling: false
+leaderElection:
+  leaderElect: true
+  resourceNamespace: {{ .Release.Namespace | quote }}
+  resourceName: {{ include "nodefit.name" . }}
+  {{- toYaml .Values.scheduler.leaderElection | nindent 2 }}
+percentageOfNodesToScore: {{ .Values.scheduler.percentageOfNodesToScore | int }}
+profiles:
+- schedulerName: {{ .Values.scheduler.name | quote }}
+extenders:
+- urlPrefix: http://127.0.0.1:8888
+  filterVerb: filter
+  prioritizeVerb: prioritize
+  preemptVerb: preempt
+  weight: {{ .Values.scheduler.weight | int }}
+  nodeCacheCapable: true
+  ignorable: {{ .Values.scheduler.ignorable }}
+{{- end }}

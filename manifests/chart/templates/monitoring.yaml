@@ -1,0 +1,44 @@
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "nodefit.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "nodefit.labels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+spec:
+  # Gives job="nodefit", which the alerts expect, whatever the release is called.
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      {{- include "nodefit.selector" . | nindent 6 }}
+  endpoints:
+  - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "nodefit.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "nodefit.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+spec:
+  {{- $link := printf "runbook_url: %s/" (trimSuffix "/" .Values.prometheusRule.docsURL) }}
+  {{- .Files.Get "monitoring/alerts.yaml" | replace "runbook_url: docs/" $link | nindent 2 }}
+{{- end }}
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "nodefit.name" . }}-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "nodefit.labels" . | fromYaml) .Values.dashboard.labels | toYaml | nindent 4 }}
+data:
+  nodefit.json: |
+    {{- .Files.Get "monitoring/dashboard.json" | nindent 4 }}
+{{- end }}

@@ -1,0 +1,88 @@
+{{- /* Takes the root context, the binding's name and namespace ("" for all), and the role. */ -}}
+{{- define "nodefit.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not .namespace }}Cluster{{ end }}RoleBinding
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "nodefit.labels" .root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .role | default .name | quote }}}
+subjects:
+- {kind: ServiceAccount, name: {{ include "nodefit.name" .root }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end -}}
+
+{{- $name := include "nodefit.name" . -}}
+{{- $clusterName := include "nodefit.clusterName" . -}}
+# A Pod has one account, so nodefit and its kube-scheduler share this one.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "nodefit.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodefit.clusterMetadata" . | nindent 2 }}
+rules:
+# The index: each node's platform, declared features, pool and heartbeat.
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+# The index: the hardware and kernel features that NFD publishes.
+- {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch]}
+# To look pending Pods' images up early, and to find the Pods on a node that has changed.
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+# To wake a rejected Pod. An admission policy confines this to the retry annotation.
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+# To warn a Pod's owner of a failed look-up, or of a node that no longer fits.
+- {apiGroups: [""], resources: [events], verbs: [create]}
+---
+{{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}
+---
+# What kube-scheduler needs changes with its version, and the cluster keeps this role in step.
+{{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".scheduler") "kind" "ClusterRole" "role" "system:kube-scheduler") }}
+---
+# For kube-scheduler to bind the volumes that wait for their first Pod.
+{{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".volumes") "kind" "ClusterRole" "role" "system:volume-scheduler") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "nodefit.metadata" . | nindent 2 }}
+rules:
+# kube-scheduler's leader election. RBAC cannot limit `create` to a name.
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
+---
+{{ include "nodefit.binding" (dict "root" . "name" $name "namespace" .Release.Namespace "kind" "Role") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $clusterName }}.rollout
+  namespace: {{ include "nodefit.stateNamespace" . | quote }}
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+rules:
+# To record which pools are isolated. nodefit creates the ConfigMap, so no upgrade resets it.
+- {apiGroups: [""], resources: [configmaps], verbs: [create]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "nodefit.stateName" . | quote }}], verbs: [get, update]}
+---
+{{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".rollout") "namespace" (include "nodefit.stateNamespace" .) "kind" "Role") }}
+{{- if .Values.pullSecrets.enabled }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $clusterName }}.pull-secrets
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+rules:
+# To look a private image up with the Secrets that its Pod names. Nothing is listed or watched.
+- {apiGroups: [""], resources: [secrets], verbs: [get]}
+{{- range .Values.pullSecrets.namespaces | default (list "") }}
+---
+{{ include "nodefit.binding" (dict "root" $ "name" (print $clusterName ".pull-secrets") "namespace" . "kind" "ClusterRole") }}
+{{- end }}
+{{- end }}

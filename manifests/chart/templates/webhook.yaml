@@ -1,0 +1,85 @@
+{{- if .Values.webhook.enabled -}}
+{{- $name := include "nodefit.name" . -}}
+{{- $host := printf "%s.%s.svc" $name .Release.Namespace -}}
+{{- $secret := include "nodefit.certificateSecret" . -}}
+{{- $source := .Values.webhook.certificate.source -}}
+{{- $caBundle := .Values.webhook.certificate.caBundle | b64enc -}}
+
+{{- if eq $source "helm" }}
+{{- /* A new authority would fail every call until the kubelets had refreshed the Secret. */ -}}
+{{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
+{{- if not (hasKey $data "ca.crt") }}
+{{- $ca := genCA (print $name "-ca") 3650 }}
+{{- $cert := genSignedCert $name nil (list $host) 3650 $ca }}
+{{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) }}
+{{- end }}
+{{- $caBundle = get $data "ca.crt" }}
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ $secret }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+type: kubernetes.io/tls
+data:
+  {{- toYaml $data | nindent 2 }}
+{{- else if eq $source "cert-manager" }}
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "nodefit.metadata" . | nindent 2 }}
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "nodefit.metadata" . | nindent 2 }}
+spec:
+  secretName: {{ $secret }}
+  dnsNames: [{{ $host }}]
+  issuerRef: {kind: Issuer, name: {{ $name }}}
+{{- end }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "nodefit.clusterMetadata" . | nindent 2 }}
+  {{- if eq $source "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+  {{- end }}
+webhooks:
+- name: pods.nodefit.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  failurePolicy: {{ .Values.webhook.failurePolicy }}
+  timeoutSeconds: {{ .Values.webhook.timeoutSeconds | int }}
+  clientConfig:
+    service: {name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, port: 443, path: /validate}
+    {{- if ne $source "cert-manager" }}
+    caBundle: {{ $caBundle }}
+    {{- end }}
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE, UPDATE]
+    resources: [pods, pods/resize]
+    scope: Namespaced
+  namespaceSelector:
+    {{- with .Values.webhook.namespaceSelector.matchLabels }}
+    matchLabels: {{ toJson . }}
+    {{- end }}
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ include "nodefit.exemptNamespaces" . }}
+    {{- with .Values.webhook.namespaceSelector.matchExpressions }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  matchConditions:
+  # A wake changes nothing that the webhook checks.
+  - name: not-from-nodefit
+    expression: request.userInfo.username != '{{ include "nodefit.user" . }}'
+{{- end }}

@@ -1,0 +1,59 @@
+# For the user "nodefit", whose kubeconfig the static Pod reads.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodefit-static
+rules:
+# The index: each node's platform, declared features, pool and heartbeat.
+- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+# The index: the hardware and kernel features that NFD publishes.
+- {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch]}
+# To look pending Pods' images up early, and to find the Pods on a node that has changed.
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+# To wake a rejected Pod. An admission policy confines this to the retry annotation.
+- {apiGroups: [""], resources: [pods], verbs: [patch]}
+# To warn a Pod's owner of a failed look-up, or of a node that no longer fits.
+- {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodefit-static
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodefit-static}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: User, name: nodefit}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: nodefit-static
+  namespace: kube-system
+rules:
+# To record which pools are isolated. RBAC cannot limit `create` to a name, and kube-system is no
+# place to grant it without one, so the ConfigMap is made below.
+- {apiGroups: [""], resources: [configmaps], resourceNames: [nodefit-rollout], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: nodefit-static
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodefit-static}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: User, name: nodefit}
+---
+# Names no data, so that applying this file again keeps what nodefit has written.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: nodefit-rollout
+  namespace: kube-system
+---
+# Bound to nobody. Bind it in each namespace whose private images nodefit should check.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodefit-static-pull-secrets
+rules:
+# To look a private image up with the Secrets that its Pod names. Nothing is listed or watched.
+- {apiGroups: [""], resources: [secrets], verbs: [get]}

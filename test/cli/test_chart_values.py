@@ -1,0 +1,198 @@
+"""What the chart renders for each value, and which values it refuses."""
+
+import base64
+import json
+import re
+
+import pytest
+import yaml
+
+from harness.certs import Authority
+from harness.chart import CHART, helm, render
+from harness.command import ROOT, nodefit
+from harness.manual import blocks
+from harness.process import run
+from harness.prometheus import ALERTS, DASHBOARD
+from harness.tools import tool
+
+STATIC = ROOT / "manifests/static-pod"
+
+
+def find(objects, kind, name=None):
+    of_kind = (each for each in objects if each and each["kind"] == kind)
+    (found,) = (each for each in of_kind if name in (None, each["metadata"]["name"]))
+    return found
+
+
+def pod_of(objects):
+    return find(objects, "Deployment")["spec"]["template"]
+
+
+def config_of(objects, name="nodefit"):
+    return yaml.safe_load(find(objects, "ConfigMap", name)["data"]["config.yaml"])
+
+
+@pytest.fixture(scope="module")
+def defaults():
+    return render()
+
+
+def test_lint():
+    assert "0 chart(s) failed" in helm("lint", "--strict", "--kube-version=1.34.3", CHART)
+
+
+def test_the_defaults(defaults):
+    scheduler = config_of(defaults, "nodefit-scheduler")
+    assert scheduler["profiles"] == [{"schedulerName": "nodefit"}]
+    assert scheduler["percentageOfNodesToScore"] == 100
+    assert scheduler["extenders"][0]["ignorable"] is False
+    assert find(defaults, "Deployment")["spec"]["replicas"] == 2
+    assert pod_of(defaults)["spec"]["initContainers"][0]["restartPolicy"] == "Always"
+    assert "nodefit" in config_of(defaults)["exemptNamespaces"]
+    (webhook,) = find(defaults, "ValidatingWebhookConfiguration")["webhooks"]
+    assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 2)
+    assert not any("secrets" in json.dumps(each.get("rules")) for each in defaults)
+    for kind in ("PodDisruptionBudget", "Service"):
+        selector = find(defaults, kind)["spec"]["selector"]
+        labels = selector.get("matchLabels", selector)
+        assert labels.items() <= pod_of(defaults)["metadata"]["labels"].items()
+
+
+def test_the_versions_agree(defaults):
+    version = re.search(r"\d+\.\d+\.\d+", nodefit("--version").stdout)[0]
+    static = yaml.safe_load((STATIC / "pod.yaml").read_text())["spec"]["containers"][0]
+    for container in (pod_of(defaults)["spec"]["initContainers"][0], static):
+        assert container["image"] == f"registry.example/nodefit:{version}"
+
+
+@pytest.mark.parametrize(
+    "cluster, tag",
+    [("v1.31.4", "v1.31.4"), ("v1.33.4-eks-1a2b3c", "v1.33.4"), ("v1.32.3+k3s1", "v1.32.3")],
+)
+def test_the_schedulers_image_follows_the_cluster(cluster, tag):
+    image = pod_of(render(cluster))["spec"]["containers"][0]["image"]
+    assert image == f"registry.k8s.io/kube-scheduler:{tag}"
+
+
+def test_scheduler_values_reach_both_programs_and_restart_the_pods(defaults):
+    values = {"name": "picky", "ignorable": True, "percentageOfNodesToScore": 0}
+    objects = render(scheduler=values, config={"waking": {"perSecond": 5}})
+    scheduler = config_of(objects, "nodefit-scheduler")
+    assert scheduler["profiles"] == [{"schedulerName": "picky"}]
+    assert scheduler["extenders"][0]["ignorable"] is True
+    assert scheduler["percentageOfNodesToScore"] == 0
+    assert config_of(objects)["schedulerNames"] == ["picky"]
+    assert config_of(objects)["waking"] == {"perSecond": 5, "percentageOfNodesToScore": 0}
+    assert pod_of(objects)["metadata"] != pod_of(defaults)["metadata"]
+    probe = pod_of(objects)["spec"]["containers"][0]["livenessProbe"]
+    assert probe["httpGet"]["port"] == "scheduler"
+
+
+def test_a_change_of_nodefits_config_restarts_nothing(defaults):
+    objects = render(config={"mode": "Audit"})
+    assert config_of(objects)["mode"] == "Audit"
+    assert pod_of(objects) == pod_of(defaults)
+
+
+@pytest.mark.parametrize(
+    "namespaces, bindings",
+    [
+        ([], [("ClusterRoleBinding", None)]),
+        (["a", "b"], [("RoleBinding", "a"), ("RoleBinding", "b")]),
+    ],
+)
+def test_pull_secrets_are_granted_where_asked(namespaces, bindings):
+    values = {"enabled": True, "namespaces": namespaces}
+    objects = render(pullSecrets=values)
+    assert config_of(objects)["lookups"]["pullSecrets"] == values
+    assert bindings == [
+        (each["kind"], each["metadata"].get("namespace"))
+        for each in objects
+        if each.get("roleRef", {}).get("name", "").endswith("pull-secrets")
+    ]
+
+
+def test_the_static_pod_has_the_same_role_and_policy(defaults):
+    static = [each for file in STATIC.iterdir() for each in yaml.safe_load_all(file.read_text())]
+    role = find(static, "ClusterRole", "nodefit-static")
+    assert role["rules"] == find(defaults, "ClusterRole")["rules"]
+    static_policy, chart_policy = (
+        {**find(objects, "ValidatingAdmissionPolicy")["spec"], "matchConditions": "its own user"}
+        for objects in (static, defaults)
+    )
+    assert static_policy == chart_policy
+
+
+def test_the_monitoring_objects_carry_the_shipped_files():
+    enabled = {"enabled": True, "labels": {"release": "metrics"}}
+    rule = {**enabled, "docsURL": "https://docs.example/nodefit/"}
+    objects = render(
+        release="other", serviceMonitor=enabled, prometheusRule=rule, dashboard=enabled
+    )
+    alerts = ALERTS.read_text().replace(" docs/", " https://docs.example/nodefit/")
+    assert find(objects, "PrometheusRule")["spec"] == yaml.safe_load(alerts)
+    dashboard = find(objects, "ConfigMap", "other-nodefit-dashboard")
+    assert json.loads(dashboard["data"]["nodefit.json"]) == json.loads(DASHBOARD.read_text())
+
+    monitor, service = find(objects, "ServiceMonitor"), find(objects, "Service")
+    labels = service["metadata"]["labels"]
+    assert monitor["metadata"]["labels"]["release"] == "metrics"
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= labels.items()
+    assert labels[monitor["spec"]["jobLabel"]] == "nodefit"
+    assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+
+
+def test_the_certificate_can_come_from_elsewhere(tmp_path):
+    def parts(**certificate):
+        objects = render(webhook={"certificate": certificate})
+        assert "Secret" not in (each["kind"] for each in objects)
+        volumes = pod_of(objects)["spec"]["volumes"]
+        (secret,) = (each["secret"] for each in volumes if "secret" in each)
+        return objects, secret["secretName"], find(objects, "ValidatingWebhookConfiguration")
+
+    objects, secret, webhook = parts(source="cert-manager")
+    certificate = find(objects, "Certificate", "nodefit")["spec"]
+    assert (certificate["secretName"], certificate["dnsNames"]) == (secret, ["nodefit.nodefit.svc"])
+    assert webhook["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] == "nodefit/nodefit"
+
+    authority = Authority(tmp_path).cert.read_text()
+    _, secret, webhook = parts(source="secret", secretName="mine", caBundle=authority)
+    assert secret == "mine"
+    bundle = webhook["webhooks"][0]["clientConfig"]["caBundle"]
+    assert base64.b64decode(bundle).decode() == authority
+
+
+def test_without_the_webhook_nothing_of_it_is_left():
+    text = json.dumps(render(webhook={"enabled": False})).lower()
+    assert "webhook" not in text and "tls" not in text
+
+
+@pytest.mark.parametrize(
+    "values, named",
+    [
+        ({"image": {"repository": ""}}, "set image.repository"),
+        ({"replica": 3}, "replica"),
+        ({"scheduler": {"percentageOfNodesToScore": 101}}, "percentageOfNodesToScore"),
+        ({"scheduler": {"name": "default-scheduler"}}, "name"),
+        ({"config": {"mode": "audit"}}, "mode"),
+        ({"config": {"lookups": {"pullSecrets": {"enabled": True}}}}, "pullSecrets"),
+        ({"webhook": {"certificate": {"source": "secret"}}}, "secretName"),
+    ],
+)
+def test_a_mistake_is_refused_by_name(values, named):
+    with pytest.raises(AssertionError, match=rf"(?s)Error: .*{named}"):
+        render(**values)
+
+
+def test_the_manuals_values_give_a_config_that_nodefit_accepts(tmp_path):
+    (values,) = (each for each in blocks("install.md", "yaml") if each.startswith("image:"))
+    examples = ROOT / "manifests/examples"
+    spec = examples / "specs/dpdk.yaml"
+    flags = ("--kube-version=1.34.3", "--values=-", rf"--set-file=files.dpdk\.yaml={spec}")
+    text = run(tool("helm"), "template", "nodefit", CHART, *flags, stdin=values)
+    for name, data in find(yaml.safe_load_all(text), "ConfigMap", "nodefit")["data"].items():
+        (tmp_path / name).write_text(data)
+    source = ("--config", tmp_path / "config.yaml", "--cluster", examples / "cluster")
+    report = nodefit("explain", "--image", "registry.example/dpdk:1", *source, "-o", "json")
+    nodes = json.loads(report.stdout)["nodes"]
+    assert [each["name"] for each in nodes if each["fits"]] == ["telco-1"]
