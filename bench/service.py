@@ -100,6 +100,11 @@ def measure_verbs(rig: Rig, results: Results) -> None:
             ratio(f"{name}, against the floor", p50(found), p50(found, "floor"), 3)
         )
 
+    # Before the changes, which give each node that they touch a module list of its own.
+    calls = rig.first_calls()
+    measure = "First call for a new spec, against a warm one"
+    results.targets.append(ratio(measure, p50(calls, "first"), p50(calls, "warm"), 5))
+
     pairs = []
     for _ in range(3):
         quiet = rig.drive(rig.names, "--rate", 400, "--seconds", 2.5)
@@ -109,10 +114,6 @@ def measure_verbs(rig: Rig, results: Results) -> None:
     results.latencies["Filter, 5,000 names, 100 changes a second"] = busy
     measure = "Filter under 100 changes a second, against quiet"
     results.targets.append(ratio(measure, p50(busy), p50(quiet), 1.2))
-
-    calls = rig.first_calls()
-    measure = "First call for a new spec, against a warm one"
-    results.targets.append(ratio(measure, p50(calls, "first"), p50(calls, "warm"), 5))
 
 
 def measure_turnover(rig: Rig, results: Results) -> None:

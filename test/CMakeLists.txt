@@ -4,7 +4,7 @@ add_subdirectory(support)
 
 # One test program for each source tree; it links every library of that tree.
 foreach(tree matcher extender)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${tree}/*_test.cc)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${tree}/*.cc)
   if(NOT sources)
     continue()
   endif()

@@ -44,12 +44,20 @@ Feature::Feature(FeatureDraft draft)
       bounds_{static_cast<uint32_t>(text_.size())},
       groups_{0} {
   ElementList none;
-  Pack(draft.flags ? *draft.flags : none);
-  Pack(draft.attributes ? *draft.attributes : none);
-  for (ElementList& elements : draft.instances) Pack(elements);
-  text_.shrink_to_fit();
-  bounds_.shrink_to_fit();
-  groups_.shrink_to_fit();
+  std::vector<ElementList*> lists = {draft.flags ? &*draft.flags : &none,
+                                     draft.attributes ? &*draft.attributes : &none};
+  for (ElementList& elements : draft.instances) lists.push_back(&elements);
+  // Sized at once: growing would leave holes between allocations that live long.
+  size_t bytes = text_.size();
+  size_t count = 0;
+  for (const ElementList* elements : lists) {
+    count += elements->size();
+    for (const auto& [name, value] : *elements) bytes += name.size() + value.size();
+  }
+  text_.reserve(bytes);
+  bounds_.reserve(1 + 2 * count);
+  groups_.reserve(1 + lists.size());
+  for (ElementList* elements : lists) Pack(*elements);
   const auto contents = std::tie(text_, bounds_, groups_, has_flags_, has_attributes_);
   hash_ = absl::Hash<decltype(contents)>()(contents);
 }

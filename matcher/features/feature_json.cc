@@ -9,6 +9,7 @@ namespace nodefit::matcher {
 namespace {
 
 constexpr size_t kSeenBytesPerGeneration = size_t{2} << 20;
+constexpr size_t kMaxHashesSeenOnce = 10'000;
 
 bool IsFeatureMap(absl::string_view key) {
   return key == "flags" || key == "attributes" || key == "instances";
@@ -132,6 +133,8 @@ absl::StatusOr<FeaturePtr> FeatureJsonReader::ReadPart(absl::string_view map,
   } else {
     NODEFIT_ASSIGN_OR_RETURN(const doc::Value part, doc::ParseJson(bytes));
     NODEFIT_ASSIGN_OR_RETURN(feature, ParsePart(map, name, part, pool_));
+    if (hashes_seen_once_.size() >= kMaxHashesSeenOnce) hashes_seen_once_.clear();
+    if (hashes_seen_once_.insert(absl::Hash<std::string>()(key_)).second) return feature;
   }
   recent_bytes_ += key_.size() + sizeof(Feature);
   if (recent_bytes_ > kSeenBytesPerGeneration) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/value.h"
@@ -43,6 +44,8 @@ class FeatureJsonReader {
   Seen recent_;
   Seen older_;
   size_t recent_bytes_ = 0;
+  // Bytes are kept only when they come a second time, as a node's own name never does.
+  absl::flat_hash_set<size_t> hashes_seen_once_;
 };
 
 }  // namespace nodefit::matcher

@@ -1,0 +1,222 @@
+#include "extender/policy/decider.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "extender/config/load.h"
+#include "gmock/gmock.h"
+#include "test/extender/world.h"
+
+namespace nodefit::policy {
+namespace {
+
+using test::ModuleSpec;
+using testing::HasSubstr;
+
+constexpr const char* kApp = "r.test/app:1";
+constexpr const char* kOther = "r.test/other:1";
+
+class DeciderTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    world_.PutNodeWith("none", {});
+    world_.PutNodeWith("x", {"x"}, "karpenter.sh/nodepool: canary");
+    world_.PutNodeWith("xy", {"x", "y"});
+    world_.PutNode("unpublished");
+  }
+
+  void Configure(absl::string_view keys) {
+    world_.view.config = test::ConfigOf(keys);
+    world_.fleet.SetConfig(world_.view.config);
+  }
+  Decision Decide(const Pod& pod) { return decider_.Decide(pod, world_.Publish()); }
+  Slot SlotOf(absl::string_view node) { return world_.view.index->Find(node); }
+
+  // The node's score, or why it does not fit.
+  std::string On(absl::string_view node, const Pod& pod) {
+    const Decision decision = Decide(pod);
+    const Slot slot = SlotOf(node);
+    return decision.Fits(slot) ? absl::StrCat(decision.Score(slot))
+                               : decision.Describe(decision.CauseOf(slot));
+  }
+
+  test::World world_;
+  Decider decider_{world_.images};
+};
+
+TEST_F(DeciderTest, EachKindOfUnknownHasItsOwnReason) {
+  world_.images.SetSpec(kApp, ModuleSpec({"x"}));
+  const Pod pod{.images = {kApp}};
+  EXPECT_EQ(On("x", pod), "0");
+  EXPECT_EQ(On("none", pod), "node(s) lack kernel.loadedmodule x, needed by r.test/app:1");
+  EXPECT_THAT(On("unpublished", pod), HasSubstr("have not published their NFD features"));
+  EXPECT_EQ(On("stranger", pod), "node(s) are not yet known to nodefit");
+  EXPECT_THAT(On("x", {.images = {kApp, kOther}}), HasSubstr("waiting for the registry"));
+  world_.view.synced = false;
+  EXPECT_THAT(On("x", pod), HasSubstr("still loading"));
+}
+
+TEST_F(DeciderTest, OrdinaryAndExemptPodsPassWhateverIsUnknown) {
+  world_.view.synced = false;
+  world_.images.Set(kApp, {.platforms = {{"linux", "amd64"}}});
+  const std::map<std::string, std::string> invalid = {{"nodefit.io/typo", ""}};
+  for (const Pod& pod :
+       {Pod{.images = {kApp}}, Pod{.ns = "kube-system", .images = {kOther}, .annotations = invalid},
+        Pod{.node_critical = true, .images = {kOther}}}) {
+    EXPECT_EQ(On("stranger", pod), "0");
+    EXPECT_EQ(On("unpublished", pod), "0");
+  }
+}
+
+TEST_F(DeciderTest, ScoresAverageTheImagesThatHaveWeights) {
+  world_.images.SetSpec(kApp, ModuleSpec({"x:35", "y:100"}));
+  world_.images.SetSpec(kOther, ModuleSpec({"x:1", "absent:10"}));
+  world_.images.SetSpec("r.test/unweighted:1", ModuleSpec({"x"}));
+  EXPECT_EQ(On("x", {.images = {kApp, "r.test/unweighted:1"}}), "4");
+  EXPECT_EQ(On("xy", {.images = {kApp}}), "10");
+  EXPECT_EQ(On("xy", {.images = {kApp, kOther}}), "6");
+}
+
+TEST_F(DeciderTest, TagsNarrowOnlyTheImagesThatHaveThem) {
+  world_.images.SetSpec(kApp, ModuleSpec({"x:100", "y:10"}));
+  world_.images.SetSpec(kOther, ModuleSpec({"x"}));
+  Pod pod{.images = {kApp, kOther}, .annotations = {{kTagsAnnotation, " y, "}}};
+  EXPECT_THAT(On("x", pod), HasSubstr("lack kernel.loadedmodule y"));
+  EXPECT_EQ(On("xy", pod), "10");
+  pod.annotations[kTagsAnnotation] = "y,z";
+  EXPECT_THAT(On("xy", pod), HasSubstr("no image of the Pod has a set with the tag \"z\""));
+  // An image that could not be looked up may have the tag.
+  world_.images.states[kOther] = {.failure = absl::UnavailableError("down")};
+  EXPECT_EQ(On("xy", pod), "10");
+}
+
+TEST_F(DeciderTest, OneImagesFailureLeavesTheOthersInForce) {
+  world_.images.SetSpec(kApp, ModuleSpec({"x"}));
+  world_.images.states[kOther] = {.failure = absl::UnavailableError("down")};
+  const Pod pod{.images = {kOther, kApp, "Not An Image"}};
+  EXPECT_EQ(On("x", pod), "0");
+  EXPECT_THAT(On("none", pod), HasSubstr("lack kernel.loadedmodule x"));
+  for (const char* setting : {"onLookupFailure: Hold", "requireSpec: true"}) {
+    Configure(absl::StrCat("images: [{match: r.test/other, ", setting, "}]"));
+    EXPECT_EQ(On("x", pod), "nodefit cannot look up r.test/other:1: down");
+  }
+  world_.images.Set(kOther, {});
+  EXPECT_THAT(On("x", pod), HasSubstr("requires a compatibility spec for r.test/other:1"));
+  world_.images.SetSpec(kOther, ModuleSpec({"y"}));
+  world_.images.states[kOther].failure = absl::UnavailableError("down");
+  EXPECT_EQ(On("xy", pod), "0");
+  EXPECT_THAT(On("x", pod), HasSubstr("lack kernel.loadedmodule y"));
+}
+
+TEST_F(DeciderTest, APlatformsOwnSpecWinsOnItsNodes) {
+  world_.PutNodeWith("arm", {"y"});
+  world_.PutNode("arm", "nodeInfo: {operatingSystem: linux, architecture: arm64}");
+  const oci::Platform arm = {"linux", "arm64"};
+  world_.images.Set(kApp, {{{"linux", "amd64"}, arm},
+                           test::Compile(ModuleSpec({"x"})),
+                           {{arm, test::Compile(ModuleSpec({"y"}))}}});
+  EXPECT_EQ(On("arm", {.images = {kApp}}), "0");
+  EXPECT_EQ(On("x", {.images = {kApp}}), "0");
+  EXPECT_THAT(On("none", {.images = {kApp}}), HasSubstr("loadedmodule x"));
+
+  world_.images.Set(kOther, {.platforms = {arm}});
+  EXPECT_EQ(On("x", {.images = {kOther}}),
+            "node(s) lack platform linux/arm64, needed by r.test/other:1");
+  Configure("checkPlatform: false");
+  EXPECT_EQ(On("x", {.images = {kOther}}), "0");
+}
+
+TEST_F(DeciderTest, DeclaredFeaturesMustBeListedAndFresh) {
+  const std::string feature = "UserNamespacesHostNetworkSupport";
+  world_.PutNode("new", "declaredFeatures: [" + feature + "]");
+  world_.PutNode("labelled", "", feature + ": 'true'");
+  const doc::Value object = test::Yaml("spec: {hostNetwork: true, hostUsers: false}");
+  const Pod pod = Pod::From(object, world_.view);
+  EXPECT_EQ(On("new", pod), "0");
+  EXPECT_THAT(On("labelled", pod), HasSubstr("lack declared feature " + feature));
+
+  world_.images.SetSpec(kApp, test::SpecOfTerms("{feature: k8s.declaredfeature}"));
+  world_.fleet.SetStaleBefore(absl::UnixEpoch());
+  EXPECT_THAT(On("new", pod), HasSubstr("no recent heartbeat"));
+  EXPECT_THAT(On("new", {.images = {kApp}}), HasSubstr("no recent heartbeat"));
+  EXPECT_EQ(On("new", {}), "0");
+
+  EXPECT_EQ(On("none", {.annotations = {{kDeclaredAnnotation, "GuaranteedQoSPodCPUResize"}}}), "0");
+  EXPECT_THAT(On("new", {.annotations = {{"nodefit.io/declared-feature", feature}}}),
+              HasSubstr("did you mean \"nodefit.io/declared-features\""));
+  for (const char* keys : {"infer: false", "kubernetesVersion: '1.35'"}) {
+    Configure(absl::StrCat("declaredFeatures: {", keys, "}"));
+    EXPECT_EQ(On("none", Pod::From(object, world_.view)), "0");
+  }
+}
+
+TEST_F(DeciderTest, ARejectionStandsOnlyWherePoolAndNamespaceBothEnforce) {
+  world_.images.SetSpec(kApp, ModuleSpec({"y:1"}));
+  Configure("mode: Audit, rollout: {poolModes: {canary: Enforce}, namespaceModes: {a: Enforce}}");
+  Decision decision = Decide({.ns = "a", .images = {kApp}});
+  EXPECT_FALSE(decision.Passes(SlotOf("x")));
+  EXPECT_TRUE(decision.Passes(SlotOf("none")));
+  EXPECT_FALSE(decision.Fits(SlotOf("none")));
+  EXPECT_EQ(decision.EnforcedScore(SlotOf("xy")), 0);
+  decision = Decide({.ns = "b", .images = {kApp}});
+  EXPECT_TRUE(decision.Passes(SlotOf("x")));
+  EXPECT_TRUE(decision.Passes(matcher::kNoSlot));
+}
+
+TEST_F(DeciderTest, ACostlySpecIsFinishedOffTheCallingThread) {
+  std::vector<std::string> modules;
+  std::string values = "never";
+  for (int i = 0; i < 2500; ++i) {
+    modules.push_back(absl::StrCat("m", i));
+    absl::StrAppend(&values, ",v", i);
+  }
+  world_.PutNodeWith("large", modules);
+  const std::string term = absl::StrCat(
+      "{feature: kernel.loadedmodule, matchName: {op: In, value: [", values, ", m999]}},");
+  world_.images.SetSpec(kApp, test::SpecOfTerms(term));
+  SlowLane slow_lane;
+  Decider decider(world_.images, &slow_lane);
+  const Decision first = decider.Decide({.images = {kApp}}, world_.Publish());
+  EXPECT_TRUE(first.provisional());
+  EXPECT_EQ(first.CauseOf(SlotOf("large")).reason, Reason::kEvaluating);
+  for (int i = 0; i < 12'000 && slow_lane.generation() == 0; ++i)
+    absl::SleepFor(absl::Milliseconds(10));
+  EXPECT_TRUE(decider.Decide({.images = {kApp}}, world_.view).Fits(SlotOf("large")));
+
+  world_.images.SetSpec(kOther, test::SpecOfTerms(absl::StrCat(term, term, term, term)));
+  EXPECT_THAT(On("large", {.images = {kOther}}), HasSubstr("within the work limit"));
+}
+
+TEST(ConfigFile, MistakesAreNamedWithTheirPlace) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"mdoe: Audit", "c.yaml:3:1: unknown key \"mdoe\"; did you mean \"mode\"?"},
+      {"mode: audit", "c.yaml:3:7: mode: expected Enforce or Audit, found \"audit\""},
+      {"mode: Audit\nmode: Enforce", "c.yaml:4:1: repeated key \"mode\""},
+      {"exemptNamespaces: kube-system", "expected a list"},
+      {"images: [{match: vendor/app}]", "can match no image"},
+      {"images: [{match: '*', specFile: absent.yaml}]", "absent.yaml: No such file"},
+      {"images: [{match: '*', skip: true, requireSpec: true}]", "cannot be combined"},
+      {"registries: [{host: 'https://r.test'}]", "without a scheme or path"},
+      {"lookups: {refreshInterval: 60}", "such as 90s"},
+      {"declaredFeatures: {draining: [Nope]}", "unknown feature \"Nope\""},
+  };
+  for (const auto& [keys, error] : cases) {
+    EXPECT_THAT(test::ErrorOf(config::Parse(
+                    "apiVersion: nodefit.io/v1alpha1\nkind: Config\n" + keys, "c.yaml")),
+                HasSubstr(error));
+  }
+}
+
+TEST(ConfigFile, TheFirstRuleThatMatchesTheFullNameWins) {
+  const config::ConfigPtr config = test::ConfigOf(
+      "images: [{match: 'docker.io/library/a:1'}, {match: 'docker.io/*'}, {match: r.test/b}]");
+  const auto match = [&](const std::string& image) {
+    return config->RuleFor(test::Must(oci::Reference::Parse(image))).match;
+  };
+  EXPECT_EQ(match("a:1@sha256:" + std::string(64, 'a')), "docker.io/library/a:1");
+  EXPECT_EQ(match("index.docker.io/library/a"), "docker.io/*");
+  EXPECT_EQ(match("r.test/b:2"), "r.test/b");
+  EXPECT_EQ(match("r.test/b2"), "");
+}
+
+}  // namespace
+}  // namespace nodefit::policy

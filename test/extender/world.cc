@@ -1,0 +1,64 @@
+#include "test/extender/world.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "extender/config/load.h"
+
+namespace nodefit::test {
+
+images::ImageState FakeImages::Get(const images::ImageKey& key) {
+  const auto found = states.find(key.reference.ToString());
+  return found != states.end() ? found->second : images::ImageState{.pending = true};
+}
+
+void FakeImages::Set(const std::string& image, images::ImageNeeds needs) {
+  states[image] = {.needs = std::make_shared<images::ImageNeeds>(std::move(needs))};
+}
+
+config::ConfigPtr ConfigOf(absl::string_view keys) {
+  return Must(config::Parse(
+      absl::StrCat("{apiVersion: nodefit.io/v1alpha1, kind: Config, ", keys, "}"), "config.yaml"));
+}
+
+std::string ModuleSpec(const std::vector<std::string>& modules) {
+  std::string spec = "version: v1alpha1\ncompatibilities:\n";
+  for (const std::string& each : modules) {
+    const std::pair<std::string, std::string> parts = absl::StrSplit(each, ':');
+    absl::StrAppend(&spec, "- {tag: ", parts.first, ", weight: 0", parts.second,
+                    ", rules: [{matchFeatures: [{feature: kernel.loadedmodule, matchExpressions: {",
+                    parts.first, ": {op: Exists}}}]}]}\n");
+  }
+  return spec;
+}
+
+World::World(absl::string_view config_keys)
+    : view{.config = ConfigOf(config_keys), .synced = true}, fleet(pool, view.config) {}
+
+void World::PutNode(const std::string& name, absl::string_view status, absl::string_view labels) {
+  fleet.Put(Must(reader.ReadNode(Yaml(absl::StrCat("metadata: {name: ", name, ", labels: {", labels,
+                                                   "}}\nstatus: {", status, "}")))));
+}
+
+void World::PutFeatures(const std::string& node, absl::string_view features, std::string object) {
+  if (object.empty()) object = "node-feature-discovery/" + node;
+  const std::pair<std::string, std::string> key = absl::StrSplit(object, '/');
+  fleet.Put(Must(reader.ReadNodeFeature(
+      Yaml(absl::StrCat("metadata: {namespace: ", key.first, ", name: ", key.second,
+                        ", labels: {nfd.node.kubernetes.io/node-name: ", node,
+                        "}}\nspec: {features: ", features, "}")))));
+}
+
+void World::PutNodeWith(const std::string& name, const std::vector<std::string>& modules,
+                        absl::string_view labels) {
+  PutNode(name, "nodeInfo: {operatingSystem: linux, architecture: amd64}", labels);
+  std::string elements;
+  for (const std::string& module : modules) absl::StrAppend(&elements, module, ": {},");
+  PutFeatures(name, absl::StrCat("{flags: {kernel.loadedmodule: {elements: {", elements, "}}}}"));
+}
+
+const cluster::View& World::Publish() {
+  view.index = fleet.Publish();
+  return view;
+}
+
+}  // namespace nodefit::test
