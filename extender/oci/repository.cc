@@ -224,8 +224,13 @@ absl::StatusOr<std::vector<Value>> RepositoryReader::ReferrersByApi(const std::s
 absl::StatusOr<std::vector<Value>> RepositoryReader::ReferrersByTag(const std::string& subject) {
   const std::string what =
       "manifests/" + absl::StrReplaceAll(subject.substr(0, 7 + 64), {{":", "-"}});
-  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply, session_.Fetch("GET", session_.UrlOf(what)));
   std::vector<Value> referrers;
+  if (has_referrers_api_) {
+    // The tag is then unlikely to exist, and a HEAD counts against no quota.
+    NODEFIT_ASSIGN_OR_RETURN(const Fetched probe, session_.Fetch("HEAD", session_.UrlOf(what)));
+    if (probe.status == 404) return referrers;
+  }
+  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply, session_.Fetch("GET", session_.UrlOf(what)));
   if (reply.status == 404) return referrers;
   if (reply.status != 200) return session_.Unexpected(reply, what);
   if (DigestOf(reply.body, subject) == subject) return referrers;  // GitLab sends the image itself.

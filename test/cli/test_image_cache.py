@@ -125,6 +125,7 @@ def test_changes_are_picked_up_in_the_background_by_head(scripted, serve_fleet):
     scripted.push("app:1", RDMA)
     server.wait_until("the moved tag", lambda: ask(server, image)["NodeNames"] == ["rdma"])
     assert scripted.count("manifests/1") == 1 and scripted.count("manifests/1", "HEAD") >= 2
+    assert scripted.count("manifests/sha256-") == 0
 
 
 def test_an_image_out_of_use_is_not_refreshed_nor_trusted(scripted, serve_fleet):
