@@ -92,7 +92,7 @@ def test_a_list_counts_only_when_it_is_whole(plane, proxy, start):
     failing.set()
     server = start(kubeconfig=proxy.kubeconfig, ready=False, watchTimeout="2s")
     let_two_lists_fail()
-    assert server.get("/readyz")[0] == 503
+    assert server.wait_until("the port", lambda: server.get("/readyz"))[0] == 503
     assert "still loading" in verdict(server, "a")
     assert server.filter(pod("ordinary", PLAIN_IMAGE), ["a"])[0] == ["a"]
     failing.clear()

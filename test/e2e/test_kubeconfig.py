@@ -110,7 +110,7 @@ def test_rotated_credentials_take_effect(plane, serve, admin, plugin, tmp_path, 
     install("s3cret-expired", plane.authority.issue("nobody"))
     server = serve("--kubeconfig", plane.kubeconfig_for("rotated", users[kind]), ready=False)
     server.wait_until("a refusal", lambda: "the API server answered 40" in server.log())
-    assert server.get("/readyz")[0] == 503
+    assert server.wait_until("the port", lambda: server.get("/readyz"))[0] == 503
     install(ADMIN_TOKEN, admin)
     server.wait_ready()
     assert "s3cret" not in server.log() and ADMIN_TOKEN not in server.log()
