@@ -36,9 +36,8 @@ void Monitor::Poll(const cluster::View& view) {
   const std::optional<StateStore::Stored> stored = Read(store, absl::Seconds(10));
   if (!stored) return;
   State next = stored->state;
-  for (const auto& [name, pool] : std::exchange(unsaved_, {})) {
-    if (!next[name].isolated()) next[name] = pool;
-  }
+  for (const std::string& name : IsolatedPools(next)) unsaved_.erase(name);
+  for (const auto& [name, pool] : unsaved_) next[name] = pool;
   // The read may have taken long, so `view` is not the one to judge by.
   if (const cluster::ViewPtr latest = source_.views().Latest(); MayJudge(*latest)) {
     next = Judge(next, *latest);
@@ -114,7 +113,7 @@ void Monitor::Save(const StateStore& store, const StateStore::Stored& stored, co
   // Another replica or a confirmation came first. The next poll starts from what it wrote.
   if (absl::IsAborted(status) || absl::IsCancelled(status)) return;
   const bool changed = std::exchange(write_error_, status).code() != status.code();
-  if (status.ok()) return;
+  if (status.ok()) return unsaved_.clear();
   const std::set<std::string> saved = IsolatedPools(stored.state);
   for (const auto& [name, pool] : next) {
     if (pool.isolated() && !saved.contains(name)) unsaved_[name] = pool;

@@ -105,6 +105,11 @@ void Quantity::Normalize() {
   }
 }
 
+double Quantity::ToDouble() const {
+  const std::string text = (negative_ ? "-0" : "0") + digits_ + "e" + std::to_string(exponent_);
+  return std::strtod(text.c_str(), nullptr);
+}
+
 bool SameQuantity(absl::string_view a, absl::string_view b) {
   if (a == b) return true;
   const std::optional<Quantity> first = Quantity::Parse(a);

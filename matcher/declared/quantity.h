@@ -18,6 +18,9 @@ class Quantity {
   // As the API server stores requests and limits: rounded away from zero to 0.001.
   Quantity RoundedToMilli() const;
 
+  // The nearest double, for sums that people read. Never compare these.
+  double ToDouble() const;
+
   bool operator==(const Quantity& other) const = default;
 
  private:

@@ -1,0 +1,140 @@
+#include <array>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "extender/base/files.h"
+#include "extender/cmd/command.h"
+#include "extender/config/load.h"
+#include "extender/doctor/checkup.h"
+#include "extender/doctor/dry_run.h"
+#include "extender/doctor/feature_gate.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+#include "matcher/doc/text.h"
+
+namespace nodefit::cmd {
+namespace {
+
+using doc::Value;
+
+class DoctorCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return {{"-f,--filename", &manifests_, "MANIFEST",
+             "List the fields of it that the cluster would drop, and no more; repeatable"},
+            {"--service-account", &account_, "NAMESPACE/NAME",
+             "Whose permissions to check; by default the caller's"},
+            {"--component", &components_, "NAME=URL",
+             "More metrics to read the feature gate from; may be a file; repeatable"},
+            {"--config", &config_file_, "FILE", "nodefit's config"},
+            {"--kubeconfig", &kubeconfig_, "FILE",
+             "The cluster; by default kubectl's, then the Pod's service account"},
+            OutputFlag(&format_)};
+  }
+
+  Result Run() override { return manifests_.empty() ? CheckCluster() : CheckManifests(); }
+
+ private:
+  Result CheckCluster() const {
+    const std::pair<std::string, std::string> account =
+        absl::StrSplit(account_, absl::MaxSplits('/', 1));
+    if (!account_.empty() && (account.first.empty() || account.second.empty())) {
+      return absl::InvalidArgumentError("--service-account takes NAMESPACE/NAME");
+    }
+    NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
+    NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(config_file_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_));
+    NODEFIT_ASSIGN_OR_RETURN(
+        const std::vector<doctor::Finding> findings,
+        doctor::CheckCluster(*api, config, {account.first, account.second}, components));
+
+    constexpr std::array<absl::string_view, 4> kLevels = {"ok", "unknown", "warning", "failure"};
+    Value list = Value::List();
+    std::string text;
+    bool passed = true;
+    for (const doctor::Finding& finding : findings) {
+      passed &= finding.level != doctor::Finding::Level::kFailure;
+      const absl::string_view level = kLevels[static_cast<size_t>(finding.level)];
+      list.Append(Value::Map()
+                      .SetText("check", finding.check)
+                      .SetText("level", level)
+                      .SetText("summary", finding.summary)
+                      .SetText("lost", finding.lost)
+                      .SetText("remedy", finding.remedy));
+      absl::StrAppend(&text, level, std::string(9 - level.size(), ' '),
+                      doc::Printable(finding.summary, 1000), "\n");
+      if (finding.lost.empty()) continue;
+      absl::StrAppend(&text, "           lost:  ", finding.lost,
+                      "\n           to do: ", finding.remedy, "\n");
+    }
+    std::cout << (format_ == "json" ? doc::ToPrettyJson(Value::Map().Set("findings", list)) : text);
+    return AnswerOf(passed);
+  }
+
+  Result CheckManifests() {
+    std::vector<std::vector<Value>> files;
+    for (const std::string& path : manifests_) {
+      NODEFIT_ASSIGN_OR_RETURN(files.emplace_back(), ReadObjects(path));
+      if (files.back().empty()) return absl::InvalidArgumentError(path + ": it holds no object");
+    }
+    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_));
+    NODEFIT_RETURN_IF_ERROR(api->Get("/version").status());
+    doctor::DryRunner runner(*api);
+    for (size_t i = 0; i < files.size(); ++i) {
+      for (const Value& object : files[i]) CheckObject(runner, manifests_[i], object);
+    }
+    if (format_ == "json") {
+      std::cout << doc::ToPrettyJson(Value::Map().Set("objects", objects_));
+    } else {
+      std::cout << objects_.items().size() - unchecked_ << " object(s) checked: " << dropped_
+                << " field(s) would be dropped\n";
+    }
+    if (dropped_ != 0 || unchecked_ == 0) return AnswerOf(dropped_ == 0);
+    return absl::UnavailableError(absl::StrCat(unchecked_, " object(s) could not be checked"));
+  }
+
+  void CheckObject(doctor::DryRunner& runner, const std::string& file, const Value& object) {
+    const std::string& name = object["metadata"]["name"].text();
+    const std::string title = doc::Printable(absl::StrCat(object["kind"].text(), "/", name));
+    const auto fields = runner.Dropped(object);
+    if (!fields.ok()) {
+      ++unchecked_;
+      std::cerr << doc::Locate(file, object.place()) << ": " << title << ": "
+                << fields.status().message() << "\n";
+    }
+    Value paths = Value::List();
+    for (const auto& field : fields.value_or(std::vector<doctor::DroppedField>())) {
+      ++dropped_;
+      paths.Append(Value::String(field.path));
+      if (format_ == "json") continue;
+      std::cout << doc::Locate(file, field.place) << ": " << title << ": "
+                << doc::Printable(field.path, 1000) << " would be dropped\n";
+    }
+    objects_.Append(
+        Value::Map()
+            .SetText("file", file)
+            .SetText("kind", object["kind"].text())
+            .SetText("name", name)
+            .Set("dropped", std::move(paths))
+            .Set("error", fields.ok() ? Value() : Value::String(fields.status().message())));
+  }
+
+  std::vector<std::string> manifests_;
+  std::vector<std::string> components_;
+  std::string account_;
+  std::string config_file_;
+  std::string kubeconfig_;
+  std::string format_;
+
+  Value objects_ = Value::List();
+  size_t dropped_ = 0;
+  size_t unchecked_ = 0;
+};
+
+const bool kDoctorRegistered = RegisterCommand<DoctorCommand>(
+    "doctor", "Check what a cluster supports, or which fields of a manifest it would drop");
+
+}  // namespace
+}  // namespace nodefit::cmd

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "extender/cmd/command.h"
+#include "extender/rollout/session.h"
+
+namespace nodefit::cmd {
+
+// `flags`, followed by those that every `nodefit rollout` command takes.
+inline std::vector<Flag> WithRolloutFlags(rollout::SessionOptions& options,
+                                          std::vector<Flag> flags) {
+  flags.push_back({"--config", &options.core.config_file, "FILE", "The config that `serve` has"});
+  flags.push_back({"--kubeconfig", &options.core.kubeconfig, "FILE",
+                   "The cluster; by default kubectl's, then the Pod's service account"});
+  flags.push_back(
+      {"-n,--namespace", &options.ns, "NAME",
+       "Where the rollout state is, unless the config says; by default the kubeconfig's"});
+  return flags;
+}
+
+}  // namespace nodefit::cmd

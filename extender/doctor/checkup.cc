@@ -1,0 +1,159 @@
+#include "extender/doctor/checkup.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "extender/cluster/source.h"
+#include "extender/doctor/dry_run.h"
+#include "extender/doctor/feature_gate.h"
+#include "extender/doctor/versions.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+#include "matcher/features/names.h"
+
+namespace nodefit::doctor {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr const char* kNoDependentPods = "no node fits a Pod that needs a declared feature";
+
+Finding CheckVersion(const char* check, const std::string& subject, absl::string_view text) {
+  const std::optional<matcher::Version> version = matcher::Version::Parse(text);
+  const std::string is = absl::StrCat(subject, ": ", text);
+  if (!version) {
+    return {check, Level::kUnknown, is, "nothing says whether it is supported",
+            "look the version up, and compare it with " + SupportWindow()};
+  }
+  const Support support = SupportOf(*version);
+  if (support.testing == Support::Testing::kServers) {
+    return {check, Level::kOk, absl::StrCat(is, ", within ", SupportWindow())};
+  }
+  if (support.testing == Support::Testing::kShapes) {
+    return {check, Level::kWarning, absl::StrCat(is, ", newer than ", SupportWindow()),
+            "nothing known, but it is tested by object shapes only", "begin with `mode: Audit`"};
+  }
+  return {check, Level::kFailure, absl::StrCat(is, ", older than ", SupportWindow()), support.loses,
+          "upgrade to " + SupportWindow()};
+}
+
+void CheckKubelets(const matcher::Snapshot& index, std::vector<Finding>& findings) {
+  std::map<absl::string_view, size_t> minors;
+  matcher::ForEachSlot(index.Occupied(), [&](matcher::Slot slot) {
+    ++minors[cluster::KubeletMinorOf(index.node(slot))];
+  });
+  for (const auto& [minor, count] : minors) {
+    findings.push_back(CheckVersion("kubelet-version", absl::StrCat(count, " kubelet(s)"), minor));
+  }
+}
+
+template <typename Predicate>
+size_t CountNodes(const matcher::Snapshot& index, Predicate holds) {
+  size_t count = 0;
+  matcher::ForEachSlot(index.Occupied(),
+                       [&](matcher::Slot slot) { count += holds(index.node(slot)) ? 1 : 0; });
+  return count;
+}
+
+absl::StatusOr<bool> KeepsDeclaredFeatures(kube::ApiClient& api) {
+  NODEFIT_ASSIGN_OR_RETURN(const doc::Value node, doc::ParseJson(R"({
+      "apiVersion": "v1", "kind": "Node", "metadata": {"generateName": "nodefit-doctor-"},
+      "status": {"declaredFeatures": ["NodefitDoctor"]}})"));
+  NODEFIT_ASSIGN_OR_RETURN(const auto dropped, DryRunner(api).Dropped(node));
+  return dropped.empty();
+}
+
+Finding CheckStorage(kube::ApiClient& api, const matcher::Snapshot& index,
+                     absl::string_view server) {
+  constexpr const char* kCheck = "declared-features";
+  const size_t declaring = CountNodes(index, [](const matcher::Node& node) {
+    return node.features.Find(matcher::kDeclaredFeatures)->flags().size() != 0;
+  });
+  const absl::StatusOr<bool> keeps = declaring != 0 ? true : KeepsDeclaredFeatures(api);
+  if (keeps.value_or(false)) {
+    return {kCheck, Level::kOk,
+            absl::StrCat("the server keeps status.declaredFeatures; ", declaring, " of ",
+                         index.node_count(), " nodes declare some")};
+  }
+  const std::optional<matcher::Version> version = matcher::Version::Parse(server);
+  const bool too_old = version && *version < matcher::Version{.numbers = {1, 35, 0}};
+  if (!keeps.ok() && !too_old) {
+    return {kCheck, Level::kUnknown,
+            absl::StrCat("no node declares a feature, and a dry run failed: ",
+                         keeps.status().message()),
+            kNoDependentPods, "run this as a user who may create Nodes"};
+  }
+  return {kCheck, Level::kWarning, "the server drops status.declaredFeatures", kNoDependentPods,
+          too_old ? "to use them, upgrade to 1.35 with the NodeDeclaredFeatures gate, or to 1.36"
+                  : "turn on the NodeDeclaredFeatures gate, or set declaredFeatures.infer: false"};
+}
+
+void CheckGates(const std::vector<ComponentGate>& gates, std::vector<Finding>& findings) {
+  constexpr const char* kCheck = "feature-gate";
+  for (const ComponentGate& gate : gates) {
+    std::string summary = absl::StrCat(gate.component, ": NodeDeclaredFeatures is ", gate.State());
+    if (!gate.detail.empty()) absl::StrAppend(&summary, " (", gate.detail, ")");
+    if (!gate.enabled) {
+      findings.push_back({kCheck, Level::kUnknown, summary,
+                          "a gate that differs there would go unnoticed",
+                          "give its metrics with --component NAME=URL or NAME=FILE"});
+    } else if (*gate.enabled) {
+      findings.push_back({kCheck, Level::kOk, summary});
+    } else {
+      findings.push_back({kCheck, Level::kWarning, summary, "it ignores declared features",
+                          "to use them, run 1.35 or later with the gate on"});
+    }
+  }
+  if (const std::string split = DescribeDisagreement(gates); !split.empty()) {
+    findings.push_back({kCheck, Level::kFailure, "NodeDeclaredFeatures is " + split,
+                        "features are reported but not stored or honoured, or the reverse",
+                        "set the gate alike: API servers first, then kubelets, then schedulers"});
+  }
+}
+
+Finding CheckNfd(const cluster::View& view) {
+  if (!view.nfd_installed) {
+    return {"nfd", Level::kFailure, "the NodeFeature CRD is not installed",
+            "no node meets a spec that needs NFD's features", "install Node Feature Discovery"};
+  }
+  const size_t nodes = view.index->node_count();
+  const size_t covered =
+      CountNodes(*view.index, [](const matcher::Node& node) { return node.published; });
+  std::string summary = absl::StrCat("the NodeFeature CRD is installed and covers ", covered,
+                                     " of ", nodes, " nodes");
+  if (nodes != 0) absl::StrAppend(&summary, " (", 100 * covered / nodes, "%)");
+  if (covered == nodes) return {"nfd", Level::kOk, summary};
+  return {"nfd", Level::kWarning, summary, "the others meet no spec that needs NFD's features",
+          "run nfd-worker on them; check its tolerations and nodeFeatures.namespaces"};
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Finding>> CheckCluster(kube::ApiClient& api,
+                                                  const config::ConfigPtr& config,
+                                                  const ServiceAccount& account,
+                                                  const std::vector<Endpoint>& components) {
+  const absl::StatusOr<doc::Value> info = api.Get("/version");
+  if (!info.ok()) return doc::WithContext("cannot read the server's version", info.status());
+  const std::string& server = (*info)["gitVersion"].text();
+  std::vector<Finding> findings = {CheckVersion("server-version", "the API server", server)};
+
+  metrics::Registry registry;
+  cluster::Source source(config, registry);
+  const absl::Status listed = source.LoadOnce(api);
+  const cluster::ViewPtr view = source.views().Latest();
+  CheckKubelets(*view->index, findings);
+  findings.push_back(CheckStorage(api, *view->index, server));
+  CheckGates(ReadGates(api, *view->index, {}, components), findings);
+  findings.push_back(listed.ok()
+                         ? CheckNfd(*view)
+                         : Finding{"nodes", Level::kUnknown, std::string(listed.message()),
+                                   "kubelets and NFD's coverage are not checked",
+                                   "run this as a user who may list Nodes and NodeFeatures"});
+  const std::vector<Finding> permissions = CheckPermissions(api, *config, account);
+  findings.insert(findings.end(), permissions.begin(), permissions.end());
+  return findings;
+}
+
+}  // namespace nodefit::doctor

@@ -1,0 +1,116 @@
+#include "extender/doctor/permissions.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "matcher/doc/json.h"
+#include "matcher/doc/status_macros.h"
+
+namespace nodefit::doctor {
+namespace {
+
+struct Permission {
+  std::vector<const char*> verbs;
+  const char* resource;
+  const char* lost;
+  Finding::Level level = Finding::Level::kWarning;
+  const char* group = "";
+  std::string ns;
+  std::string name;
+};
+
+std::vector<Permission> PermissionsFor(const config::Config& config, const std::string& state_ns) {
+  constexpr Finding::Level kFailure = Finding::Level::kFailure;
+  constexpr Finding::Level kWarning = Finding::Level::kWarning;
+  constexpr const char* kNeverReady = "nodefit never becomes ready";
+  constexpr const char* kUnshared = "a pool's isolation is not shared, and ends with a restart";
+  const std::string& state = config.rollout.state_name;
+  std::vector<Permission> needed = {
+      {{"list", "watch"}, "nodes", kNeverReady, kFailure},
+      {{"list", "watch"}, "nodefeatures", kNeverReady, kFailure, "nfd.k8s-sigs.io"},
+      {{"list", "watch"}, "pods", "images are not prefetched, and drift is not reported"},
+      {{"create"}, "events", "failed look-ups and drift raise no Event"},
+      {{"get"},
+       "configmaps",
+       "no Pod that needs a declared feature is placed",
+       kFailure,
+       "",
+       state_ns,
+       state},
+      {{"update"}, "configmaps", kUnshared, kWarning, "", state_ns, state},
+      {{"create"}, "configmaps", kUnshared, kWarning, "", state_ns}};
+  if (config.waking.enabled) {
+    needed.push_back({{"patch"}, "pods", "a rejected Pod waits up to five minutes for a retry"});
+  }
+  std::vector<std::string> namespaces = config.lookups.pull_secret_namespaces;
+  if (namespaces.empty()) namespaces.emplace_back();
+  for (const std::string& ns : namespaces) {
+    if (!config.lookups.pull_secrets) break;
+    needed.push_back(
+        {{"get"}, "secrets", "images that need a pull secret are not checked", kWarning, "", ns});
+  }
+  return needed;
+}
+
+// Reviews are answered, never stored.
+absl::StatusOr<bool> IsAllowed(kube::ApiClient& api, const ServiceAccount& account,
+                               const Permission& permission, const char* verb) {
+  using doc::Value;
+  Value spec = Value::Map().Set("resourceAttributes", Value::Map()
+                                                          .SetText("verb", verb)
+                                                          .SetText("group", permission.group)
+                                                          .SetText("resource", permission.resource)
+                                                          .SetText("namespace", permission.ns)
+                                                          .SetText("name", permission.name));
+  const bool self = account.name.empty();
+  if (!self) {
+    spec.SetText("user", absl::StrCat("system:serviceaccount:", account.ns, ":", account.name));
+    spec.Set("groups", Value::Strings({"system:authenticated", "system:serviceaccounts",
+                                       "system:serviceaccounts:" + account.ns}));
+  }
+  const Value review =
+      Value::Map()
+          .SetText("apiVersion", "authorization.k8s.io/v1")
+          .SetText("kind", self ? "SelfSubjectAccessReview" : "SubjectAccessReview")
+          .Set("spec", std::move(spec));
+  NODEFIT_ASSIGN_OR_RETURN(const Value reply,
+                           api.Do({.method = "POST",
+                                   .path = absl::StrCat("/apis/authorization.k8s.io/v1/",
+                                                        self ? "self" : "", "subjectaccessreviews"),
+                                   .body = doc::ToJson(review)}));
+  return reply["status"]["allowed"].AsBool().value_or(false);
+}
+
+}  // namespace
+
+std::vector<Finding> CheckPermissions(kube::ApiClient& api, const config::Config& config,
+                                      const ServiceAccount& account) {
+  const bool self = account.name.empty();
+  const std::string who = self ? "the caller" : absl::StrCat(account.ns, "/", account.name);
+  std::string state_ns = config.rollout.state_namespace;
+  if (state_ns.empty()) state_ns = self ? api.connection().default_namespace : account.ns;
+
+  std::vector<Finding> findings;
+  for (const Permission& permission : PermissionsFor(config, state_ns)) {
+    std::vector<absl::string_view> denied;
+    for (const char* verb : permission.verbs) {
+      const absl::StatusOr<bool> allowed = IsAllowed(api, account, permission, verb);
+      if (!allowed.ok()) {
+        return {{"permissions", Finding::Level::kUnknown, std::string(allowed.status().message()),
+                 "a missing permission would go unnoticed",
+                 "run this as a user who may create SubjectAccessReviews"}};
+      }
+      if (!*allowed) denied.emplace_back(verb);
+    }
+    if (denied.empty()) continue;
+    findings.push_back(
+        {"permissions", permission.level,
+         absl::StrCat(who, " may not ", absl::StrJoin(denied, " or "), " ", permission.resource,
+                      permission.name.empty() ? "" : "/", permission.name,
+                      permission.ns.empty() ? "" : " in ", permission.ns),
+         permission.lost, "grant it to the account that `serve` runs as"});
+  }
+  if (!findings.empty()) return findings;
+  return {{"permissions", Finding::Level::kOk, who + " may do all that `serve` does"}};
+}
+
+}  // namespace nodefit::doctor
