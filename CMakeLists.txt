@@ -14,6 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(NODEFIT_TESTS "Build the tests and benchmarks" ON)
 option(NODEFIT_WERROR "Treat compiler warnings as errors" OFF)
+option(NODEFIT_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
 set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)

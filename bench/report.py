@@ -43,12 +43,19 @@ def target_row(target: Target) -> list[str]:
 def markdown(results: Results) -> str:
     percentiles = ["p50", "p99", "p99.9"]
     tables = {
-        "Targets": [["Measure", "Result", "Target", "Met", "From"], *map(target_row, results.targets)],
+        "Targets": [
+            ["Measure", "Result", "Target", "Met", "From"],
+            *map(target_row, results.targets),
+        ],
         "Latency over HTTP": [
             ["Call", "Calls", *percentiles, *(f"Floor {each}" for each in percentiles)],
             *(
                 [name, f"{found['nodefit']['calls']:.0f}"]
-                + [duration(found[who][each]) for who in ("nodefit", "floor") for each in percentiles]
+                + [
+                    duration(found[who][each])
+                    for who in ("nodefit", "floor")
+                    for each in percentiles
+                ]
                 for name, found in results.latencies.items()
             ),
         ],
@@ -70,12 +77,14 @@ def plot(results: Results) -> str:
         for y, who, colour in ((top, "nodefit", "#2b6cb0"), (top + 20, "floor", "#a0aec0")):
             width = found[who]["p50"] * scale
             label = f"{who} {duration(found[who]['p50'])}"
-            shapes.append(f'<rect x="300" y="{y}" width="{width:.0f}" height="18" fill="{colour}"/>')
+            shapes.append(
+                f'<rect x="300" y="{y}" width="{width:.0f}" height="18" fill="{colour}"/>'
+            )
             shapes.append(f'<text x="{306 + width:.0f}" y="{y + 13}">{label}</text>')
     size = f'width="820" height="{44 + 52 * len(calls)}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="font:12px sans-serif">',
             f'<rect {size} fill="white"/>',
             *shapes,
             "</svg>\n",
@@ -85,6 +94,6 @@ def plot(results: Results) -> str:
 
 def write(results: Results) -> None:
     page = PAGE.read_text()
-    before, after = page[: page.index(BEGIN)], page[page.index(END):]
-    PAGE.write_text(f"{before}{BEGIN}\n\n{markdown(results)}\n\n{after}")
+    before, after = page.split(BEGIN)[0], page.split(END)[1]
+    PAGE.write_text(f"{before}{BEGIN}\n\n{markdown(results)}\n\n{END}{after}")
     PLOT.write_text(plot(results))

@@ -20,7 +20,11 @@ LONGEST_RUN_SECONDS = 120
 
 def modules_of(number: int) -> list[str]:
     """Half of the nodes have vfio_pci, and half of those score higher. 1% have nvidia."""
-    return [name for name, step in (("vfio_pci", 2), ("ib_core", 4), ("nvidia", 100)) if number % step == 0]
+    return [
+        name
+        for name, step in (("vfio_pci", 2), ("ib_core", 4), ("nvidia", 100))
+        if number % step == 0
+    ]
 
 
 class Race:
@@ -28,7 +32,10 @@ class Race:
         self.folder = folder
         self.plane = stack.enter_context(contextlib.closing(ControlPlane(folder)))
         self.plane.install_nfd()
-        names = [f"ip-{i * 2654435761 % 2**32:08x}-{i:07}.eu-west-1.compute.example" for i in range(NODES)]
+        names = [
+            f"ip-{i * 2654435761 % 2**32:08x}-{i:07}.eu-west-1.compute.example"
+            for i in range(NODES)
+        ]
         self.modules = {name: modules_of(i) for i, name in enumerate(names)}
         api = self.plane.api
         api.create_all(node(name, dict.fromkeys(has, "true")) for name, has in self.modules.items())

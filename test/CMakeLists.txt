@@ -1,6 +1,7 @@
 include(GoogleTest)
 
 add_subdirectory(support)
+add_subdirectory(fuzz)
 
 # One test program for each source tree; it links every library of that tree.
 foreach(tree matcher extender)

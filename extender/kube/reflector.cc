@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
@@ -133,11 +134,26 @@ absl::Status Reflector::Watch() {
     return absl::UnavailableError("the watch ended at once");
   }
   if (heard || !status.ok()) return status;
-  // A watch from a version in the future, as after etcd is restored, is silent. A list is not.
-  return Request(
-      {.path = WithQuery(WithQuery(options_.path, "limit", "1"), "resourceVersion", version_) +
-               "&resourceVersionMatch=NotOlderThan",
-       .stream = [](absl::string_view /*piece*/) { return absl::OkStatus(); }});
+  return CheckVersionIsNotAhead();
+}
+
+// A watch from a version in the future, as after etcd is restored, is silent. Asking the server
+// for a list no older than that version would not tell: its cache also refuses versions that it
+// has merely not caught up with, as it never does for a quiet resource on an older etcd.
+absl::Status Reflector::CheckVersionIsNotAhead() {
+  ListSplitter splitter([](absl::string_view /*json*/) { return absl::OkStatus(); });
+  NODEFIT_RETURN_IF_ERROR(
+      Request({.path = WithQuery(options_.path, "limit", "1"),
+               .stream = [&](absl::string_view piece) { return splitter.Feed(piece); }}));
+  NODEFIT_ASSIGN_OR_RETURN(const doc::Value metadata, splitter.Finish());
+  uint64_t ours = 0;
+  uint64_t current = 0;
+  // Versions are opaque, but where both are numbers they are etcd's, which only rise.
+  if (absl::SimpleAtoi(version_, &ours) &&
+      absl::SimpleAtoi(metadata["resourceVersion"].text(), &current) && current < ours) {
+    return absl::OutOfRangeError("the API server's resourceVersion has gone back");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Reflector::OnEvent(absl::string_view line) {

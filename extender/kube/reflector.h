@@ -54,6 +54,7 @@ class Reflector {
 
  private:
   absl::Status Watch();
+  absl::Status CheckVersionIsNotAhead();
   absl::Status OnEvent(absl::string_view line);
   absl::Status Request(Call call);
   void NoteContact();

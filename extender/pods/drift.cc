@@ -11,6 +11,9 @@
 namespace nodefit::pods {
 namespace {
 
+// A state of a node that lasts for less than this may go unseen.
+constexpr absl::Duration kLookInterval = absl::Milliseconds(50);
+
 // network.virtual changes with every Pod that starts, and the other two make no node unfit.
 std::vector<const matcher::Feature*> LastingFeatures(const matcher::Node& node) {
   std::vector<const matcher::Feature*> features;
@@ -48,7 +51,11 @@ void DriftMonitor::NoteChanges(const matcher::Snapshot& before, const matcher::S
     // A new node's first NodeFeature is no change under a Pod.
     if (!old_node.published && node.published) return;
     if (LastingFeatures(old_node) == LastingFeatures(node)) return;
-    suspects_.try_emplace(node.name, Suspect{old_node, SteadyNow()});
+    constexpr size_t kMaxStates = 8;
+    std::vector<matcher::Node>& earlier =
+        suspects_.try_emplace(node.name, Suspect{.due = SteadyNow()}).first->second.earlier;
+    if (earlier.size() == kMaxStates) earlier.pop_back();
+    earlier.push_back(old_node);
   });
 }
 
@@ -65,43 +72,53 @@ absl::Duration DriftMonitor::Step() {
                 [&](const auto& each) { return seen_->Find(each.first) == matcher::kNoSlot; });
 
   const absl::Time now = SteadyNow();
+  if (now < next_inspection_) return kLookInterval;
   auto next = suspects_.end();
   for (auto each = suspects_.begin(); each != suspects_.end(); ++each) {
     // Through a reboot, the comparison waits for NFD to publish again.
     const bool settled =
-        !each->second.before.published || seen_->node(seen_->Find(each->first)).published;
+        !each->second.earlier[0].published || seen_->node(seen_->Find(each->first)).published;
     if (!settled || each->second.due > now) continue;
     if (next == suspects_.end() || each->second.due < next->second.due) next = each;
   }
-  if (next == suspects_.end()) return absl::Milliseconds(500);
+  if (next == suspects_.end()) return kLookInterval;
   Suspect& suspect = next->second;
-  if (Inspect(suspect.before, seen_->node(seen_->Find(next->first)), *view) ||
+  if (Inspect(suspect.earlier, seen_->node(seen_->Find(next->first)), *view) ||
       ++suspect.attempts == kMaxAttempts) {
     suspects_.erase(next);
   } else {
     suspect.due = SteadyNow() + Backoff(suspect.attempts, absl::Seconds(1), absl::Minutes(1));
   }
-  return absl::Milliseconds(200);  // At most five lists a second.
+  next_inspection_ = SteadyNow() + absl::Milliseconds(200);  // At most five lists a second.
+  return kLookInterval;
 }
 
-bool DriftMonitor::Inspect(const matcher::Node& before, const matcher::Node& after,
+bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matcher::Node& after,
                            const cluster::View& view) {
-  // An index of just the two states has the one decision judge both.
+  // An index of just this node's states has the one decision judge them all.
   matcher::IndexBuilder builder;
-  builder.Put({"before", before.features, before.published});
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    // Where NFD's features are missing, any Pod would seem to have fitted.
+    if (i == 0 || earlier[i].published) {
+      builder.Put({absl::StrCat(i), earlier[i].features, earlier[i].published});
+    }
+  }
   builder.Put({"after", after.features, after.published});
-  cluster::View pair = view;
-  pair.index = builder.Publish();
+  cluster::View states = view;
+  states.index = builder.Publish();
   policy::Decider decider(images_);
 
   bool told = true;
   const auto judge = [&](const doc::Value& object) {
-    const policy::Pod pod = policy::Pod::From(object, pair);
+    const policy::Pod pod = policy::Pod::From(object, states);
     if (!view.config->Serves(pod.scheduler_name)) return;
-    const policy::Decision decision = decider.Decide(pod, pair);
+    const policy::Decision decision = decider.Decide(pod, states);
     told &= !decision.provisional();
-    const auto mismatch = decision.KnownMismatch(pair.index->Find("after"));
-    if (!mismatch || decision.KnownMismatch(pair.index->Find("before"))) return;
+    const auto mismatch = decision.KnownMismatch(states.index->Find("after"));
+    bool fitted_once = false;
+    matcher::ForEachSlot(states.index->Occupied(),
+                         [&](matcher::Slot slot) { fitted_once |= !decision.KnownMismatch(slot); });
+    if (!mismatch || !fitted_once) return;
     const std::string reason = decision.Describe(*mismatch);
     if (!events_.Warn(pod, "NodeNoLongerFits", reason,
                       absl::StrCat("Node ", after.name, " changed and no longer fits: ", reason))) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "extender/base/loop.h"
 #include "extender/base/published.h"
@@ -20,7 +21,7 @@ class DriftMonitor {
 
  private:
   struct Suspect {
-    matcher::Node before;
+    std::vector<matcher::Node> earlier;  // Its states since it was last inspected, oldest first.
     absl::Time due;
     int attempts = 0;
   };
@@ -28,7 +29,8 @@ class DriftMonitor {
   absl::Duration Step();
   void NoteChanges(const matcher::Snapshot& before, const matcher::Snapshot& after);
   // Returns false if it could not tell for some Pod yet.
-  bool Inspect(const matcher::Node& before, const matcher::Node& after, const cluster::View& view);
+  bool Inspect(const std::vector<matcher::Node>& earlier, const matcher::Node& after,
+               const cluster::View& view);
 
   kube::ApiClient& api_;
   Published<cluster::View>& views_;
@@ -37,6 +39,7 @@ class DriftMonitor {
   metrics::Counter& drifted_;
   std::shared_ptr<const matcher::Snapshot> seen_;
   std::map<std::string, Suspect> suspects_;
+  absl::Time next_inspection_;
   Loop loop_;
 };
 

@@ -32,7 +32,12 @@ def test_a_pod_an_image_and_a_spec_give_the_same_nodes():
         ("--image", "registry.example/solver:2"),
         ("--spec", EXAMPLES / "specs/avx512.yaml"),
     ):
-        assert scores(explain(*subject, *SOURCE)) == {"cpu-1": 4, "cpu-2": 4, "hpc-1": 10, "telco-1": 4}
+        assert scores(explain(*subject, *SOURCE)) == {
+            "cpu-1": 4,
+            "cpu-2": 4,
+            "hpc-1": 10,
+            "telco-1": 4,
+        }
     assert scores(explain(*subject, "--tags", "avx512", *SOURCE)) == {"hpc-1": 10}
 
 
@@ -60,7 +65,10 @@ def test_every_workload_of_a_file_is_explained(tmp_path):
     (tmp_path / "app.yaml").write_text(yaml.safe_dump_all(documents))
     output = explain("--pod", tmp_path / "app.yaml", *SOURCE, expect=1)
     assert scores(output) == {"telco-1": 0}
-    assert {each["name"]: len(scores(each)) for each in output["workloads"]} == {"dpdk": 1, "train": 0}
+    assert {each["name"]: len(scores(each)) for each in output["workloads"]} == {
+        "dpdk": 1,
+        "train": 0,
+    }
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -99,7 +107,9 @@ def test_an_unreachable_registry_is_could_not_tell(tmp_path):
     source = ("--config", config, "--cluster", EXAMPLES / "cluster")
     assert "cannot look up" in nodefit("explain", "--image", f"{host}/a", *source, expect=2).stderr
     running = write_objects(tmp_path / "pods.json", [pod("a", f"{host}/a", nodeName="cpu-1")])
-    assert "1 could not be checked" in nodefit("audit", *source, "--cluster", running, expect=2).stdout
+    assert (
+        "1 could not be checked" in nodefit("audit", *source, "--cluster", running, expect=2).stdout
+    )
 
 
 def test_audit_lists_misplaced_pods_by_workload(tmp_path):
@@ -149,6 +159,9 @@ def test_the_load_driver_measures_a_generated_fleet(tmp_path, serve):
         *(BUILD / "nodefit-load", "--address", f"127.0.0.1:{server.port}", "--json"),
         *("--pod", ROOT / "bench/pod.json", "--nodes", tmp_path / "names", "--seconds", 0.1),
     )
-    assert {name: row["calls"] for name, row in json.loads(output).items()} == {"nodefit": 20, "floor": 20}
+    assert {name: row["calls"] for name, row in json.loads(output).items()} == {
+        "nodefit": 20,
+        "floor": 20,
+    }
     calls = server.metric("nodefit_requests_total", verb="filter")
     assert server.metric("nodefit_rejections_total", reason="spec") == calls * 20

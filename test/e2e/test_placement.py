@@ -113,7 +113,9 @@ def test_a_declared_feature_is_honoured(plane, start, cleanup):
     proxy = cleanup.enter_context(contextlib.closing(ApiProxy(plane)))
     start(proxy.kubeconfig)
     api.create(pod("needy", PLAIN_IMAGE, annotations={"nodefit.io/declared-features": feature}))
-    api.create(pod("misspelt", PLAIN_IMAGE, annotations={"nodefit.io/declared-features": "Restart"}))
+    api.create(
+        pod("misspelt", PLAIN_IMAGE, annotations={"nodefit.io/declared-features": "Restart"})
+    )
     api.create(pod("ordinary", PLAIN_IMAGE))
     api.pending_message("needy", f"1 node(s) lack declared feature {feature}")
     api.pending_message("misspelt", 'unknown feature "Restart"')

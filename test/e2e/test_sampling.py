@@ -40,15 +40,18 @@ def test_the_one_fitting_node_is_found(plane, registry, serve, scheduler):
     # If it may not, it is woken for one round of sweeps and then left alone.
     api.create(pod("filler", PLAIN_IMAGE, cpu="60", nodeName="node-0333"))
     before = server.metric("nodefit_wakes_total", cause="sample")
+    calls = server.metric("nodefit_requests_total", verb="filter")
     api.create(pod("stuck", registry.push("gpu:1", module_spec("nvidia")), cpu="60"))
-    counts = [before]
+    counts = [calls]
 
     def quiet_for_longer_than_any_back_off():
         time.sleep(1)
-        counts.append(server.metric("nodefit_wakes_total", cause="sample"))
-        return len(counts) > 12 and before < counts[-12] == counts[-1]
+        counts.append(server.metric("nodefit_requests_total", verb="filter"))
+        return len(counts) > 12 and calls < counts[-12] == counts[-1]
 
     wait_for("the sweeps to end", quiet_for_longer_than_any_back_off, 240)
-    # Five sweeps of three windows. An attempt that the scheduler makes by itself counts as one.
-    assert 10 <= counts[-1] - before <= 15
+    # Five sweeps of three windows. The scheduler makes some of the attempts by itself, whenever
+    # the Pod's status message changes.
+    assert counts[-1] - calls > 15
+    assert server.metric("nodefit_wakes_total", cause="sample") - before <= 15
     assert "nodeName" not in api.pod("stuck")["spec"]

@@ -125,7 +125,8 @@ class Api:
             messages = (each.get("message", "") for each in current["status"].get("conditions", []))
             return next((each for each in messages if text in each), None)
 
-        return wait_for(f"Pod {name} to say {text!r}", message)
+        found: str = wait_for(f"Pod {name} to say {text!r}", message)
+        return found
 
     def events(self, reason: str, namespace: str = "default") -> list[Object]:
         path = f"/api/v1/namespaces/{namespace}/events?fieldSelector=reason={reason}"

@@ -98,7 +98,7 @@ class Serve(Process):
             reply = self.call("filter", {"Pod": pod, "NodeNames": names})
             return "waiting for the registry" not in json.dumps(reply) and reply
 
-        reply = self.wait_until("the look-up", decided)
+        reply: Any = self.wait_until("the look-up", decided)
         return reply["NodeNames"], reply["FailedAndUnresolvableNodes"]
 
     def metric(self, name: str, **labels: str) -> float:

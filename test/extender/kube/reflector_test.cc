@@ -185,10 +185,20 @@ TEST_F(ReflectorTest, RelistsWhenItsVersionIsOfNoUse) {
        std::vector<std::deque<Reply>>{{Reply{.status = 410}},
                                       {Reply{Event("ERROR", R"({"kind":"Status","code":410})")}},
                                       {Reply{"{garbled\n"}},
-                                      {Reply{}, future}}) {
+                                      {future}}) {
     ExpectRelists();
     Step(replies);
   }
+  ExpectRelists();
+}
+
+TEST_F(ReflectorTest, ASilentWatchRelistsOnlyIfTheServersVersionHasGoneBack) {
+  const auto list_at = [](const std::string& version) { return Reply{Object("", version)}; };
+  Step({list_at("20")});
+  Step({Reply{}, list_at("20")});
+  EXPECT_EQ(calls_[1].path, "/things?limit=1");
+  Step({Reply{}, list_at("100")});
+  Step({Reply{}, list_at("9")});
   ExpectRelists();
 }
 

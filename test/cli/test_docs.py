@@ -1,0 +1,64 @@
+"""Keeps the manual true to the code."""
+
+import re
+import shutil
+
+import yaml
+
+from harness.certs import Authority
+from harness.command import ROOT, nodefit
+
+EXAMPLES = ROOT / "manifests/examples"
+
+
+def test_links_lead_to_pages_and_headings():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / (path or page.name)
+            assert target.exists(), f"{page.name} links to {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in slugs, f"{page.name} links to {path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+def test_folders_include_only_what_the_architecture_page_says():
+    rows = re.findall(
+        r"^\| `(?:matcher|extender)/(\w+)` \|.*\|(.*)\|$",
+        (ROOT / "docs/architecture.md").read_text(),
+        re.MULTILINE,
+    )
+    uses = {name: set(re.findall(r"`(\w+)`", cell)) for name, cell in rows}
+    folders = {each.name: each for each in [*ROOT.glob("matcher/*"), *ROOT.glob("extender/*")]}
+    assert set(uses) == set(folders)
+    del folders["cmd"]
+
+    def reachable(name):
+        return {name}.union(*map(reachable, uses[name]))
+
+    for name, folder in folders.items():
+        text = "".join(each.read_text() for each in folder.iterdir())
+        assert set(re.findall(r"\b(?:matcher|extender)_([a-z]+)[ )]", text)) == uses[name], name
+        assert set(re.findall(r'#include "(?:matcher|extender)/(\w+)/', text)) <= reachable(name)
+        assert ("boost/" in text, "curl/" in text) == (name == "http", name == "net")
+
+
+def test_the_reference_config_loads_and_has_every_key(tmp_path):
+    text = (ROOT / "docs/configuration.md").read_text().split("```yaml\n")[1].split("```")[0]
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    shutil.copy(Authority(tmp_path).cert, tmp_path / "ca.pem")
+    (tmp_path / "providers.yaml").write_text("kind: CredentialProviderConfig")
+    (tmp_path / "config.yaml").write_text(text)
+    source = ("--config", tmp_path / "config.yaml", "--cluster", EXAMPLES / "cluster")
+    assert "1 of 4 nodes fit" in nodefit("explain", "--image", "vendor/dpdk:1", *source).stdout
+
+    loader = (ROOT / "extender/config/load.cc").read_text()
+    key_lists = re.findall(r"read_\.Map\([^;{]*\{([^}]*)\}", loader)
+    keys = set(re.findall(r'"(\w+)"', "".join(key_lists)))
+    assert len(keys) > 40
+    assert keys == set(re.findall(r"(\w+):(?: |$)", yaml.dump(yaml.safe_load(text)), re.MULTILINE))

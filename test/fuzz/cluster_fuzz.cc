@@ -1,0 +1,74 @@
+// What comes from a cluster or stands in for one: lists, watches, objects, rollout state, files.
+
+#include "extender/cluster/cluster_files.h"
+#include "extender/cluster/fleet.h"
+#include "extender/config/load.h"
+#include "extender/host/inventory.h"
+#include "extender/kube/reflector.h"
+#include "extender/rollout/state.h"
+#include "matcher/doc/documents.h"
+#include "test/fuzz/fuzz.h"
+
+namespace nodefit::fuzz {
+namespace {
+
+class ReadingStore : public kube::Store {
+ public:
+  void BeginList() override {}
+  void CommitList() override {}
+  void AddListed(absl::string_view json) override { Apply(json, false); }
+  void Apply(absl::string_view json, bool /*deleted*/) override {
+    reader_.ReadNode(json).IgnoreError();
+    reader_.ReadNodeFeature(json).IgnoreError();
+  }
+
+ private:
+  cluster::ObjectReader reader_{{}};
+};
+
+// As the reply to a list, and then to a watch.
+void TryReplies(absl::string_view input) {
+  const std::array<absl::string_view, 3> replies = {
+      input, R"({"metadata":{"resourceVersion":"1"}})", input};
+  size_t calls = 0;
+  const auto send = [&](const kube::Call& call) -> absl::StatusOr<net::Response> {
+    if (calls == replies.size()) return absl::CancelledError();
+    const absl::string_view reply = replies[calls++];
+    for (size_t at = 0; at < reply.size() && call.stream; at += 70) {
+      if (!call.stream(reply.substr(at, 70)).ok()) return absl::CancelledError();
+    }
+    return net::Response{.status = 200};
+  };
+  static metrics::Registry registry;
+  ReadingStore store;
+  kube::Reflector reflector({.resource = "things", .path = "/things"}, send, store, registry);
+  for (size_t step = 0; step < replies.size(); ++step) reflector.Step();
+}
+
+void TryFiles(absl::string_view input) {
+  static const config::ConfigPtr config = *config::Load("");
+  const matcher::FeaturePool pool;
+  cluster::ObjectReader reader(pool);
+  cluster::ClusterFiles files;
+  if (!cluster::ReadClusterBytes(std::string(input), "input", reader, files).ok()) return;
+  cluster::Fleet fleet(pool, config);
+  fleet.ReplaceAll(files.nodes);
+  fleet.ReplaceAll(files.features);
+  const auto index = fleet.Publish();
+  for (const cluster::NodeObject& node : files.nodes) {
+    Expect(index->Find(node.name) != matcher::kNoSlot, "every node to be in the index");
+  }
+}
+
+}  // namespace
+
+void Try(absl::string_view input) {
+  TryReplies(input);
+  TryFiles(input);
+  if (const auto objects = doc::ParseObjects(std::string(input), "input"); objects.ok()) {
+    for (const doc::Value& object : *objects) rollout::ParseState(object["data"]).IgnoreError();
+    host::ParseInventory(*objects, "input").IgnoreError();
+  }
+}
+
+}  // namespace nodefit::fuzz

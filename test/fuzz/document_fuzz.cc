@@ -1,0 +1,28 @@
+// Text decoding, YAML, JSON, and the scanner and cursor against the JSON parser.
+
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json_cursor.h"
+#include "matcher/doc/json_scan.h"
+#include "matcher/doc/text.h"
+#include "test/fuzz/fuzz.h"
+
+namespace nodefit::fuzz {
+
+void Try(absl::string_view input) {
+  if (const auto objects = doc::ParseObjects(std::string(input), "input"); objects.ok()) {
+    for (const doc::Value& object : *objects) {
+      Expect(doc::ParseJson(doc::ToPrettyJson(object)).ok(), "what is written to be JSON");
+    }
+  }
+  Expect(doc::DecodeText(doc::Quoted(input)).ok(), "printable text to be UTF-8");
+
+  const absl::StatusOr<doc::Value> selected = doc::JsonCursor(input).ReadSelected({"kind", "a.b"});
+  size_t end = 0;
+  const absl::StatusOr<doc::Value> whole = doc::ParseJsonAt(input, end);
+  if (!whole.ok() || input[0] != '{') return;
+  Expect(doc::BracketScanner().Scan(input) == end, "the scanner to end where the parser does");
+  Expect(selected.ok() && doc::ToJson((*selected)["kind"]) == doc::ToJson((*whole)["kind"]),
+         "the cursor to agree with the parser");
+}
+
+}  // namespace nodefit::fuzz

@@ -1,0 +1,41 @@
+// The scheduler's and the API server's calls, and what is read from a Pod: annotations, declared
+// features and quantities.
+
+#include "extender/admission/review.h"
+#include "extender/config/load.h"
+#include "extender/policy/annotations.h"
+#include "extender/verbs/request.h"
+#include "test/fuzz/fuzz.h"
+
+namespace nodefit::fuzz {
+namespace {
+
+void TryPod(const doc::Value& old_pod, const doc::Value& pod) {
+  static const cluster::View view{.config = *config::Load("")};
+  policy::ReadRequests(policy::Pod::From(pod, view), view).IgnoreError();
+  policy::PodOfWorkload(pod);
+  view.config->declared.catalog.ForUpdate(old_pod, pod, std::nullopt);
+}
+
+}  // namespace
+
+void Try(absl::string_view input) {
+  static verbs::NodesRequest request;
+  if (request.Parse(input).ok()) {
+    Expect(doc::ParseJson(input).ok(), "an accepted request to be JSON");
+    const verbs::OfferedNodes& nodes = request.nodes();
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const absl::StatusOr<doc::Value> node = doc::ParseJson(nodes.json[i]);
+      Expect(node.ok() && (request.whole_nodes() || node->text() == nodes.names[i]),
+             "a node's bytes to be its JSON");
+    }
+    TryPod({}, request.pod());
+  }
+  verbs::PreemptRequest::Parse(input).IgnoreError();
+  if (const auto review = admission::Review::Parse(input); review.ok()) {
+    TryPod(review->old_pod(), review->pod());
+    Expect(doc::ParseJson(review->Refuse(input)).ok(), "a reply to be JSON");
+  }
+}
+
+}  // namespace nodefit::fuzz

@@ -1,0 +1,44 @@
+// The parsers of one line of text: image names, headers, addresses, versions and quantities.
+
+#include "extender/net/address.h"
+#include "extender/net/url.h"
+#include "extender/oci/headers.h"
+#include "extender/oci/keyring.h"
+#include "matcher/capabilities/semver.h"
+#include "matcher/declared/catalog.h"
+#include "matcher/declared/quantity.h"
+#include "matcher/doc/text.h"
+#include "test/fuzz/fuzz.h"
+
+namespace nodefit::fuzz {
+
+void Try(absl::string_view input) {
+  if (const auto reference = oci::Reference::Parse(input); reference.ok()) {
+    const std::string full = reference->ToString();
+    Expect(full.find_first_of(" ?#%\\\r\n") == std::string::npos, "a name to be safe in a URL");
+    Expect(reference->path.find("..") == std::string::npos, "a path to stay in its repository");
+  }
+  oci::ParseChallenges(input);
+  oci::NextLink(input);
+  oci::KeyMatches(input, {"registry.test:5000", "team/app"});
+  if (const auto address = net::Address::Parse(input)) {
+    Expect(!address->IsLoopback() || address->IsGuarded(), "loopback to be guarded");
+  }
+  net::Url::Parse(std::string(input), "https://registry.test/v2/").IgnoreError();
+  net::BypassesProxy({"https", "10.1.2.3", "443"}, input);
+  doc::MatchesWildcard(input, "registry.test/team/app:1");
+
+  if (const auto quantity = matcher::Quantity::Parse(input)) {
+    const matcher::Quantity rounded = quantity->RoundedToMilli();
+    Expect(rounded.RoundedToMilli() == rounded, "rounding twice to change nothing");
+  }
+  const std::optional<matcher::Version> version = matcher::Version::Parse(input);
+  matcher::SemVer::Parse(input);
+  if (const auto constraint = matcher::VersionConstraint::Parse(input)) {
+    constraint->Allows(version.value_or(matcher::Version{{1, 34, 3}, 3}));
+  }
+  matcher::IsDeclaredFeatureName(input);
+  matcher::PodCondition::ValidatePath(input).IgnoreError();
+}
+
+}  // namespace nodefit::fuzz
