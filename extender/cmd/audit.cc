@@ -118,8 +118,7 @@ class AuditCommand : public Command {
   absl::StatusOr<size_t> CheckAll() {
     const Progress progress;
     progress.Show("Reading nodes");
-    NODEFIT_ASSIGN_OR_RETURN(const std::unique_ptr<service::Core> core,
-                             service::Core::Open(options_, service::Core::Cluster::kReadOnce));
+    NODEFIT_ASSIGN_OR_RETURN(const std::unique_ptr<service::Core> core, ReadSourceOnce(options_));
     const cluster::ViewPtr view = core->source().views().Latest();
     std::vector<RunningPod> pods;
     const auto add = [&](const Value& object) {

@@ -51,8 +51,7 @@ class ExplainCommand : public Command {
 
   Result Run() override {
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> objects, Subjects());
-    NODEFIT_ASSIGN_OR_RETURN(const std::unique_ptr<service::Core> core,
-                             service::Core::Open(options_, service::Core::Cluster::kReadOnce));
+    NODEFIT_ASSIGN_OR_RETURN(const std::unique_ptr<service::Core> core, ReadSourceOnce(options_));
     NODEFIT_ASSIGN_OR_RETURN(const cluster::View view, ViewFor(*core));
     policy::Decider decider(core->images());
     Value workloads = Value::List();

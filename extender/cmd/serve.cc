@@ -104,11 +104,12 @@ class ServeCommand : public Command {
                                                      "webhook", webhook_listen_, 1, webhook_tls,
                                                      backend, kWebhookLimits));
     NODEFIT_ASSIGN_OR_RETURN(
-        const auto status_server,
-        Listen<service::StatusHandler>("metrics", metrics_listen_, 1, nullptr, backend));
-    NODEFIT_ASSIGN_OR_RETURN(
         const auto extender,
         Listen<service::ExtenderHandler>("extender", listen_, workers_, listen_tls, backend));
+    // Last, so that /readyz never vouches for a port that is not open.
+    NODEFIT_ASSIGN_OR_RETURN(
+        const auto status_server,
+        Listen<service::StatusHandler>("metrics", metrics_listen_, 1, nullptr, backend));
     if (!extender->is_loopback() && listen_tls == nullptr) {
       Log(LogLevel::kWarning,
           "listening beyond loopback without mutual TLS: whoever reaches this port can have images "

@@ -18,4 +18,7 @@ inline std::vector<Flag> WithSourceFlags(service::CoreOptions& options, std::vec
   return flags;
 }
 
+// Reads the cluster once, with the pools that `serve` has isolated in it.
+absl::StatusOr<std::unique_ptr<service::Core>> ReadSourceOnce(const service::CoreOptions& options);
+
 }  // namespace nodefit::cmd

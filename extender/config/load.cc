@@ -8,6 +8,7 @@
 #include "absl/time/clock.h"
 #include "extender/base/digest.h"
 #include "extender/base/files.h"
+#include "extender/base/log.h"
 #include "extender/oci/machine_credentials.h"
 #include "matcher/capabilities/landscape.h"
 #include "matcher/doc/documents.h"
@@ -287,6 +288,10 @@ class ConfigParser {
     if (std::optional<matcher::Landscape> landscape = Take(
             section, matcher::Landscape::Create(profile, PathOf(section["cloudProfileFile"]), shoot,
                                                 PathOf(section["shootFile"]), absl::Now()))) {
+      for (const std::string& problem : landscape->problems()) {
+        Log(LogLevel::kWarning, "a Gardener pool's nodes have no capabilities",
+            {{"error", problem}});
+      }
       config_.gardener = std::make_shared<const matcher::Landscape>(*std::move(landscape));
     }
   }

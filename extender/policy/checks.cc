@@ -29,7 +29,8 @@ Outcome Unfit(Reason reason, std::string text) {
 Outcome JudgeTrust(const Feature& trust) {
   if (trust.flags().IndexOf("isolated")) {
     return Unfit(Reason::kIsolated,
-                 "are in a pool that nodefit has isolated for stale reports of declared features");
+                 "are in a pool that nodefit has isolated for stale reports of declared features, "
+                 "or whose rollout state it cannot read");
   }
   if (trust.flags().IndexOf("stale")) {
     return Unfit(Reason::kStale, "have no recent heartbeat to vouch for their declared features");

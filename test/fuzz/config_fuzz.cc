@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "extender/config/load.h"
+#include "extender/doctor/compare.h"
 #include "extender/images/disk_cache.h"
 #include "extender/kube/kubeconfig.h"
 #include "extender/oci/machine_credentials.h"
@@ -42,6 +43,7 @@ void Try(absl::string_view input) {
   }
   if (!first["current-context"].is_null()) TryKubeconfig(input);
   oci::ParseCredentialProviders(first, "input", "/nonexistent").IgnoreError();
+  doctor::FindOmissions(first, documents->back());
   oci::Keyring keyring;
   keyring.AddPullSecret(first).IgnoreError();
   keyring.Add(first["auths"], true).IgnoreError();

@@ -97,6 +97,7 @@ def main(folder: Path) -> None:
         "config": operator_files(),
         "text": [
             f"[::1]:5000/a__b/c-d:v1@sha256:{'a' * 64}",
+            '# HELP a\na_total{b="c\\"",d="e"} 1.5e3 17\n',
             'Bearer realm="https://a.test/t",scope="a,b", Basic realm=x',
             '</v2/a?last=1>; rel="next", <b>; rel=prev',
             *(

@@ -1,5 +1,7 @@
-// The parsers of one line of text: image names, headers, addresses, versions and quantities.
+// The parsers of one line of text: image names, headers, addresses, versions, quantities
+// and metrics.
 
+#include "extender/doctor/scrape.h"
 #include "extender/net/address.h"
 #include "extender/net/url.h"
 #include "extender/oci/headers.h"
@@ -18,6 +20,7 @@ void Try(absl::string_view input) {
     Expect(full.find_first_of(" ?#%\\\r\n") == std::string::npos, "a name to be safe in a URL");
     Expect(reference->path.find("..") == std::string::npos, "a path to stay in its repository");
   }
+  doctor::ParseSamples(input, "a").IgnoreError();
   oci::ParseChallenges(input);
   oci::NextLink(input);
   oci::KeyMatches(input, {"registry.test:5000", "team/app"});

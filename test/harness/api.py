@@ -105,14 +105,12 @@ class Api:
 
     def bound_node(self, name: str, namespace: str = "default", timeout: float = 30) -> str:
         """Waits for the Pod to be bound."""
+
+        def node() -> str:
+            return str(self.pod(name, namespace)["spec"].get("nodeName", ""))
+
         try:
-            return str(
-                wait_for(
-                    f"Pod {name} to be bound",
-                    lambda: self.pod(name, namespace)["spec"].get("nodeName"),
-                    timeout,
-                )
-            )
+            return wait_for(f"Pod {name} to be bound", node, timeout)
         except AssertionError as error:
             raise AssertionError(f"{error}: {self.pod(name, namespace)['status']}") from None
 
