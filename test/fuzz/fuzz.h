@@ -15,7 +15,8 @@ void Try(absl::string_view input);
 // Makes the input a finding unless `holds`.
 inline void Expect(bool holds, const char* what) {
   if (holds) return;
-  std::fprintf(stderr, "expected %s\n", what);
+  std::printf("expected %s\n", what);
+  std::fflush(stdout);
   std::abort();
 }
 

@@ -19,7 +19,7 @@ PYTHONPATH="test" /usr/bin/python3 test/fuzz/seeds.py build-fuzz/corpus
 fuzz() {
   local log=build-fuzz/$1.log
   if "build-fuzz/$1_fuzz" "build-fuzz/corpus/$1" -max_total_time="${FUZZ_SECONDS:-300}" \
-    -max_len=4096 -timeout=20 -artifact_prefix="build-fuzz/$1-" </dev/null >"$log" 2>&1; then
+    -max_len=4096 -timeout=20 -close_fd_mask=2 -artifact_prefix="build-fuzz/$1-" </dev/null >"$log" 2>&1; then
     echo "$1: $(tail -n 1 "$log")"
   else
     echo "$1: FAILED, see $log"
