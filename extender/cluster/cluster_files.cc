@@ -20,15 +20,29 @@ namespace fs = std::filesystem;
 // 5,000 NodeFeatures, indented by kubectl, take about 1 GiB.
 constexpr size_t kMaxClusterFileBytes = size_t{4} << 30;
 
+// Other kinds are passed over, which must not happen silently to a mistyped one of ours.
+absl::Status CheckOtherKind(absl::string_view kind) {
+  if (kind.empty()) return absl::InvalidArgumentError("expected a Kubernetes object with a kind");
+  const std::string lower = absl::AsciiStrToLower(kind);
+  if (lower == "node" || lower == "nodefeature" || lower == "pod" ||
+      !std::all_of(kind.begin(), kind.end(), absl::ascii_isalnum)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("unknown kind ", doc::Quoted(kind), "; ",
+                     doc::Suggest(kind, {"Node", "NodeFeature", "Pod"})));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status AddDocument(doc::Value object, const ObjectReader& reader, ClusterFiles& files) {
   const std::string& kind = object["kind"].text();
-  if (kind.empty()) return absl::InvalidArgumentError("expected a Kubernetes object with a kind");
   if (kind == "Node") {
     NODEFIT_ASSIGN_OR_RETURN(files.nodes.emplace_back(), reader.ReadNode(object));
   } else if (kind == "NodeFeature") {
     NODEFIT_ASSIGN_OR_RETURN(files.features.emplace_back(), reader.ReadNodeFeature(object));
   } else if (kind == "Pod") {
     files.pods.push_back(std::move(object));
+  } else {
+    return CheckOtherKind(kind);
   }
   return absl::OkStatus();
 }
@@ -55,8 +69,8 @@ absl::Status AddJson(absl::string_view json, absl::string_view kind, ObjectReade
         return AddJson(item, kind, reader, files);
       });
     });
-  } else if (kind.empty()) {
-    return absl::InvalidArgumentError("no kind");
+  } else {
+    return CheckOtherKind(kind);
   }
   return absl::OkStatus();
 }

@@ -28,6 +28,14 @@ std::string SanitizedKernel(absl::string_view release) {
   return text;
 }
 
+bool IsInNfdDomain(const FeaturePtr& feature) {
+  constexpr std::array<absl::string_view, 9> kDomains = {
+      "cpu.", "kernel.", "local.", "memory.", "network.", "pci.", "storage.", "system.", "usb."};
+  return std::any_of(kDomains.begin(), kDomains.end(), [&](absl::string_view domain) {
+    return absl::StartsWith(feature->name(), domain);
+  });
+}
+
 std::string PoolFrom(const Feature::Elements& labels, const std::vector<std::string>& pool_labels) {
   for (const std::string& label : pool_labels) {
     if (const absl::string_view pool = labels.Get(label); !pool.empty()) return std::string(pool);
@@ -155,11 +163,14 @@ bool Fleet::AddPublished(const NodeObject& node, std::vector<FeaturePtr>& parts)
     return false;
   }
 
+  bool from_nfd = false;
   for (const FeatureObject* object : objects) {
     const std::vector<FeaturePtr>& features = object->features.features();
     parts.insert(parts.end(), features.begin(), features.end());
+    from_nfd |= object->ns == settings.nfd_namespace ||
+                std::any_of(features.begin(), features.end(), IsInNfdDomain);
   }
-  return !objects.empty();
+  return from_nfd;
 }
 
 matcher::Node Fleet::Compose(const NodeObject& node) const {

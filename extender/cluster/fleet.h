@@ -39,7 +39,8 @@ class Fleet {
  private:
   void TouchAll();
   matcher::Node Compose(const NodeObject& node) const;
-  // Adds NFD's features to `parts`, if they can be trusted to describe the node.
+  // Adds the node's NodeFeatures to `parts`, if they can be trusted to describe it. Returns whether
+  // NFD's own is among them: a vendor's alone does not show that any other feature is absent.
   bool AddPublished(const NodeObject& node, std::vector<matcher::FeaturePtr>& parts) const;
 
   matcher::FeaturePool pool_;

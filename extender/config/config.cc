@@ -33,9 +33,9 @@ const ImageRule& FirstRule(const std::vector<ImageRule>& rules,
 
 const ImageRule& Config::RuleFor(const oci::Reference& image) const {
   const std::string whole = image.ToString();
-  const absl::string_view tagged = absl::string_view(whole).substr(0, whole.find('@'));
-  return FirstRule(images,
-                   {whole, tagged, tagged.substr(0, image.host.size() + 1 + image.path.size())});
+  const std::string repository = absl::StrCat(image.host, "/", image.path);
+  // With an empty tag too, so that pinning a digest does not escape a rule for "name:*".
+  return FirstRule(images, {whole, absl::StrCat(repository, ":", image.tag), repository});
 }
 
 const ImageRule& Config::RuleForText(absl::string_view image) const {

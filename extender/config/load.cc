@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 #include "extender/base/digest.h"
 #include "extender/base/files.h"
@@ -175,6 +176,12 @@ class ConfigParser {
       read_.Fail(entry["match"],
                  "this can match no image; start it with a host in lower case, as in "
                  "docker.io/library/nginx:*");
+    }
+    if (absl::string_view name = rule.match;
+        absl::ConsumePrefix(&name, "docker.io/") &&
+        name.substr(0, name.find_first_of(":@")).find_first_of("/*") == absl::string_view::npos) {
+      read_.Fail(entry["match"], absl::StrCat("this can match no image; write docker.io/library/",
+                                              doc::Printable(name)));
     }
     const Value& file = entry["specFile"];
     if (rule.skip && (rule.require_spec || rule.hold_on_failure || !file.is_null())) {

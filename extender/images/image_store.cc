@@ -20,9 +20,13 @@ constexpr size_t kThreadsForListedHosts = 16;
 // An image counts as in use for this many refresh intervals after a Pod last asked for it.
 constexpr int kIntervalsInUse = 5;
 
-size_t SpecBytes(const oci::Image& image) {
+// A few bytes of pattern can compile to a great many.
+size_t SpecBytes(const oci::Image& image, const ImageNeeds& needs) {
   size_t bytes = image.artifact.spec.size();
   for (const oci::PlatformManifest& each : image.manifests) bytes += each.artifact.spec.size();
+  if (needs.spec != nullptr) bytes += needs.spec->spec().pattern_bytes;
+  for (const auto& [platform, program] : needs.platform_specs)
+    bytes += program->spec().pattern_bytes;
   return bytes;
 }
 
@@ -289,7 +293,7 @@ void ImageStore::Finish(Entry& entry, const Result& result) {
 void ImageStore::Evict() {
   size_t spec_bytes = 0;
   for (const auto& [name, entry] : entries_) {
-    if (entry->image != nullptr) spec_bytes += SpecBytes(*entry->image);
+    if (entry->image != nullptr) spec_bytes += SpecBytes(*entry->image, *entry->state.needs);
   }
   if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
   std::vector<EntryPtr> oldest_first;
@@ -299,7 +303,8 @@ void ImageStore::Evict() {
   std::sort(oldest_first.begin(), oldest_first.end(),
             [](const EntryPtr& a, const EntryPtr& b) { return a->used < b->used; });
   for (const EntryPtr& entry : oldest_first) {
-    const size_t bytes = entry->image != nullptr ? SpecBytes(*entry->image) : 0;
+    const size_t bytes =
+        entry->image != nullptr ? SpecBytes(*entry->image, *entry->state.needs) : 0;
     // Room for large specs is made at the cost of large specs, not of everybody's.
     const bool large = bytes > kMaxSpecBytes / kMaxEntries;
     if (entries_.size() <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;

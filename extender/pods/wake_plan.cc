@@ -1,6 +1,7 @@
 #include "extender/pods/wake_plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "extender/base/pacing.h"
 
@@ -50,13 +51,17 @@ void WakePlan::ScheduleForChange(WakeCause cause, absl::Time now) {
   Schedule(cause, now + delay);
 }
 
+// A round that is under way is not begun anew, or a flapping node would keep it from ever ending
+// and so from ever letting the Pod evict.
+void WakePlan::NoteGain() {
+  if (std::exchange(round_over_, false)) tries_ = 0;
+  gained_in_round_ = tries_ != 0;
+}
+
 void WakePlan::Rejected(Prospect prospect, size_t windows, absl::Time now) {
   // The scheduler often retries once straight away, which says nothing new.
   const bool solicited = unanswered_ > 0 || now - last_rejected_ < absl::Seconds(2);
-  if (matcher::HasMore(prospect.passing, prospect_.passing)) {
-    tries_ = 0;
-    round_over_ = false;
-  }
+  if (matcher::HasMore(prospect.passing, prospect_.passing)) NoteGain();
   prospect_ = std::move(prospect);
   last_rejected_ = now;
   left_waiting_ = false;
@@ -88,6 +93,7 @@ void WakePlan::ContinueSweeps(size_t windows, bool solicited, absl::Time now) {
   round_over_ = true;
   rounds_ = std::min(rounds_ + 1, 100);
   next_round_ = now + Backoff(rounds_, absl::Seconds(10), absl::Minutes(10));
+  if (std::exchange(gained_in_round_, false)) Schedule(WakeCause::kSample, next_round_);
 }
 
 void WakePlan::Review(Prospect prospect, absl::Time now) {
@@ -99,8 +105,7 @@ void WakePlan::Review(Prospect prospect, absl::Time now) {
   } else if (gained || decided) {
     // Even if no node fits: the Pod's status should give the real reason.
     ScheduleForChange(decided ? WakeCause::kLookup : WakeCause::kNode, now);
-    tries_ = 0;
-    round_over_ = false;
+    NoteGain();
   }
   prospect_ = std::move(prospect);
 }

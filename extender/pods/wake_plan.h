@@ -57,6 +57,7 @@ class WakePlan {
  private:
   void Schedule(WakeCause cause, absl::Time when);
   void ScheduleForChange(WakeCause cause, absl::Time now);
+  void NoteGain();
   void ContinueSweeps(size_t windows, bool solicited, absl::Time now);
 
   Prospect prospect_;
@@ -72,6 +73,7 @@ class WakePlan {
   size_t tries_ = 0;  // In this round.
   bool sweeping_ = false;
   bool round_over_ = false;
+  bool gained_in_round_ = false;
   int rounds_ = 0;
   absl::Time next_round_;
   matcher::Bitmap seen_full_;

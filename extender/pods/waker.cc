@@ -90,6 +90,10 @@ absl::Duration Waker::Step() {
     }
     config_ = view->config;
   }
+  if (!config_->waking.enabled) {
+    const std::lock_guard lock(mutex_);
+    waiting_.clear();
+  }
 
   // The forced review keeps the waiting Pods' images in use.
   const std::array<uint64_t, 3> state = {2 * view->index->version() + (view->synced ? 1 : 0),
@@ -102,7 +106,7 @@ absl::Duration Waker::Step() {
     next_review_ = now + 10 * (SteadyNow() - now);
     forced_review_ = now + std::min(config_->lookups.refresh_interval, absl::Seconds(10));
   }
-  if (config_->waking.enabled && WakeOne(SteadyNow())) return absl::ZeroDuration();
+  if (WakeOne(SteadyNow())) return absl::ZeroDuration();
   const std::lock_guard lock(mutex_);
   return waiting_.empty() ? absl::Seconds(1) : absl::Milliseconds(20 + waiting_.size() / 50);
 }

@@ -77,6 +77,13 @@ class SpecRequirement : public matcher::Check {
     if (by_platform() && !platform.known()) {
       return Unfit(Reason::kUnpublished, "have not reported their OS and architecture");
     }
+    const auto has_tag = [chosen](const std::string& tag) {
+      return chosen != nullptr && chosen->HasTag(tag);
+    };
+    if (!tags_.empty() && std::none_of(tags_.begin(), tags_.end(), has_tag)) {
+      return Unfit(Reason::kSpec, absl::StrCat("lack a platform whose spec has the tag ",
+                                               doc::Printable(absl::StrJoin(tags_, " or "))));
+    }
     if (chosen == nullptr) {
       if (!required_) return {.fits = true};
       return Unfit(Reason::kSpecRequired, "lack a compatibility spec for their platform");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 
 namespace nodefit::policy {
@@ -11,9 +12,13 @@ void SetIfGiven(std::string& field, const doc::Value& value) {
   if (!value.text().empty()) field = value.text();
 }
 
-void AddOnce(std::vector<std::string>& list, const std::string& text) {
-  if (!text.empty() && std::find(list.begin(), list.end(), text) == list.end())
-    list.push_back(text);
+// Adds the `key` of each item of `list` that is not in `seen` yet.
+void AddEachOnce(const doc::Value& list, absl::string_view key,
+                 absl::flat_hash_set<absl::string_view>& seen, std::vector<std::string>& texts) {
+  for (const doc::Value& item : list.items()) {
+    const std::string& text = item[key].text();
+    if (!text.empty() && seen.insert(text).second) texts.push_back(text);
+  }
 }
 
 }  // namespace
@@ -27,12 +32,16 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
           .node_critical = spec["priorityClassName"].text() == "system-node-critical"};
   SetIfGiven(pod.ns, metadata["namespace"]);
   SetIfGiven(pod.scheduler_name, spec["schedulerName"]);
-  for (const char* list : {"containers", "initContainers"}) {
-    for (const doc::Value& each : spec[list].items()) AddOnce(pod.images, each["image"].text());
-  }
-  for (const doc::Value& secret : spec["imagePullSecrets"].items()) {
-    AddOnce(pod.pull_secrets, secret["name"].text());
-  }
+  absl::flat_hash_set<absl::string_view> seen;
+  AddEachOnce(spec["containers"], "image", seen, pod.images);
+  AddEachOnce(spec["initContainers"], "image", seen, pod.images);
+  seen.clear();
+  AddEachOnce(spec["imagePullSecrets"], "name", seen, pod.pull_secrets);
+  // Every image's cache key holds this list, and the API server does not bound it.
+  constexpr size_t kLongestName = 253;
+  std::erase_if(pod.pull_secrets,
+                [](const std::string& each) { return each.size() > kLongestName; });
+  pod.pull_secrets.resize(std::min(pod.pull_secrets.size(), kMaxPullSecrets));
   for (const doc::Value& annotation : metadata["annotations"].members()) {
     if (absl::StartsWith(annotation.key(), kAnnotationPrefix) &&
         annotation.key() != kRetryAnnotation) {

@@ -20,6 +20,8 @@ inline constexpr const char* kRetryAnnotation = "nodefit.io/retry";
 
 // What a decision reads of a Pod.
 struct Pod {
+  static constexpr size_t kMaxPullSecrets = 64;  // Later ones are not used.
+
   // Declared features are inferred here, by the config and version in `view`.
   static Pod From(const doc::Value& object, const cluster::View& view);
 

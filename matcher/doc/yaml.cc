@@ -175,6 +175,7 @@ std::string HintAt(absl::string_view text, uint32_t last_line) {
     if (absl::StrContains(indent, '\t') && indent != line) slip = "is indented with a tab";
     if (absl::StrContains(line, "\xC2\xA0")) slip = "has a no-break space";
     if (absl::StartsWith(line, "```")) slip = "is a Markdown fence";
+    if (absl::StartsWith(line.substr(indent.size()), "//")) slip = "is a // comment; use #";
     if (slip != nullptr) hint = absl::StrCat(" (line ", number, " ", slip, ")");
   }
   return hint;

@@ -36,14 +36,20 @@ std::vector<const Expression*> ExpressionsOf(const Term& term) {
 std::string DescribeOne(const Unmet& unmet) {
   if (unmet.term == nullptr)
     return absl::StrCat("a match for rule ", doc::Quoted(unmet.rule->name));
-  std::vector<std::string> parts;
-  for (const Expression* expression : ExpressionsOf(*unmet.term)) {
-    if (unmet.expression == nullptr || unmet.expression == expression) {
-      parts.push_back(DescribeExpression(*expression));
-    }
+  std::string text = doc::Printable(unmet.term->feature);
+  if (unmet.expression != nullptr)
+    return absl::StrCat(text, " ", DescribeExpression(*unmet.expression));
+  // This runs for each kind of node and is not metered, so it must not grow with the spec.
+  constexpr size_t kMostNamed = 4;
+  const Term& term = *unmet.term;
+  const size_t listed = term.expressions ? term.expressions->size() : 0;
+  const size_t count = listed + (term.match_name ? 1 : 0);
+  for (size_t i = 0; i < std::min(count, kMostNamed); ++i) {
+    absl::StrAppend(&text, i == 0 ? " " : " and ",
+                    DescribeExpression(i < listed ? (*term.expressions)[i] : *term.match_name));
   }
-  return absl::StrCat(doc::Printable(unmet.term->feature), parts.empty() ? "" : " ",
-                      JoinSome(parts, " and ", 4));
+  if (count > kMostNamed) absl::StrAppend(&text, " and ", count - kMostNamed, " more");
+  return text;
 }
 
 Truth TruthOf(bool holds) { return holds ? Truth::kYes : Truth::kNo; }
@@ -160,11 +166,14 @@ std::string DescribeExpression(const Expression& expression) {
 
 std::string DescribeUnmet(const std::vector<Unmet>& unmet) {
   constexpr size_t kMostNamed = 3;
+  constexpr size_t kMostExamined = 16;
+  size_t examined = 0;
   std::vector<std::string> named;
   for (const Unmet& each : unmet) {
     std::string text = DescribeOne(each);
-    if (std::find(named.begin(), named.end(), text) != named.end()) continue;
-    if (named.size() == kMostNamed) {
+    const bool enough = ++examined > kMostExamined;
+    if (!enough && std::find(named.begin(), named.end(), text) != named.end()) continue;
+    if (enough || named.size() == kMostNamed) {
       named.emplace_back("another alternative");
       break;
     }

@@ -29,7 +29,8 @@ bool SameName(absl::string_view a, absl::string_view b) {
 }  // namespace
 
 const Feature* Node::Input(absl::string_view feature) const {
-  return published || IsDerivedFeature(feature) ? features.Find(feature) : Feature::Unknown();
+  const Feature* found = features.Find(feature);
+  return found != nullptr || published || IsDerivedFeature(feature) ? found : Feature::Unknown();
 }
 
 const Page::Column* Page::FindColumn(absl::string_view feature) const {

@@ -22,7 +22,7 @@ struct Node {
 
   std::string name;
   FeatureSet features;
-  // Whether NFD's features are known. Those derived from the Node object always are.
+  // Whether NFD has reported, so that a feature which is not here is known to be absent.
   bool published = false;
 };
 

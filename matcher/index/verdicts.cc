@@ -29,13 +29,16 @@ class VerdictTable::Updater {
       const bool published = (page.published & BitOf(index)) != 0;
       for (size_t i = 0; i < inputs_.size(); ++i) {
         inputs_[i] = columns_[i] != nullptr ? columns_[i]->cells[index] : nullptr;
-        if (!published && from_nfd_[i]) inputs_[i] = Feature::Unknown();
+        if (!published && from_nfd_[i] && inputs_[i] == nullptr) inputs_[i] = Feature::Unknown();
       }
       budget_ -= static_cast<int64_t>(inputs_.size());
       auto known = outcome_of_inputs_.find(inputs_);
       if (known == outcome_of_inputs_.end()) {
         const std::optional<uint32_t> outcome = Evaluate();
         if (!outcome) return false;
+        constexpr size_t kMaxRememberedInputs = 500'000;
+        if (outcome_of_inputs_.size() * inputs_.size() > kMaxRememberedInputs)
+          outcome_of_inputs_.clear();
         known = outcome_of_inputs_.emplace(inputs_, *outcome).first;
       }
       table_.outcome_of_slot_[number * kSlotsPerPage + index] = known->second;

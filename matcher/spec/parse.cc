@@ -302,7 +302,11 @@ class SpecParser {
         return Error(place, absl::StrCat("more than the limit of ", kMaxPatterns, " patterns"));
       }
       std::shared_ptr<const RE2>& pattern = patterns_[text];
-      if (pattern == nullptr) pattern = std::make_shared<const RE2>(text, options);
+      if (pattern == nullptr) {
+        constexpr size_t kBytesPerInstruction = 16;
+        pattern = std::make_shared<const RE2>(text, options);
+        reading_.spec.pattern_bytes += kBytesPerInstruction * std::max(0, pattern->ProgramSize());
+      }
       if (pattern->error_code() == RE2::ErrorPatternTooLarge) {
         Error(place, absl::StrCat("pattern ", Quoted(text), " needs more than the limit of ",
                                   kMaxPatternBytes >> 10, " KiB"));

@@ -79,6 +79,7 @@ struct CompatibilitySet {
 // What an image needs. A node meets it when all the rules of some set match.
 struct Spec {
   std::vector<CompatibilitySet> sets;
+  size_t pattern_bytes = 0;  // Roughly what its patterns take once compiled.
 };
 
 }  // namespace nodefit::matcher

@@ -83,8 +83,8 @@ TEST(Fleet, AfterAnyEventsTheIndexGivesTheVerdictsOfEvaluatingAfresh) {
       }
       const View& view = world.Publish();
       ASSERT_EQ(view.index->node_count(), model.nodes.size());
-      std::vector<std::string> all;
-      for (int i = 0; i < 150; ++i) all.push_back(absl::StrCat("node-of-the-fleet-", i));
+      std::vector<std::string> all(150);
+      for (size_t i = 0; i < all.size(); ++i) all[i] = absl::StrCat("node-of-the-fleet-", i);
       std::vector<matcher::Slot> slots;
       view.index->FindAll(std::vector<absl::string_view>(all.begin(), all.end()), slots);
 
@@ -273,6 +273,8 @@ TEST(ClusterFiles, TakeEveryFormThatKubectlPrints) {
   ClusterFiles files;
   EXPECT_EQ(test::ErrorOf(ReadClusterBytes(a + "\n{\"kind\":\"Node\"}", "f", reader, files)),
             "f:2:1: a Node has no metadata.name");
+  EXPECT_EQ(test::ErrorOf(ReadClusterBytes(R"({"kind":"NODE"})", "f", reader, files)),
+            R"(f:1:1: unknown kind "NODE"; did you mean "Node"?)");
 }
 
 }  // namespace

@@ -79,6 +79,19 @@ TEST_F(WakePlanTest, EvictionWaitsUntilNoFittingNodeCanBeFree) {
   EXPECT_TRUE(Scheduled());
 }
 
+TEST_F(WakePlanTest, AFlappingNodeDoesNotPutEvictionOffForEver) {
+  const Prospect three_nodes = {{0b111}};
+  plan_.Rejected(two_nodes_, 10, now_);
+  int refusals = 0;
+  for (; !plan_.MayPreempt({0b01}) && refusals < 1000; ++refusals) {
+    plan_.Waking(now_);
+    plan_.Rejected(refusals % 2 == 0 ? three_nodes : two_nodes_, 10, now_);
+  }
+  EXPECT_EQ(refusals, 50);
+  // The rest of the round, and one more for the node that came during it.
+  EXPECT_EQ(WakesUntilQuiet(two_nodes_, 10), 50 + 51);
+}
+
 TEST_F(WakePlanTest, AFlappingNodeWakesEverMoreRarely) {
   int wakes = 0;
   for (int second = 0; second < 600; ++second) {

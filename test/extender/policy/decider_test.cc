@@ -55,6 +55,28 @@ TEST_F(DeciderTest, EachKindOfUnknownHasItsOwnReason) {
   EXPECT_THAT(On("x", pod), HasSubstr("still loading"));
 }
 
+TEST_F(DeciderTest, AVendorsObjectAloneLeavesNfdsFeaturesUnknown) {
+  world_.PutFeatures("unpublished", "{flags: {vendor.card: {elements: {}}}}", "vendor/card");
+  world_.images.SetSpec(kApp, ModuleSpec({"x"}));
+  world_.images.SetSpec(kOther, test::SpecOfTerms("{feature: vendor.card}"));
+  EXPECT_THAT(On("unpublished", {.images = {kApp}}), HasSubstr("have not published"));
+  EXPECT_EQ(On("unpublished", {.images = {kOther}}), "0");
+}
+
+TEST_F(DeciderTest, ReasonsAndPullSecretsAreBounded) {
+  std::string expressions;
+  std::string secrets;
+  for (int i = 0; i < 100; ++i) {
+    absl::StrAppend(&expressions, "e", i, ": {op: Exists},");
+    absl::StrAppend(&secrets, "{name: s", i, "}, {name: s0},");
+  }
+  world_.images.SetSpec(kApp,
+                        test::SpecOfTerms("{feature: f, matchExpressions: {" + expressions + "}}"));
+  EXPECT_THAT(On("x", {.images = {kApp}}), HasSubstr("f e0 and e1 and e2 and e3 and 96 more,"));
+  const Pod pod = Pod::From(test::Yaml("spec: {imagePullSecrets: [" + secrets + "]}"), world_.view);
+  EXPECT_EQ(pod.pull_secrets.back(), "s63");
+}
+
 TEST_F(DeciderTest, OrdinaryAndExemptPodsPassWhateverIsUnknown) {
   world_.view.synced = false;
   world_.images.Set(kApp, {.platforms = {{"linux", "amd64"}}});
@@ -117,6 +139,8 @@ TEST_F(DeciderTest, APlatformsOwnSpecWinsOnItsNodes) {
   EXPECT_EQ(On("arm", {.images = {kApp}}), "0");
   EXPECT_EQ(On("x", {.images = {kApp}}), "0");
   EXPECT_THAT(On("none", {.images = {kApp}}), HasSubstr("loadedmodule x"));
+  EXPECT_THAT(On("arm", {.images = {kApp}, .annotations = {{kTagsAnnotation, "x"}}}),
+              HasSubstr("lack a platform whose spec has the tag x"));
 
   world_.images.Set(kOther, {.platforms = {arm}});
   EXPECT_EQ(On("x", {.images = {kOther}}),
@@ -192,6 +216,7 @@ TEST(ConfigFile, MistakesAreNamedWithTheirPlace) {
       {"mode: audit", "c.yaml:3:7: mode: expected Enforce or Audit, found \"audit\""},
       {"mode: Audit\nmode: Enforce", "c.yaml:4:1: repeated key \"mode\""},
       {"exemptNamespaces: kube-system", "expected a list"},
+      {"images: [{match: 'docker.io/nginx:*'}]", "write docker.io/library/nginx:*"},
       {"images: [{match: vendor/app}]", "can match no image"},
       {"images: [{match: '*', specFile: absent.yaml}]", "absent.yaml: No such file"},
       {"images: [{match: '*', skip: true, requireSpec: true}]", "cannot be combined"},
@@ -208,7 +233,8 @@ TEST(ConfigFile, MistakesAreNamedWithTheirPlace) {
 
 TEST(ConfigFile, TheFirstRuleThatMatchesTheFullNameWins) {
   const config::ConfigPtr config = test::ConfigOf(
-      "images: [{match: 'docker.io/library/a:1'}, {match: 'docker.io/*'}, {match: r.test/b}]");
+      "images: [{match: 'docker.io/library/a:1'}, {match: 'docker.io/*'}, {match: r.test/b}, "
+      "{match: 'r.test/c:*'}]");
   const auto match = [&](const std::string& image) {
     return config->RuleFor(test::Must(oci::Reference::Parse(image))).match;
   };
@@ -216,6 +242,7 @@ TEST(ConfigFile, TheFirstRuleThatMatchesTheFullNameWins) {
   EXPECT_EQ(match("index.docker.io/library/a"), "docker.io/*");
   EXPECT_EQ(match("r.test/b:2"), "r.test/b");
   EXPECT_EQ(match("r.test/b2"), "");
+  EXPECT_EQ(match("r.test/c@sha256:" + std::string(64, 'a')), "r.test/c:*");
 }
 
 }  // namespace
