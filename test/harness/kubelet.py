@@ -13,6 +13,7 @@ from pathlib import Path
 
 import yaml
 
+from harness import loopback
 from harness.command import NODEFIT
 from harness.control_plane import ControlPlane
 from harness.objects import Object
@@ -122,21 +123,13 @@ class LocalPod:
             self.wait_for_probe(name, "readinessProbe")
 
     def get(self, port: int | str, path: str, scheme: str = "HTTP") -> tuple[int, str]:
-        connection = http.client.HTTPConnection("127.0.0.1", self.port(port), timeout=30)
+        context = None
         if scheme == "HTTPS":
             # A kubelet does not verify the certificate of what it probes.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.check_hostname = False
             context.verify_mode = ssl.CERT_NONE
-            connection = http.client.HTTPSConnection(
-                "127.0.0.1", self.port(port), timeout=30, context=context
-            )
-        try:
-            connection.request("GET", path)
-            reply = connection.getresponse()
-            return reply.status, reply.read().decode()
-        finally:
-            connection.close()
+        return loopback.send(self.port(port), "GET", path, tls=context)
 
     def metrics(self) -> str:
         return self.get("metrics", "/metrics")[1]

@@ -1,11 +1,28 @@
-"""The base of the tests' own HTTP servers."""
+"""HTTP on loopback: single calls, and the base of the tests' own servers."""
 
+import contextlib
 import ssl
 import threading
 from collections.abc import Callable
+from http.client import HTTPConnection, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
+
+
+def send(
+    port: int, method: str, path: str, body: bytes | None = None, tls: ssl.SSLContext | None = None
+) -> tuple[int, str]:
+    """The status and text of one call, on a connection of its own."""
+    connection = (
+        HTTPSConnection("127.0.0.1", port, timeout=30, context=tls)
+        if tls
+        else HTTPConnection("127.0.0.1", port, timeout=30)
+    )
+    with contextlib.closing(connection):
+        connection.request(method, path, body)
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode()
 
 
 class Call(BaseHTTPRequestHandler):

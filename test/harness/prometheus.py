@@ -1,6 +1,5 @@
 """A real Prometheus, and the queries that nodefit ships."""
 
-import http.client
 import json
 import urllib.parse
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from harness import loopback
 from harness.chart import CHART
 from harness.objects import Object
 from harness.process import Process, free_port
@@ -46,16 +46,11 @@ class Prometheus(Process):
 
     def get(self, path: str, **parameters: str) -> Any:
         """The reply's data. Raises ConnectionError while Prometheus is starting."""
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        try:
-            connection.request("GET", f"/api/v1/{path}?{urllib.parse.urlencode(parameters)}")
-            reply = connection.getresponse()
-            text = reply.read().decode()
-        finally:
-            connection.close()
-        if reply.status == 503:
+        query = urllib.parse.urlencode(parameters)
+        status, text = loopback.send(self.port, "GET", f"/api/v1/{path}?{query}")
+        if status == 503:
             raise ConnectionError(text)
-        assert reply.status == 200, f"{parameters}: {text}"
+        assert status == 200, f"{parameters}: {text}"
         return json.loads(text)["data"]
 
     def values(self, query: str) -> list[float]:

@@ -1,12 +1,12 @@
 """Runs `nodefit serve`, and calls it as a scheduler would."""
 
-import http.client
 import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from harness import loopback
 from harness.command import NODEFIT
 from harness.objects import Object
 from harness.process import Process, free_port
@@ -71,20 +71,11 @@ class Serve(Process):
         write_config(self.config_file, **config)
         self.wait_until("a reload", lambda: pattern.findall(self.get("/metrics")[1]) != before)
 
-    def _call(self, port: int, method: str, path: str, body: bytes | None) -> tuple[int, str]:
-        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-        try:
-            connection.request(method, path, body)
-            reply = connection.getresponse()
-            return reply.status, reply.read().decode()
-        finally:
-            connection.close()
-
     def get(self, path: str) -> tuple[int, str]:
-        return self._call(self.metrics_port, "GET", path, None)
+        return loopback.send(self.metrics_port, "GET", path)
 
     def post(self, path: str, body: bytes) -> tuple[int, str]:
-        return self._call(self.port, "POST", path, body)
+        return loopback.send(self.port, "POST", path, body)
 
     def call(self, verb: str, request: Object) -> Any:
         status, text = self.post(f"/{verb}", json.dumps(request).encode())

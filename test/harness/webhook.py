@@ -1,12 +1,12 @@
 """Turns on nodefit's admission webhook, and calls it as an API server would."""
 
 import base64
-import http.client
 import json
 import ssl
 from pathlib import Path
 from typing import Any
 
+from harness import loopback
 from harness.certs import Authority
 from harness.objects import Object
 from harness.process import free_port
@@ -26,15 +26,7 @@ class Webhook:
 
     def send(self, body: bytes, method: str = "POST", path: str = "/validate") -> tuple[int, str]:
         context = ssl.create_default_context(cafile=self.authority.cert)
-        connection = http.client.HTTPSConnection(
-            "127.0.0.1", self.port, context=context, timeout=30
-        )
-        try:
-            connection.request(method, path, body)
-            reply = connection.getresponse()
-            return reply.status, reply.read().decode()
-        finally:
-            connection.close()
+        return loopback.send(self.port, method, path, body, context)
 
     def review(self, pod: Object, old: Object | None = None, **overrides: Any) -> Object:
         """The response to creating `pod`, or to changing `old` into it."""
