@@ -47,7 +47,7 @@ class Handler {
   virtual ~Handler() = default;
 
   virtual void Handle(Exchange& exchange) = 0;
-  // Called about once a second.
+  // Called about every 50 ms, so that an idle handler can let go of what has become old.
   virtual void Tick() {}
 };
 

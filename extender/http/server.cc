@@ -363,11 +363,12 @@ void Sweep(Worker& worker) {
 }
 
 awaitable<void> TickForever(Worker& worker) {
+  constexpr unsigned kTicksPerSecond = 20;
   asio::steady_timer timer(worker.events);
-  while (true) {
-    timer.expires_after(std::chrono::seconds(1));
+  for (unsigned tick = 1;; ++tick) {
+    timer.expires_after(std::chrono::milliseconds(1000 / kTicksPerSecond));
     co_await timer.async_wait(use_awaitable);
-    Sweep(worker);
+    if (tick % kTicksPerSecond == 0) Sweep(worker);
     worker.handler->Tick();
   }
 }
@@ -382,7 +383,10 @@ class BeastServer : public Server {
   ~BeastServer() override {
     if (!workers_[0].thread.joinable()) return;
     shared_.draining = true;
-    asio::post(workers_[0].events, [this] { acceptor_.close(); });
+    asio::post(workers_[0].events, [this] {
+      boost::system::error_code ignored;
+      acceptor_.close(ignored);
+    });
     const absl::Time deadline = SteadyNow() + shared_.options.limits.drain_timeout;
     do {
       for (Worker& worker : workers_) asio::post(worker.events, [&worker] { Sweep(worker); });

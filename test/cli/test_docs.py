@@ -43,7 +43,8 @@ def test_folders_include_only_what_the_architecture_page_says():
 
     for name, folder in folders.items():
         text = "".join(each.read_text() for each in folder.iterdir())
-        assert set(re.findall(r"\b(?:matcher|extender)_([a-z]+)[ )]", text)) == uses[name], name
+        linked = set(re.findall(r"\b(?:matcher|extender)_([a-z]+)[ )]", text))
+        assert linked - {name} == uses[name], name
         assert set(re.findall(r'#include "(?:matcher|extender)/(\w+)/', text)) <= reachable(name)
         assert ("boost/" in text, "curl/" in text) == (name == "http", name == "net")
 
