@@ -44,7 +44,10 @@ const std::vector<KnownFeature>& KnownFeatures() {
       {kRuleMatched, kAttributes},
       {kCapabilities, kFlags},
       {kDeclaredFeatures, kFlags},
-      {kNodeInfo, kAttributes},
+      {kNodeInfo,
+       kAttributes,
+       {"architecture", "bootID", "containerRuntimeVersion", "kernelVersion", "kubeProxyVersion",
+        "kubeletVersion", "machineID", "operatingSystem", "osImage", "systemUUID"}},
       {kNodeLabels, kAttributes},
   };
   return *features;

@@ -25,6 +25,9 @@ class Warnings {
 // Names and values that nodes do not publish that way, and what NFD would read differently.
 void CheckSpelling(const Term& term, Warnings& warnings);
 
+// What makes a rule's varsTemplate fail on every node.
+void CheckTemplate(const Rule& rule, Warnings& warnings);
+
 // Rules that can never match, and rules that always do.
 void CheckLogic(const Spec& spec, Warnings& warnings);
 

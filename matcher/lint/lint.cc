@@ -31,6 +31,7 @@ void CheckSpec(const Spec& spec, Warnings warnings) {
       for (const std::vector<Term>& entry : rule.match_any) {
         for (const Term& term : entry) CheckSpelling(term, warnings);
       }
+      CheckTemplate(rule, warnings);
     }
   }
   CheckLogic(spec, warnings);

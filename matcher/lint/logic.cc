@@ -102,6 +102,28 @@ class LogicChecker {
     }
     if (!term.expressions) return;
     for (const Expression& expression : *term.expressions) CheckExpression(term, expression);
+    if (term.feature == kKernelVersion) CheckKernelParts(*term.expressions);
+  }
+
+  void CheckKernelParts(const std::vector<Expression>& expressions) {
+    constexpr absl::string_view kAdvice =
+        "; compare full with \"type: version\", or write a matchAny with an entry for each major";
+    const bool major_is_open = std::any_of(
+        expressions.begin(), expressions.end(),
+        [](const auto& each) { return each.element == "major" && !each.bounds.empty(); });
+    for (const Expression& each : expressions) {
+      if (each.element == "full" || each.bounds.empty()) continue;
+      if (each.bounds.front().given > 1 || each.bounds.back().given > 1) {
+        warnings_.Add(each.place,
+                      absl::StrCat(doc::Printable(each.element), " is a single number", kAdvice));
+      } else if (each.element == "minor" && major_is_open) {
+        warnings_.Add(
+            each.place,
+            absl::StrCat(
+                "minor is compared whatever the major, so 6.1 would count as older than 5.10",
+                kAdvice));
+      }
+    }
   }
 
   void CheckExpression(const Term& term, const Expression& expression) {
@@ -132,7 +154,7 @@ class LogicChecker {
       Never(expression.place, "an option is \"y\", \"m\" or absent; use In or DoesNotExist");
     } else if (term.feature == kKernelVersion && element == "full" && !expression.bounds.empty() &&
                !expression.compares_versions) {
-      Never(expression.place, "the full version is no whole number; compare major and minor");
+      Never(expression.place, "the full version is no whole number; add \"type: version\"");
     }
   }
 

@@ -52,7 +52,8 @@ void CheckAsNfdReads(const Term& term, const Expression& expression, Warnings& w
   } else if (term.feature == kKernelVersion && expression.element == "full") {
     warnings.Add(expression.place,
                  "NFD cannot compare kernel versions such as 5.14.0-427.el9.x86_64; "
-                 "if NFD reads this spec too, compare major and minor");
+                 "if NFD reads this spec too, write a matchAny of a greater major, or the same "
+                 "major with a minor");
   }
 }
 
@@ -64,6 +65,20 @@ void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings)
   });
   // AES is right on arm64.
   if (renamed != flags.end() && name != "AES") published = renamed->name;
+  // Other architectures' flags are not listed, but none of them starts like these.
+  const auto listed = [&](const CpuFlag& flag) { return flag.name == published; };
+  if ((absl::StartsWith(published, "AVX") || absl::StartsWith(published, "SSE") ||
+       absl::StartsWith(published, "AMX")) &&
+      std::none_of(flags.begin(), flags.end(), listed)) {
+    std::vector<absl::string_view> names;
+    names.reserve(flags.size());
+    for (const CpuFlag& flag : flags) names.push_back(flag.name);
+    std::erase_if(published, [](char byte) { return !absl::ascii_isalnum(byte); });
+    const std::string nearest = doc::Nearest(published, names);
+    return warnings.Add(
+        place, absl::StrCat("no known CPU flag is named ", Quoted(name),
+                            nearest.empty() ? "" : "; " + doc::Suggest(nearest, {nearest})));
+  }
   if (published == name) return;
   warnings.Add(place,
                absl::StrCat("NFD publishes CPU flags in capitals and under its own names; write ",
@@ -73,6 +88,20 @@ void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings)
 // Such a module is never part of the kernel itself.
 bool IsOutOfTree(absl::string_view module) {
   return absl::StartsWith(module, "nvidia") || module == "igb_uio" || module == "gdrdrv";
+}
+
+// Some kernel options and modules have letters of both cases, so only a name that is wholly in the
+// wrong one is suspect.
+void CheckLetterCase(const Term& term, const std::string& name, doc::Place place,
+                     Warnings& warnings) {
+  const std::string upper = absl::AsciiStrToUpper(name);
+  const std::string lower = absl::AsciiStrToLower(name);
+  if (upper == lower) return;
+  if (name == lower && (term.feature == "kernel.config" || term.feature == "system.osrelease")) {
+    warnings.Add(place, "NFD publishes these names in capitals; write " + Quoted(upper));
+  } else if (name == upper && IsModuleFeature(term.feature)) {
+    warnings.Add(place, "module names are in lower case; write " + Quoted(lower));
+  }
 }
 
 // `name` is what `expression` looks for among the names of the feature's elements.
@@ -86,6 +115,16 @@ void CheckElementName(const Term& term, const std::string& name, doc::Place plac
   if (IsModuleFeature(term.feature) && absl::StrContains(name, '-')) {
     warnings.Add(place, absl::StrCat("NFD does not take '-' for '_' in module names; write ",
                                      Quoted(absl::StrReplaceAll(name, {{"-", "_"}}))));
+  }
+  CheckLetterCase(term, name, place, warnings);
+  if (IsModuleFeature(term.feature) && absl::EndsWith(name, ".ko")) {
+    warnings.Add(place, absl::StrCat("a module's name has no .ko; write ",
+                                     Quoted(absl::StripSuffix(name, ".ko"))));
+  }
+  static const RE2* const huge_pages = new RE2(R"(enabled|hugepages-\d+[KMGT]i)");
+  if (term.feature == "memory.hugepages" && !RE2::FullMatch(name, *huge_pages)) {
+    warnings.Add(place,
+                 "memory.hugepages has enabled, and sizes such as hugepages-2Mi and hugepages-1Gi");
   }
   if (term.feature == "kernel.loadedmodule" && !IsOutOfTree(name)) {
     warnings.Add(term.place,
@@ -134,6 +173,31 @@ void CheckDeviceIds(const Term& term, const Expression& expression, Warnings& wa
   }
 }
 
+// Values as the tools on a machine print them, which are published otherwise.
+void CheckFamiliarValues(const Term& term, const Expression& expression, Warnings& warnings) {
+  const absl::string_view element = expression.element;
+  std::vector<std::pair<absl::string_view, absl::string_view>> published;
+  if (term.feature == "cpu.model" && element == "vendor_id") {
+    published = {
+        {"GenuineIntel", "Intel"}, {"AuthenticAMD", "AMD"}, {"intel", "Intel"}, {"amd", "AMD"}};
+  } else if ((term.feature == kNodeInfo && element == "architecture") ||
+             (term.feature == kNodeLabels && element == "kubernetes.io/arch")) {
+    published = {{"x86_64", "amd64"}, {"aarch64", "arm64"}};
+  } else if (term.feature == "storage.block" && (element == "rotational" || element == "dax")) {
+    published = {{"true", "1"}, {"false", "0"}};
+    if (expression.op == Op::kIsTrue || expression.op == Op::kIsFalse) {
+      warnings.Add(expression.place, "this can never match: the value is \"1\" or \"0\"; use In");
+    }
+  }
+  for (size_t i = 0; ListsValues(expression) && i < expression.values.size(); ++i) {
+    for (const auto& [typed, right] : published) {
+      if (expression.values[i] != typed) continue;
+      warnings.Add(PlaceOfValue(expression, i),
+                   "no node publishes this value; write " + Quoted(right));
+    }
+  }
+}
+
 void CheckFeatureName(const Term& term, Warnings& warnings) {
   if (FindKnownFeature(term.feature) != nullptr) return;
   std::vector<absl::string_view> names;
@@ -154,6 +218,7 @@ void CheckSpelling(const Term& term, Warnings& warnings) {
     for (const Expression& expression : *term.expressions) {
       CheckElementName(term, expression.element, expression.place, warnings);
       CheckDeviceIds(term, expression, warnings);
+      CheckFamiliarValues(term, expression, warnings);
       CheckAsNfdReads(term, expression, warnings);
     }
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -31,6 +32,10 @@ class Template {
   // the wrong type and a limit that is passed are errors that read "line LINE: cause".
   absl::StatusOr<std::string> Execute(const Datum& data,
                                       absl::FunctionRef<bool(size_t)> spend) const;
+
+  // The chains of fields, such as {"pci", "device"}, that are certainly looked up in the data
+  // itself.
+  std::vector<std::vector<std::string>> PathsFromRoot() const;
 
  private:
   explicit Template(std::shared_ptr<const Syntax> syntax) : syntax_(std::move(syntax)) {}

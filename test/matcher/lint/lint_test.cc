@@ -47,6 +47,20 @@ TEST(Lint, WarnsOnceOfEachSlipAndSaysWhatToWrite) {
            {TermOn("cpu.cpuid", "avx2: {op: Exists}"), "write \"AVX2\""},
            {TermOn("cpu.cpuid", "avx512_vnni: {op: Exists}"), "write \"AVX512VNNI\""},
            {TermOn("cpu.cpuid", "FMA: {op: Exists}"), "write \"FMA3\""},
+           {TermOn("cpu.cpuid", "AVX-512F: {op: Exists}"), "did you mean \"AVX512F\"?"},
+           {TermOn("cpu.cpuid", "AVX512: {op: Exists}"), "did you mean \"AVX512F\"?"},
+           {TermOn("cpu.cpuid", "sse4.2: {op: Exists}"), "did you mean \"SSE42\"?"},
+           {TermOn("cpu.model", "vendor_id: {op: In, value: [GenuineIntel]}"), "write \"Intel\""},
+           {TermOn("kernel.config", "vfio: {op: Exists}"), "write \"VFIO\""},
+           {TermOn("system.osrelease", "id: {op: Exists}"), "write \"ID\""},
+           {TermOn("kernel.enabledmodule", "VFIO: {op: Exists}"), "write \"vfio\""},
+           {TermOn("kernel.enabledmodule", "vfio.ko: {op: Exists}"), "write \"vfio\""},
+           {TermOn("memory.hugepages", "hugepages-1G: {op: Exists}"), "hugepages-1Gi"},
+           {TermOn("storage.block", "rotational: {op: IsFalse}"), "\"1\" or \"0\""},
+           {TermOn("k8s.nodeinfo", "kubeletversion: {op: Exists}"), "\"kubeletVersion\""},
+           {TermOn("k8s.nodeinfo", "architecture: {op: In, value: [x86_64]}"), "write \"amd64\""},
+           {major("{op: Ge, value: [5]}, minor: {op: Ge, value: [10]}"), "whatever the major"},
+           {major("{op: Ge, value: ['5.10'], type: version}"), "is a single number"},
            {TermOn("kernel.loadedmodule", "vfio: {op: Exists}, ice: {op: Exists}"),
             "kernel.enabledmodule"},
            {TermOn("gardener.capability", "network: {op: Exists}"), "NAME=VALUE"},
@@ -80,6 +94,9 @@ TEST(Lint, LeavesSoundTermsAlone) {
   for (const std::string& terms : {
            TermOn("cpu.cpuid", "AES: {op: Exists}, AVX10_VERSION: {op: Ge, value: [1]}"),
            TermOn("kernel.loadedmodule", "nvidia_uvm: {op: Exists}"),
+           TermOn("kernel.enabledmodule", "xt_MASQUERADE: {op: Exists}, '8250': {op: Exists}"),
+           TermOn("kernel.config", "SCSI_DC395x: {op: Exists}"),
+           TermOn("kernel.version", "major: {op: In, value: [5]}, minor: {op: Ge, value: [10]}"),
            TermOn("system.osRelease", "VERSION_ID: {op: In, value: [9.4, 12, '5.10']}"),
            TermOn("usb.device",
                   "class: {op: In, value: [0e]}, device: {op: InRegexp, value: ['(?i)A']}"),
@@ -102,6 +119,13 @@ TEST(Lint, FollowsVariablesAndAlternatives) {
   };
   EXPECT_THAT(after("vars: {fast: 'true'}"), testing::IsEmpty());
   EXPECT_THAT(after("varsTemplate: a=b"), testing::IsEmpty());
+  EXPECT_THAT(after("varsTemplate: '{{range .cpu.cpuid}}{{.Name.x}}=1{{end}}'"),
+              testing::IsEmpty());
+  for (const char* source : {"n={{len .cpu.flags}}", "{{with 1}}{{$.cpu.flags}}{{end}}",
+                             "{{with 0}}{{else}}{{.cpu.flags}}{{end}}"}) {
+    EXPECT_THAT(after(absl::StrCat("varsTemplate: '", source, "'")),
+                ElementsAre(HasSubstr("reads .cpu.flags")));
+  }
   EXPECT_THAT(after("vars: {fasst: 'true'}"), ElementsAre(HasSubstr("did you mean \"fasst\"?")));
   EXPECT_THAT(after("labels: {fast: 'true'}"), ElementsAre(HasSubstr("does not count labels")));
   EXPECT_THAT(LintLines(LintRules("{matchAny: [{}, {" + has_avx + "}]}")),
