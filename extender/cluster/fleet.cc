@@ -191,7 +191,8 @@ matcher::Node Fleet::Compose(const NodeObject& node) const {
 
   if (config_->gardener != nullptr) {
     ElementList capabilities;
-    for (std::string& each : config_->gardener->CapabilitiesOfNode(labels, info)) {
+    for (std::string& each :
+         config_->gardener->CapabilitiesOfNode(labels, info).value_or(std::vector<std::string>())) {
       capabilities.emplace_back(std::move(each), "");
     }
     // With none the feature is absent, so that DoesNotExist does not hold on an unknown node.

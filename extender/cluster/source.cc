@@ -126,6 +126,11 @@ absl::StatusOr<std::vector<doc::Value>> Source::LoadFiles(const std::vector<std:
   }
   if (files.nodes.empty()) Log(LogLevel::kWarning, "the --cluster files hold no Node");
   for (const FeatureObject& object : files.features) {
+    if (object.node.empty()) {
+      Log(LogLevel::kWarning,
+          "a NodeFeature lacks the label nfd.node.kubernetes.io/node-name, and is ignored",
+          {{"object", object.Key()}});
+    }
     if (object.problem.ok()) continue;
     malformed_.Increment();
     LogMalformed(object);

@@ -126,7 +126,22 @@ class AuditCommand : public Command {
       pods.push_back({policy::Pod::From(object, *view), policy::WorkloadOf(object)});
       if (pods.size() % 100 == 0) progress.Show(absl::StrCat("Reading Pods: ", pods.size()));
     };
-    for (const Value& object : core->file_pods()) add(object);
+    if (core->api() == nullptr && core->file_pods().empty()) {
+      return absl::NotFoundError(
+          "the --cluster files hold no Pod; add the output of \"kubectl get pods -A -o json\"");
+    }
+    // As with Nodes, the last copy of a Pod counts.
+    std::map<std::pair<std::string, std::string>, const Value*> file_pods;
+    for (const Value& object : core->file_pods()) {
+      const Value& metadata = object["metadata"];
+      const std::string& name = metadata["name"].text();
+      if (name.empty()) {
+        add(object);
+      } else {
+        file_pods[{metadata["namespace"].text(), name}] = &object;
+      }
+    }
+    for (const auto& [key, object] : file_pods) add(*object);
     if (core->api() != nullptr) {
       NODEFIT_RETURN_IF_ERROR(
           doc::WithContext("cannot list Pods", core->api()->List("/api/v1/pods", add)));

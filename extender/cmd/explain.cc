@@ -1,9 +1,12 @@
 #include <iostream>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "extender/base/files.h"
+#include "extender/base/log.h"
 #include "extender/cmd/explain_report.h"
 #include "extender/cmd/source_flags.h"
+#include "extender/cmd/spec_checks.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/status_macros.h"
@@ -38,6 +41,28 @@ absl::Status CheckPodShape(const Value& pod, const std::string& path) {
   return absl::OkStatus();
 }
 
+void WarnOfStrayAnnotations(const Value& workload, const Value& pod, const std::string& path) {
+  for (const Value& annotation : workload["metadata"]["annotations"].members()) {
+    if (!absl::StartsWith(annotation.key(), policy::kAnnotationPrefix) ||
+        !pod["metadata"]["annotations"][annotation.key()].is_null()) {
+      continue;
+    }
+    Log(LogLevel::kWarning, "an annotation counts only in the Pod template's metadata",
+        {{"annotation", annotation.key()}, {"at", doc::Locate(path, annotation.key_place())}});
+  }
+}
+
+std::vector<const matcher::Spec*> SpecsOf(const policy::Decision& decision) {
+  std::vector<const matcher::Spec*> specs;
+  for (const policy::Decision::Image& image : decision.images()) {
+    const images::ImageNeeds* needs = image.state.needs.get();
+    if (needs == nullptr) continue;
+    if (needs->spec != nullptr) specs.push_back(&needs->spec->spec());
+    for (const auto& [platform, program] : needs->platform_specs) specs.push_back(&program->spec());
+  }
+  return specs;
+}
+
 class ExplainCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
@@ -60,6 +85,9 @@ class ExplainCommand : public Command {
       const policy::Pod pod = policy::Pod::From(object, view);
       const policy::Decision decision = core->DecideAndWait(decider, pod, view);
       NODEFIT_RETURN_IF_ERROR(CheckLookups(decision));
+      const std::vector<const matcher::Spec*> specs = SpecsOf(decision);
+      for (const matcher::Spec* spec : specs) WarnOfIgnoredParts(*spec);
+      NODEFIT_RETURN_IF_ERROR(CheckTagsFlag(doc::SplitList(tags_), specs));
       const ExplainReport report(decision, view);
       all_placeable &= report.some_node_fits();
       if (format_ == "json") {
@@ -109,6 +137,7 @@ class ExplainCommand : public Command {
       Value pod = policy::PodOfWorkload(object);
       if (pod.is_null()) continue;
       NODEFIT_RETURN_IF_ERROR(CheckPodShape(pod, pod_file_));
+      WarnOfStrayAnnotations(object, pod, pod_file_);
       pods.push_back(std::move(pod));
     }
     if (!pods.empty()) return pods;

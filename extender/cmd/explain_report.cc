@@ -39,6 +39,16 @@ ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::Vi
                                        .score = decision.Score(slot),
                                        .capabilities = FlagsOf(node, matcher::kCapabilities)});
     if (report.fits) return;
+    if (view.config->gardener != nullptr) {
+      const auto attributes = [&node](absl::string_view feature) {
+        return node.features.Find(feature)->attributes();
+      };
+      report.why_no_capabilities = std::string(
+          view.config->gardener
+              ->CapabilitiesOfNode(attributes(matcher::kNodeLabels), attributes(matcher::kNodeInfo))
+              .status()
+              .message());
+    }
     const policy::Decision::Cause cause = decision.CauseOf(slot);
     report.reason = decision.Describe(cause);
     report.kind = policy::NameOf(cause.reason);
@@ -124,6 +134,9 @@ std::string ExplainReport::Details(const NodeReport& node) {
   if (!node.fits) absl::StrAppend(&text, "  ", node.reason, "\n");
   if (!node.capabilities.empty()) {
     absl::StrAppend(&text, "  capabilities: ", absl::StrJoin(node.capabilities, ", "), "\n");
+  }
+  if (!node.why_no_capabilities.empty()) {
+    absl::StrAppend(&text, "  capabilities: none, because ", node.why_no_capabilities, "\n");
   }
   if (node.failures.empty()) return text;
   const auto or_dash = [](const std::string& cell) { return cell.empty() ? "-" : cell; };

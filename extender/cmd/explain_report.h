@@ -33,6 +33,7 @@ class ExplainReport {
     std::string kind;
     std::vector<Failure> failures;
     std::vector<std::string> capabilities;
+    std::string why_no_capabilities;  // Only for an unfit node of a Gardener cluster.
   };
 
   static std::vector<Failure> FailuresOf(const policy::Decision& decision,

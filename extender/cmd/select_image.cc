@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "extender/base/files.h"
+#include "extender/base/log.h"
 #include "extender/cmd/command.h"
 #include "extender/cmd/table.h"
 #include "matcher/capabilities/selection.h"
@@ -68,6 +69,11 @@ class SelectImageCommand : public Command {
     for (const matcher::WorkerPool& pool : pools) {
       PoolChoice choice{pool.name, matcher::SelectImage(profile, pool, now)};
       if (upgrade_) choice.upgrade = matcher::SelectUpgrade(profile, pool, choice.selection, now);
+      if (pool.secure_boot && choice.selection.error.empty() &&
+          !choice.selection.capabilities.contains(matcher::kBootType)) {
+        Log(LogLevel::kWarning, "secureBoot is not checked: the profile lacks the capability",
+            {{"pool", pool.name}, {"capability", matcher::kBootType}});
+      }
       all_served &= choice.selection.error.empty();
       choices.push_back(std::move(choice));
     }

@@ -9,6 +9,7 @@
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
 #include "extender/cmd/command.h"
+#include "extender/cmd/spec_checks.h"
 #include "extender/cmd/table.h"
 #include "extender/host/discovery.h"
 #include "extender/host/report.h"
@@ -151,27 +152,13 @@ class ValidateNodeCommand : public Command {
     return image;
   }
 
-  absl::StatusOr<std::vector<std::string>> Tags(const matcher::Program& program) const {
-    std::set<absl::string_view> known;
-    for (const matcher::CompatibilitySet& set : program.spec().sets) {
-      if (!set.tag.empty()) known.insert(set.tag);
-    }
-    std::vector<std::string> tags = doc::SplitList(absl::StrJoin(tags_, ","));
-    for (const std::string& tag : tags) {
-      if (known.contains(tag)) continue;
-      return absl::InvalidArgumentError(
-          absl::StrCat("--tags: no set has the tag ", doc::Quoted(tag), "; ",
-                       known.empty() ? "the spec has no tags"
-                                     : doc::Suggest(tag, {known.begin(), known.end()})));
-    }
-    return tags;
-  }
-
   Result Check(std::string bytes, const std::string& source,
                const host::Inventory& inventory) const {
     NODEFIT_ASSIGN_OR_RETURN(matcher::Spec spec, matcher::ParseSpec(std::move(bytes), source));
     const matcher::Program program(std::move(spec));
-    NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> tags, Tags(program));
+    WarnOfIgnoredParts(program.spec());
+    const std::vector<std::string> tags = doc::SplitList(absl::StrJoin(tags_, ","));
+    NODEFIT_RETURN_IF_ERROR(CheckTagsFlag(tags, {&program.spec()}));
     matcher::Trace trace;
     const matcher::Verdict verdict = inventory.Evaluate(program, tags, trace);
     const bool decided = verdict.fits != matcher::Truth::kUnknown;

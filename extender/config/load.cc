@@ -162,6 +162,34 @@ class ConfigParser {
     return feature;
   }
 
+  void CheckImagePattern(const Value& value) {
+    const std::string& match = value.text();
+    const std::string host = match.substr(0, match.find('/'));
+    if (!absl::StrContains(host, '*') &&
+        (host == match ||
+         oci::Reference::Parse(host + "/a/b").value_or(oci::Reference()).host != host)) {
+      read_.Fail(value,
+                 "this can match no image; start it with a host in lower case, as in "
+                 "docker.io/library/nginx:*");
+    }
+    if (absl::string_view name = match;
+        absl::ConsumePrefix(&name, "docker.io/") &&
+        name.substr(0, name.find_first_of(":@")).find_first_of("/*") == absl::string_view::npos) {
+      read_.Fail(value, absl::StrCat("this can match no image; write docker.io/library/",
+                                     doc::Printable(name)));
+    }
+    if (absl::EndsWith(match, "/") || absl::StrContains(match, "/.")) {
+      read_.Fail(value, "this can match no image; for all that is below a path, end it with /*");
+    }
+    // No error, because "name:*" does match a registry such as name:5000.
+    if (host == match && absl::StrContains(host, '*') && !absl::StartsWith(host, "*") &&
+        !absl::StartsWith(host, "localhost") && host.find_first_of(".[") == std::string::npos) {
+      Log(LogLevel::kWarning,
+          "an image pattern starts with no host; write it as in docker.io/library/nginx:*",
+          {{"match", match}});
+    }
+  }
+
   void ReadImageRule(const Value& entry) {
     read_.Map(entry, {"match", "skip", "requireSpec", "onLookupFailure", "specFile"});
     ImageRule& rule = config_.images.emplace_back(ImageRule{
@@ -169,20 +197,7 @@ class ConfigParser {
         .skip = read_.Bool(entry["skip"], false),
         .require_spec = read_.Bool(entry["requireSpec"], false),
         .hold_on_failure = read_.Choice(entry["onLookupFailure"], {"Allow", "Hold"}) == 1});
-    const std::string host = rule.match.substr(0, rule.match.find('/'));
-    if (!absl::StrContains(host, '*') &&
-        (host == rule.match ||
-         oci::Reference::Parse(host + "/a/b").value_or(oci::Reference()).host != host)) {
-      read_.Fail(entry["match"],
-                 "this can match no image; start it with a host in lower case, as in "
-                 "docker.io/library/nginx:*");
-    }
-    if (absl::string_view name = rule.match;
-        absl::ConsumePrefix(&name, "docker.io/") &&
-        name.substr(0, name.find_first_of(":@")).find_first_of("/*") == absl::string_view::npos) {
-      read_.Fail(entry["match"], absl::StrCat("this can match no image; write docker.io/library/",
-                                              doc::Printable(name)));
-    }
+    CheckImagePattern(entry["match"]);
     const Value& file = entry["specFile"];
     if (rule.skip && (rule.require_spec || rule.hold_on_failure || !file.is_null())) {
       read_.Fail(entry["skip"], "cannot be combined with requireSpec, Hold or specFile");

@@ -24,6 +24,9 @@ class Root {
   bool Exists(const std::string& path) const;
 
  private:
+  // The real path. Links are followed as the machine would, so none leads out of the root.
+  std::string Locate(const std::string& path) const;
+
   std::string prefix_;
 };
 

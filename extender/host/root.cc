@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <filesystem>
 
 #include "absl/cleanup/cleanup.h"
@@ -9,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
 #include "extender/host/probe.h"
@@ -46,8 +48,30 @@ absl::StatusOr<std::string> Gunzip(std::string packed, const std::string& path) 
 
 Root::Root(const std::string& folder) : prefix_(absl::StripSuffix(folder, "/")) {}
 
+std::string Root::Locate(const std::string& path) const {
+  namespace fs = std::filesystem;
+  if (prefix_.empty()) return path;
+  constexpr int kMaxLinks = 40;
+  fs::path done = "/";
+  std::deque<std::string> left = absl::StrSplit(path, '/', absl::SkipEmpty());
+  for (int links = 0; !left.empty();) {
+    const fs::path next = (done / left.front()).lexically_normal();
+    left.pop_front();
+    std::error_code no_link;
+    const fs::path target = fs::read_symlink(prefix_ + next.string(), no_link);
+    if (no_link) {
+      done = next;
+      continue;
+    }
+    if (++links > kMaxLinks) return absl::StrCat(prefix_, "/(a loop of links)", path);
+    // An absolute target's first part is "/", which takes `done` back to the root.
+    left.insert(left.begin(), target.begin(), target.end());
+  }
+  return prefix_ + done.string();
+}
+
 absl::StatusOr<std::string> Root::Read(const std::string& path) const {
-  NODEFIT_ASSIGN_OR_RETURN(std::string text, ReadFile(prefix_ + path, kMaxHostFileBytes));
+  NODEFIT_ASSIGN_OR_RETURN(std::string text, ReadFile(Locate(path), kMaxHostFileBytes));
   if (absl::EndsWith(path, ".gz")) {
     NODEFIT_ASSIGN_OR_RETURN(text, Gunzip(std::move(text), prefix_ + path));
   }
@@ -69,7 +93,7 @@ absl::StatusOr<std::string> Root::ReadFirst(const std::vector<std::string>& path
 absl::StatusOr<std::vector<std::string>> Root::List(const std::string& path) const {
   std::vector<std::string> names;
   std::error_code error;
-  for (std::filesystem::directory_iterator each(prefix_ + path, error), end; !error && each != end;
+  for (std::filesystem::directory_iterator each(Locate(path), error), end; !error && each != end;
        each.increment(error)) {
     names.push_back(each->path().filename());
   }
@@ -80,7 +104,7 @@ absl::StatusOr<std::vector<std::string>> Root::List(const std::string& path) con
 
 bool Root::Exists(const std::string& path) const {
   std::error_code ignored;
-  return std::filesystem::exists(prefix_ + path, ignored);
+  return std::filesystem::exists(Locate(path), ignored);
 }
 
 }  // namespace nodefit::host

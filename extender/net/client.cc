@@ -39,9 +39,11 @@ class Transfer {
     const CURLcode code = curl_easy_perform(handle_);
     if (code == CURLE_OK) return std::move(response_);
     if (!failure_.ok()) return failure_;
-    return absl::Status(code == CURLE_OPERATION_TIMEDOUT ? absl::StatusCode::kDeadlineExceeded
-                                                         : absl::StatusCode::kUnavailable,
-                        absl::StrCat(request_.url.Authority(), ": ", curl_easy_strerror(code)));
+    return absl::Status(
+        code == CURLE_OPERATION_TIMEDOUT ? absl::StatusCode::kDeadlineExceeded
+                                         : absl::StatusCode::kUnavailable,
+        absl::StrCat(request_.url.Authority(), ": ", curl_easy_strerror(code),
+                     code == CURLE_SSL_CONNECT_ERROR ? " (it may speak only plain HTTP)" : ""));
   }
 
  private:

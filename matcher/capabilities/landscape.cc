@@ -53,9 +53,8 @@ absl::StatusOr<Landscape> Landscape::Create(const doc::Value& profile,
                                                  " has no capabilities: ", selection.error));
       continue;
     }
-    Pool& pool = landscape.pools_[worker.name] = {worker.machine_type,
-                                                  selection.capabilities.at(kArchitecture).front(),
-                                                  SemVer::Parse(selection.version)->core};
+    Pool& pool = landscape.pools_[worker.name] = {
+        worker.machine_type, selection.capabilities.at(kArchitecture).front(), selection.version};
     for (const auto& [name, values] : selection.capabilities) {
       for (const std::string& value : values)
         pool.elements.push_back(absl::StrCat(name, "=", value));
@@ -65,18 +64,29 @@ absl::StatusOr<Landscape> Landscape::Create(const doc::Value& profile,
   return landscape;
 }
 
-std::vector<std::string> Landscape::CapabilitiesOfNode(const Feature::Elements& labels,
-                                                       const Feature::Elements& node_info) const {
+absl::StatusOr<std::vector<std::string>> Landscape::CapabilitiesOfNode(
+    const Feature::Elements& labels, const Feature::Elements& node_info) const {
   absl::string_view name = labels.Get("worker.gardener.cloud/pool");
   if (name.empty()) name = labels.Get("worker.garden.sapcloud.io/group");
+  if (name.empty()) return absl::NotFoundError("it has no label worker.gardener.cloud/pool");
   const auto found = pools_.find(std::string(name));
-  if (found == pools_.end()) return {};
+  if (found == pools_.end()) {
+    return absl::NotFoundError(absl::StrCat("the Shoot has no usable pool ", doc::Quoted(name)));
+  }
   const Pool& pool = found->second;
-  if (Contradicts(labels.Get("node.kubernetes.io/instance-type"), pool.machine_type) ||
-      Contradicts(labels.Get("kubernetes.io/arch"), pool.architecture) ||
-      Contradicts(node_info.Get("architecture"), pool.architecture) ||
-      ContradictsOsImage(node_info.Get("osImage"), pool.image_version)) {
-    return {};
+  const auto differs = [](absl::string_view reported, absl::string_view desired) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "it reports ", doc::Quoted(reported), ", and its pool has ", doc::Printable(desired)));
+  };
+  for (const auto& [reported, desired] :
+       {std::pair(labels.Get("node.kubernetes.io/instance-type"), &pool.machine_type),
+        std::pair(labels.Get("kubernetes.io/arch"), &pool.architecture),
+        std::pair(node_info.Get("architecture"), &pool.architecture)}) {
+    if (Contradicts(reported, *desired)) return differs(reported, *desired);
+  }
+  if (const absl::string_view os = node_info.Get("osImage");
+      ContradictsOsImage(os, SemVer::Parse(pool.image_version)->core)) {
+    return differs(os, pool.image_version);
   }
   return pool.elements;
 }

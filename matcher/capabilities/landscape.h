@@ -32,10 +32,10 @@ class Landscape {
                                           absl::string_view shoot_source, absl::Time now);
 
   // "name=value" elements of the flag feature gardener.capability for a node with these labels and
-  // status.nodeInfo; empty for no known pool, or if instance type, architecture or OS version
-  // contradicts the pool.
-  std::vector<std::string> CapabilitiesOfNode(const Feature::Elements& labels,
-                                              const Feature::Elements& node_info) const;
+  // status.nodeInfo. Fails, with a clause about the node, for no known pool, or if instance type,
+  // architecture or OS version contradicts the pool.
+  absl::StatusOr<std::vector<std::string>> CapabilitiesOfNode(
+      const Feature::Elements& labels, const Feature::Elements& node_info) const;
 
   // Parses the annotation nodefit.io/capabilities ("name=v1|v2,other=v"); undefined names or
   // values are errors that name the mistake.
@@ -48,7 +48,7 @@ class Landscape {
   struct Pool {
     std::string machine_type;
     std::string architecture;
-    Version image_version;
+    std::string image_version;
     std::vector<std::string> elements;
   };
 

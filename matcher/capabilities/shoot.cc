@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "absl/strings/str_cat.h"
+
 namespace nodefit::matcher {
 namespace {
 
@@ -14,14 +16,32 @@ struct PoolRequirement {
 
 constexpr std::array<PoolRequirement, 2> kPoolRequirements = {{
     {"gardener-update-type", &WorkerPool::in_place, "in-place", "rolling"},
-    {"gardener-boot-type", &WorkerPool::secure_boot, "secure", "standard"},
+    {kBootType, &WorkerPool::secure_boot, "secure", "standard"},
 }};
+
+// One level off, a setting would be passed over like any key that is not read.
+void RefuseMisplacedSettings(const doc::Value& worker, GardenerReader& reader) {
+  const doc::Value& machine = worker["machine"];
+  const std::initializer_list<std::pair<const char*, absl::string_view>> homes = {
+      {"updateStrategy", "the pool"}, {"cri", "the pool"},       {"kubernetes", "the pool"},
+      {"image", "machine"},           {"secureBoot", "machine"}, {"architecture", "machine"},
+      {"version", "machine.image"}};
+  for (const auto& [level, map] : {std::pair("the pool", &worker), std::pair("machine", &machine),
+                                   std::pair("machine.image", &machine["image"])}) {
+    for (const auto& [key, home] : homes) {
+      const doc::Value* stray = map->Find(key);
+      if (stray == nullptr || home == level) continue;
+      reader.Fail(stray->key_place(), absl::StrCat(key, " belongs in ", home, ", not in ", level));
+    }
+  }
+}
 
 WorkerPool ReadWorkerPool(const doc::Value& worker, GardenerReader& reader) {
   const doc::Value& machine =
       reader.OpenMap(worker["machine"], {"type", "image", "architecture", "secureBoot"});
   const doc::Value& image = reader.OpenMap(machine["image"], {"name", "version"});
   if (machine.is_null()) reader.Fail(worker.place(), "machine is required");
+  RefuseMisplacedSettings(worker, reader);
   WorkerPool pool;
   pool.machine_type = reader.RequiredText(machine, "type");
   pool.architecture = reader.Architecture(machine["architecture"]);

@@ -13,6 +13,8 @@
 
 namespace nodefit::matcher {
 
+inline constexpr const char* kBootType = "gardener-boot-type";
+
 struct WorkerPool {
   std::string name;
   std::string machine_type;

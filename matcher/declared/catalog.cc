@@ -54,8 +54,10 @@ bool SomeValueAt(const doc::Value& value, absl::string_view path,
   for (const absl::string_view key : absl::StrSplit(step.first, '|')) {
     const doc::Value& member = value[key];
     if (member.is_null()) continue;
-    if (each_item ? std::any_of(member.items().begin(), member.items().end(), holds)
-                  : holds(member)) {
+    // No list has keys or equals a text, so a forgotten [] can only mean the same.
+    const bool implied = member.is_list() && (!step.second.empty() || equals);
+    if (each_item || implied ? std::any_of(member.items().begin(), member.items().end(), holds)
+                             : holds(member)) {
       return true;
     }
   }

@@ -145,6 +145,9 @@ absl::StatusOr<Value> ReadJson(absl::string_view text, size_t& offset, const Jso
   const rapidjson::ParseResult result = reader.Parse<kFlags>(stream, builder);
   if (result.IsError()) {
     if (!builder.refusal().empty()) return JsonErrorAt(text, result.Offset(), builder.refusal());
+    if (result.Code() == rapidjson::kParseErrorDocumentEmpty) {
+      return JsonErrorAt(text, result.Offset(), "the text ends where a value should be");
+    }
     return JsonErrorAt(text, result.Offset(), rapidjson::GetParseError_En(result.Code()));
   }
   offset = stream.Tell();

@@ -75,9 +75,12 @@ class SpecParser {
         return absl::EqualsIgnoreCase(key, member.key());
       });
       if (!known) {
+        const bool strayed =
+            unknown == Severity::kWarning && absl::StartsWithIgnoreCase(member.key(), "match");
         Report(unknown, member.key_place(),
                absl::StrCat("unknown key ", Quoted(member.key()), "; ",
-                            doc::Suggest(member.key(), keys)));
+                            strayed ? "outside a rule it tests nothing, so check its indentation"
+                                    : doc::Suggest(member.key(), keys)));
       } else if (!seen.insert(absl::AsciiStrToLower(member.key())).second) {
         Error(member.key_place(), absl::StrCat("repeated key ", Quoted(member.key())));
       }
@@ -343,6 +346,10 @@ absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source) {
     if (finding.severity == Severity::kError) {
       return doc::ErrorAt(source, finding.place, finding.message);
     }
+    constexpr size_t kMostKept = 5;
+    if (reading.spec.warnings.size() == kMostKept) continue;
+    reading.spec.warnings.push_back(
+        absl::StrCat(doc::Locate(source, finding.place), ": ", finding.message));
   }
   return std::move(reading.spec);
 }

@@ -34,7 +34,8 @@ struct SpecReading {
 // only if the bytes are too many or are not YAML.
 absl::StatusOr<SpecReading> ReadSpec(std::string bytes, absl::string_view source);
 
-// As ReadSpec(), failing on the first error with "SOURCE:LINE:COLUMN: cause".
+// As ReadSpec(), failing on the first error with "SOURCE:LINE:COLUMN: cause". Also fills
+// Spec::warnings.
 absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source);
 
 }  // namespace nodefit::matcher

@@ -80,6 +80,8 @@ struct CompatibilitySet {
 struct Spec {
   std::vector<CompatibilitySet> sets;
   size_t pattern_bytes = 0;  // Roughly what its patterns take once compiled.
+  // The first few things in the file that were passed over, as "SOURCE:LINE:COLUMN: cause".
+  std::vector<std::string> warnings;
 };
 
 }  // namespace nodefit::matcher

@@ -90,6 +90,8 @@ def test_files_saved_on_windows_give_the_same_result(tmp_path, encoding):
         (["explain", "--pod", "absent.yaml", *SOURCE], "absent.yaml: No such file"),
         (["explain", "--pod", EXAMPLES / "config.yaml", *SOURCE], "found no Pod"),
         (["explain", "--spec", EXAMPLES / "config.yaml", *SOURCE], "config.yaml:3:7"),
+        (["explain", "--image", DPDK, "--tags", "x", *SOURCE], 'no set has the tag "x"'),
+        (["audit", *SOURCE], "hold no Pod"),
         (["explain", "--image", DPDK], "give --kubeconfig"),
         (["serve", "--listen", "nowhere", *SOURCE], "expected HOST:PORT"),
         (["serve", "--bogus"], "--bogus"),
@@ -99,6 +101,27 @@ def test_files_saved_on_windows_give_the_same_result(tmp_path, encoding):
 def test_mistakes_exit_with_2_and_say_why(args, cause):
     result = nodefit(*args, expect=2)
     assert cause in result.stderr and result.stdout == ""
+
+
+def test_what_is_passed_over_is_warned_of(tmp_path):
+    spec = "version: v1alpha1\ncompatibilities:\n- rules:\n  - name: a\n  matchFeatures: []\n"
+    (tmp_path / "spec.yaml").write_text(spec)
+    for command in (["explain", *SOURCE], ["validate-node"]):
+        stderr = nodefit(*command, "--spec", tmp_path / "spec.yaml").stderr
+        assert "spec.yaml:5:3" in stderr and "check its indentation" in stderr
+
+    metadata = {"name": "a", "annotations": {"nodefit.io/tags": "x"}}
+    job = {"kind": "Job", "metadata": metadata, "spec": {"template": pod("", DPDK)}}
+    result = nodefit("explain", "--pod", "-", *SOURCE, stdin=json.dumps(job))
+    assert "only in the Pod template" in result.stderr
+
+    orphan = json.dumps({"kind": "NodeFeature", "metadata": {"name": "cpu-1"}})
+    result = nodefit("explain", "--image", DPDK, *SOURCE, "--cluster", "-", stdin=orphan)
+    assert "lacks the label" in result.stderr
+
+    config = write_config(tmp_path / "c.yaml", images=[{"match": "nginx:*", "skip": True}])
+    result = nodefit("explain", "--image", DPDK, "--config", config, *SOURCE[2:])
+    assert "starts with no host" in result.stderr and "nginx:*" in result.stderr
 
 
 def test_an_unreachable_registry_is_could_not_tell(tmp_path):
@@ -121,7 +144,8 @@ def test_audit_lists_misplaced_pods_by_workload(tmp_path):
 
     fine = [replica("good", "telco-1"), replica("done", "cpu-1", "Failed"), pod("pending", DPDK)]
     source = (*SOURCE, "--cluster", write_objects(tmp_path / "pods.json", fine))
-    assert nodefit("audit", *source).stdout.startswith("1 running Pods: 0 do not fit")
+    for flags in (source, (*source, "--cluster", tmp_path / "pods.json")):
+        assert nodefit("audit", *flags).stdout.startswith("1 running Pods: 0 do not fit")
 
     write_objects(tmp_path / "pods.json", [*fine, replica("a", "cpu-1"), replica("b", "hpc-1")])
     result = nodefit("audit", *source, "-o", "json", expect=1)

@@ -127,6 +127,18 @@ def test_arm_and_a_kernel_without_modules_or_usb(root):
     assert list(undiscovered) == ["cpu.model"]
 
 
+@pytest.mark.parametrize("target", ["/usr/lib/os-release", "../" * 30 + "usr/lib/./os-release"])
+def test_links_do_not_lead_out_of_the_root(root, target):
+    (root / "usr/lib").mkdir(parents=True, exist_ok=True)
+    (root / "usr/lib/os-release").write_text("ID=inside\n")
+    (root / "etc/os-release").unlink()
+    (root / "etc/os-release").symlink_to(target)
+    assert export("--root", root)[0]["system.osrelease"] == {"ID": "inside"}
+    (root / "usr/lib/os-release").unlink()
+    (root / "usr/lib/os-release").symlink_to("/etc/os-release")
+    assert list(export("--root", root)[1]) == ["system.osrelease"]
+
+
 def test_what_cannot_be_read_is_named(root):
     (root / f"boot/config-{RELEASE}").unlink()
     (root / "proc/config.gz").write_bytes(gzip.compress(CONFIG.encode())[:-12])

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness.command import ROOT, nodefit
 
 EXAMPLE = ROOT / "manifests/examples/gardener"
@@ -50,3 +52,23 @@ def test_bad_input_names_file_and_place():
     swapped = select(EXAMPLE / "profile.yaml", profile=shoot, expect=2)
     assert "shoot.yaml:3:7: kind: expected CloudProfile" in swapped.stderr
     assert "--at" in select(shoot, "--at", "tomorrow", expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    "pool, error",
+    [
+        ("secureBoot: true, machine: {type: t}", "secureBoot belongs in machine, not in the pool"),
+        ("machine: {type: t, updateStrategy: AutoInPlaceUpdate}", "belongs in the pool"),
+        ("machine: {type: t, version: 1.0.0}", "version belongs in machine.image"),
+    ],
+)
+def test_a_setting_at_the_wrong_level_is_refused(pool, error):
+    shoot = f"spec: {{provider: {{workers: [{{name: a, {pool}}}]}}}}"
+    assert error in select("-", stdin=shoot, expect=2).stderr
+
+
+def test_secure_boot_that_the_profile_cannot_express_is_warned_of(tmp_path):
+    profile = tmp_path / "profile.yaml"
+    profile.write_text((EXAMPLE / "profile.yaml").read_text().replace("gardener-boot", "boot"))
+    assert "secureBoot" in select(EXAMPLE / "shoot.yaml", profile=profile).stderr
+    assert select(EXAMPLE / "shoot.yaml").stderr == ""

@@ -217,6 +217,8 @@ TEST(ConfigFile, MistakesAreNamedWithTheirPlace) {
       {"mode: Audit\nmode: Enforce", "c.yaml:4:1: repeated key \"mode\""},
       {"exemptNamespaces: kube-system", "expected a list"},
       {"images: [{match: 'docker.io/nginx:*'}]", "write docker.io/library/nginx:*"},
+      {"images: [{match: r.test/}]", "end it with /*"},
+      {"images: [{match: 'r.test/.*'}]", "end it with /*"},
       {"images: [{match: vendor/app}]", "can match no image"},
       {"images: [{match: '*', specFile: absent.yaml}]", "absent.yaml: No such file"},
       {"images: [{match: '*', skip: true, requireSpec: true}]", "cannot be combined"},

@@ -302,8 +302,10 @@ Landscape ExampleLandscape() {
 std::vector<std::string> OfNode(const Landscape& landscape, const char* pool, ElementList labels,
                                 ElementList info) {
   labels.emplace_back("worker.gardener.cloud/pool", pool);
-  return landscape.CapabilitiesOfNode(Feature({.attributes = std::move(labels)}).attributes(),
-                                      Feature({.attributes = std::move(info)}).attributes());
+  return landscape
+      .CapabilitiesOfNode(Feature({.attributes = std::move(labels)}).attributes(),
+                          Feature({.attributes = std::move(info)}).attributes())
+      .value_or(std::vector<std::string>());
 }
 
 TEST(Landscape, ANodeHasWhatItsPoolSharesUnlessItContradictsThePool) {

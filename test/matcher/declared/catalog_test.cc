@@ -40,6 +40,15 @@ TEST(DeclaredCatalog, InfersAFeatureOnlyWithinItsVersions) {
   EXPECT_THAT(catalog.ForUpdate(one, two, Version::Parse("1.36")), IsEmpty());
 }
 
+TEST(PodCondition, LooksIntoListsWithOrWithoutBrackets) {
+  const doc::Value spec = test::Yaml("containers: [{args: [a], ports: [{protocol: SCTP}]}]");
+  for (const char* path : {"containers[].ports[].protocol", "containers.ports.protocol"}) {
+    EXPECT_TRUE((PodCondition{path, "SCTP"}.Holds(spec))) << path;
+    EXPECT_FALSE((PodCondition{path, "UDP"}.Holds(spec))) << path;
+  }
+  EXPECT_TRUE((PodCondition{"containers.args", "a"}.Holds(spec)));
+}
+
 TEST(Quantity, IsComparedExactly) {
   using Pairs = std::vector<std::pair<const char*, const char*>>;
   for (const auto& [a, b] : Pairs{{"1", "1000m"},
