@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "extender/base/log.h"
 #include "extender/cmd/rollout_flags.h"
 #include "extender/cmd/table.h"
 #include "extender/rollout/status.h"
@@ -162,6 +163,13 @@ class RolloutStatusCommand : public Command {
     NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
     NODEFIT_ASSIGN_OR_RETURN(const rollout::Session session, rollout::Session::Open(options_));
     NODEFIT_RETURN_IF_ERROR(rollout::CheckPools(criteria_.pools, *session.view));
+    // No error: a pool may be scaled to zero.
+    for (const auto& [pool, mode] : session.view->config->rollout.pool_modes) {
+      const absl::Status known = rollout::CheckPools({pool}, *session.view);
+      if (pool == "*" || known.ok()) continue;
+      Log(LogLevel::kWarning, "rollout.poolModes names a pool without nodes",
+          {{"error", known.message()}});
+    }
     for (const std::string& feature : {criteria_.feature, probe_.feature}) {
       if (feature.empty()) continue;
       NODEFIT_RETURN_IF_ERROR(rollout::CheckFeature(feature, *session.view));

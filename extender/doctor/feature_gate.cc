@@ -1,8 +1,11 @@
 #include "extender/doctor/feature_gate.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <future>
 #include <set>
+#include <system_error>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -74,6 +77,13 @@ absl::StatusOr<std::vector<Endpoint>> ParseComponents(const std::vector<std::str
                                         doc::Quoted(flag));
     }
     endpoints.push_back(Endpoint::FromUser(flag.substr(0, equals), flag.substr(equals + 1)));
+    const std::string& place = endpoints.back().place;
+    // Only looked at, not read: it may be a pipe.
+    if (endpoints.back().kind == Endpoint::Kind::kFile && place != "-" &&
+        access(place.c_str(), R_OK) != 0) {
+      return absl::NotFoundError(absl::StrCat("--component: ", doc::Printable(place), ": ",
+                                              std::generic_category().message(errno)));
+    }
   }
   return endpoints;
 }

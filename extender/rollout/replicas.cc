@@ -74,13 +74,16 @@ absl::StatusOr<std::vector<doctor::Endpoint>> FindReplicas(kube::ApiClient& api)
     }
     const std::string& ns = metadata["namespace"].text();
     const std::string& name = metadata["name"].text();
-    for (const doc::Value& container : pod["spec"]["containers"].items()) {
-      for (const doc::Value& port : container["ports"].items()) {
-        if (port["name"].text() != "metrics") continue;
-        return endpoints.push_back(
-            {absl::StrCat(ns, "/", name),
-             absl::StrCat(kube::CorePath(ns, "pods", name), ":",
-                          net::Escape(port["containerPort"].text()), "/proxy/metrics")});
+    // In the chart, nodefit is a sidecar.
+    for (const char* list : {"initContainers", "containers"}) {
+      for (const doc::Value& container : pod["spec"][list].items()) {
+        for (const doc::Value& port : container["ports"].items()) {
+          if (port["name"].text() != "metrics") continue;
+          return endpoints.push_back(
+              {absl::StrCat(ns, "/", name),
+               absl::StrCat(kube::CorePath(ns, "pods", name), ":",
+                            net::Escape(port["containerPort"].text()), "/proxy/metrics")});
+        }
       }
     }
   };

@@ -118,6 +118,16 @@ Gate JudgeLimit(const char* name, double value, double limit, const char* unit,
                        replicas, Outcome::kUnknown);
 }
 
+Gate JudgeLatency(double limit, const std::vector<Replica>& replicas) {
+  std::optional<double> worst;
+  for (const Replica& replica : replicas) worst = std::max(worst, replica.filter_p99_seconds);
+  if (limit >= 0 && !worst) {
+    return GivenReplicas({"latency", Outcome::kUnknown, "there was no filter call to measure"},
+                         replicas, Outcome::kUnknown);
+  }
+  return JudgeLimit("latency", worst.value_or(0), limit, " s bounds 99% of filter calls", replicas);
+}
+
 Gate JudgeProbes(const std::vector<Probe>& probes) {
   if (probes.empty()) return {"probe", Outcome::kSkipped, "see --probe"};
   Problems outcomes;
@@ -170,10 +180,6 @@ std::vector<Gate> JudgeGates(const Evidence& evidence, const Criteria& criteria)
   for (const auto& [group, status] : evidence.groups) {
     rejections += status.rejections.filter + status.rejections.update + status.rejections.audit;
   }
-  double latency = 0;
-  for (const Replica& replica : evidence.replicas) {
-    latency = std::max(latency, replica.filter_p99_seconds.value_or(0));
-  }
   std::vector<Gate> gates;
   JudgeNodes(evidence, criteria, gates);
   gates.push_back(JudgeIsolation(evidence, criteria));
@@ -181,8 +187,7 @@ std::vector<Gate> JudgeGates(const Evidence& evidence, const Criteria& criteria)
   gates.push_back(JudgeConfigs(evidence.replicas));
   gates.push_back(JudgeLimit("rejections", rejections, criteria.max_rejections,
                              " rejections, would-be ones included", evidence.replicas));
-  gates.push_back(JudgeLimit("latency", latency, criteria.max_latency_seconds,
-                             " s bounds 99% of filter calls", evidence.replicas));
+  gates.push_back(JudgeLatency(criteria.max_latency_seconds, evidence.replicas));
   gates.push_back(JudgeProbes(evidence.probes));
   return gates;
 }

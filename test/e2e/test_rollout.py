@@ -9,10 +9,12 @@ import itertools
 import json
 
 import pytest
+import yaml
 
 from harness.api import ApiError
 from harness.api_proxy import ApiProxy
-from harness.command import NODEFIT, nodefit
+from harness.chart import render
+from harness.command import NODEFIT, ROOT, nodefit
 from harness.control_plane import succeeds
 from harness.manual import blocks
 from harness.objects import node, pod, timestamp
@@ -275,14 +277,20 @@ def test_status_compares_replicas_and_components(plane, proxy, serve, tmp_path):
     api.create(member("c", "green", ()))
     first, second = (serve("--kubeconfig", proxy.kubeconfig) for _ in range(2))
     replies = {}
-    for name, server in (("first", first), ("second", second)):
+    # The Pods that nodefit ships. No kubelet runs them; the two servers stand in.
+    (deployment,) = (each for each in render() if each["kind"] == "Deployment")
+    static = yaml.safe_load((ROOT / "manifests/static-pod/pod.yaml").read_text())
+    for name, server, shipped in (
+        ("first", first, deployment["spec"]["template"]),
+        ("second", second, static),
+    ):
         replica = pod(name, PLAIN_IMAGE)
-        replica["metadata"]["labels"] = {"app.kubernetes.io/name": "nodefit"}
-        replica["spec"]["containers"][0]["ports"] = [{"name": "metrics", "containerPort": 9090}]
+        replica["metadata"]["labels"] = shipped["metadata"]["labels"]
+        replica["spec"] = {**shipped["spec"], "priorityClassName": None, "priority": None}
         api.create(replica)
         path = f"/api/v1/namespaces/default/pods/{name}"
         api.patch(f"{path}/status", {"status": {"phase": "Running"}})
-        replies[f"{path}:9090/proxy/metrics"] = lambda server=server: server.get("/metrics")[1]
+        replies[f"{path}:8889/proxy/metrics"] = lambda server=server: server.get("/metrics")[1]
 
     # A real API server proxies to no Pod on loopback, and there is no kubelet.
     def intercept(call):
@@ -295,12 +303,20 @@ def test_status_compares_replicas_and_components(plane, proxy, serve, tmp_path):
     def status(*flags, expect):
         return report(proxy, first, "status", "--pool", "blue", *flags, expect=expect)
 
+    idle = rollout(proxy, first, "status", "--pool", "blue", "--max-latency", 10, expect=2)
+    assert "no filter call" in idle.stdout
+    absent = ("--component", f"kube-scheduler={tmp_path}/absent")
+    assert "absent: No such file" in rollout(proxy, first, "status", *absent, expect=2).stderr
+    assert first.filter(pod("p", PLAIN_IMAGE), ["a"])[0] == ["a"]
     healthy = status("--max-rejections", 0, "--max-latency", 10, expect=0)
     assert len(healthy["replicas"]) == 2 and len(healthy["pools"][0]["featureSets"]) == 2
     assert "green" in rollout(proxy, first, "status", expect=1).stdout
     assert stops(status("--feature", "Other", expect=1)) == {"reports"}
 
-    first.reconfigure(declaredFeatures={"custom": [{"name": "Other"}]})
+    first.reconfigure(
+        declaredFeatures={"custom": [{"name": "Other"}]}, rollout={"poolModes": {"bleu": "Audit"}}
+    )
+    assert 'did you mean "blue"' in rollout(proxy, first, "status", expect=1).stderr
     other = pod("p", PLAIN_IMAGE, annotations={"nodefit.io/declared-features": "Other"})
     assert first.filter(other, ["a"])[0] == []
     gate = 'kubernetes_feature_enabled{name="NodeDeclaredFeatures",stage="BETA"} 1\n'
@@ -319,7 +335,7 @@ def test_status_compares_replicas_and_components(plane, proxy, serve, tmp_path):
     assert waiting.terminate() == 2 and len(api.get("/api/v1/pods")["items"]) == 2
 
     del replies["/api/v1/nodes/a/proxy/metrics"]
-    replies["/api/v1/namespaces/default/pods/second:9090/proxy/metrics"] = lambda: "<html>"
+    replies["/api/v1/namespaces/default/pods/second:8889/proxy/metrics"] = lambda: "<html>"
     assert not stops(status(expect=2))
 
 
