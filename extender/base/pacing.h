@@ -23,13 +23,16 @@ class TokenBucket {
   TokenBucket(double per_second, double burst)
       : per_second_(per_second), burst_(burst), tokens_(burst) {}
 
-  // Takes the tokens if there are that many.
-  bool Take(absl::Time now, double tokens = 1) {
+  double Available(absl::Time now) {
     if (now > last_) {
       Give(std::min(absl::ToDoubleSeconds(now - last_), 1e6) * per_second_);
       last_ = now;
     }
-    if (tokens_ < tokens) return false;
+    return tokens_;
+  }
+  // Takes the tokens if there are that many.
+  bool Take(absl::Time now, double tokens = 1) {
+    if (Available(now) < tokens) return false;
     tokens_ -= tokens;
     return true;
   }

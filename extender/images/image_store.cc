@@ -32,6 +32,17 @@ size_t SpecBytes(const oci::Image& image, const ImageNeeds& needs) {
 
 }  // namespace
 
+absl::Duration RetryDelay(const absl::Status& failure, int failures,
+                          absl::Duration refresh_interval) {
+  absl::Duration longest = refresh_interval * 0.8;
+  // Pods are often created before the push has ended, and until it is seen they go unchecked.
+  constexpr int kEagerRetries = 60;
+  if (absl::IsNotFound(failure) && failures < kEagerRetries) {
+    longest = std::min(longest, absl::Seconds(4));
+  }
+  return Backoff(failures, absl::Seconds(1), longest);
+}
+
 // Guarded by the store's lock, except for the two constants.
 struct ImageStore::Entry {
   const ImageKey key;
@@ -273,7 +284,7 @@ void ImageStore::Finish(Entry& entry, const Result& result) {
     entry.next_refresh = entry.finished + interval * 0.6 + Jittered(interval * 0.2);
   } else {
     entry.failures = std::min(entry.failures + 1, 100);
-    entry.next_refresh = entry.finished + Backoff(entry.failures, absl::Seconds(1), interval * 0.8);
+    entry.next_refresh = entry.finished + RetryDelay(result.failure, entry.failures, interval);
   }
   if (before.pending || before.needs != entry.state.needs || before.failure != result.failure) {
     ++generation_;

@@ -21,6 +21,10 @@
 
 namespace nodefit::images {
 
+// How long to rest after that many failed look-ups in a row, of which `failure` was the last.
+absl::Duration RetryDelay(const absl::Status& failure, int failures,
+                          absl::Duration refresh_interval);
+
 // Caches look-ups, runs them on threads of its own, and refreshes the images in use. The lock is
 // never held across I/O. Thread-safe.
 class ImageStore : public ImageSource {

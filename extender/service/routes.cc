@@ -21,16 +21,6 @@ void CallMetrics::Count(const http::Exchange& exchange) {
   duration_.Observe(SteadyNow() - exchange.received);
 }
 
-bool WaitAllowance::Take() {
-  const std::lock_guard lock(mutex_);
-  return seconds_.Take(SteadyNow(), absl::ToDoubleSeconds(kLongestWait));
-}
-
-void WaitAllowance::GiveBack(absl::Duration unused) {
-  const std::lock_guard lock(mutex_);
-  seconds_.Give(std::max(0.0, absl::ToDoubleSeconds(unused)));
-}
-
 void StatusHandler::Handle(http::Exchange& exchange) {
   http::Response& response = exchange.response;
   if (exchange.path != "/healthz" && exchange.path != "/readyz" && exchange.path != "/metrics") {
@@ -54,17 +44,21 @@ void StatusHandler::Handle(http::Exchange& exchange) {
 ExtenderHandler::ExtenderHandler(Backend& backend)
     : StatusHandler(backend),
       verbs_(backend.images, &backend.slow_lane, *this, backend.registry),
-      routes_{{{"/filter", &verbs::Verbs::Filter, {backend.registry, "filter"}},
-               {"/prioritize", &verbs::Verbs::Prioritize, {backend.registry, "prioritize"}},
-               {"/preempt", &verbs::Verbs::Preempt, {backend.registry, "preempt"}}}} {}
+      routes_{
+          {{"/filter", &verbs::Verbs::Filter, {backend.registry, "filter"}, &backend.filter_waits},
+           {"/prioritize", &verbs::Verbs::Prioritize, {backend.registry, "prioritize"}},
+           {"/preempt",
+            &verbs::Verbs::Preempt,
+            {backend.registry, "preempt"},
+            &backend.preempt_waits}}},
+      refused_preemptions_(backend.registry.counter(
+          {"nodefit_refused_preemptions_total", "Preempt calls in which no candidate passed."})) {}
 
 void ExtenderHandler::Handle(http::Exchange& exchange) {
   for (Route& route : routes_) {
     if (route.path != exchange.path) continue;
     if (exchange.method != "POST") return exchange.response.SetText(405, "use POST");
-    if (exchange.resumed && route.answer == &verbs::Verbs::Filter) {
-      backend().waits.GiveBack(WaitAllowance::kLongestWait - (SteadyNow() - exchange.received));
-    }
+    if (exchange.resumed) route.waits->Charge(SteadyNow() - exchange.received);
     exchange_ = &exchange;
     put_off_ = false;
     const absl::Status status =
@@ -76,21 +70,30 @@ void ExtenderHandler::Handle(http::Exchange& exchange) {
   StatusHandler::Handle(exchange);
 }
 
-bool ExtenderHandler::PutOffFilter(const policy::Decision& decision) {
-  if (exchange_->resumed || !backend().images.ClaimWait(decision.pending_lookups()) ||
-      !backend().waits.Take()) {
-    return false;
-  }
-  backend().images.NotifyWhenDone(decision.pending_lookups(),
-                                  exchange_->Suspend(WaitAllowance::kLongestWait));
+bool ExtenderHandler::PutOff(const policy::Decision& decision, absl::Duration wait) {
+  if (wait == absl::ZeroDuration()) return false;
+  backend().images.NotifyWhenDone(decision.pending_lookups(), exchange_->Suspend(wait));
   return put_off_ = true;
 }
 
-// A Pod that preempt turns away cannot be woken, so this wait is longer, and always granted.
+bool ExtenderHandler::PutOffFilter(const policy::Decision& decision) {
+  return !exchange_->resumed && backend().images.ClaimWait(decision.pending_lookups()) &&
+         PutOff(decision, backend().filter_waits.Grant(SteadyNow()));
+}
+
 bool ExtenderHandler::PutOffPreempt(const policy::Decision& decision) {
-  if (exchange_->resumed) return false;
-  backend().images.NotifyWhenDone(decision.pending_lookups(), exchange_->Suspend(absl::Seconds(3)));
-  return put_off_ = true;
+  return !exchange_->resumed && PutOff(decision, backend().preempt_waits.Grant(SteadyNow()));
+}
+
+// The reply has no place for a reason, so the Pod's status says only that the nodes are full.
+void ExtenderHandler::PreemptRefused(const policy::Pod& pod, const policy::Decision& decision,
+                                     matcher::Slot first_candidate) {
+  refused_preemptions_.Increment();
+  if (backend().events == nullptr) return;
+  const policy::Decision::Cause cause = decision.CauseOf(first_candidate);
+  backend().events->Warn(pod, "PreemptionRefused", policy::NameOf(cause.reason),
+                         "nodefit allows no eviction on the nodes that the scheduler proposed: " +
+                             decision.Describe(cause));
 }
 
 void ExtenderHandler::Filtered(const policy::Pod& pod, const policy::Decision& decision,

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <array>
-#include <mutex>
 
-#include "extender/base/pacing.h"
 #include "extender/base/published.h"
 #include "extender/http/handler.h"
 #include "extender/pods/events.h"
 #include "extender/pods/waker.h"
+#include "extender/service/wait_allowance.h"
 #include "extender/verbs/verbs.h"
 
 namespace nodefit::service {
@@ -25,21 +24,6 @@ class CallMetrics {
   metrics::Histogram& duration_;
 };
 
-// Scheduling is serial, so while filter waits for a look-up no other Pod is placed. This keeps
-// all such waits within a tenth of the time. Thread-safe.
-class WaitAllowance {
- public:
-  static constexpr absl::Duration kLongestWait = absl::Milliseconds(100);
-
-  // Takes kLongestWait, if that much is left.
-  bool Take();
-  void GiveBack(absl::Duration unused);
-
- private:
-  std::mutex mutex_;
-  TokenBucket seconds_{0.1, 0.5};
-};
-
 // What the handlers of all workers share. It must outlive them.
 struct Backend {
   Published<cluster::View>& views;
@@ -49,7 +33,9 @@ struct Backend {
   // Null without a cluster.
   pods::Waker* waker = nullptr;
   pods::EventRecorder* events = nullptr;
-  WaitAllowance waits;
+  WaitAllowance filter_waits{absl::Milliseconds(100), absl::Milliseconds(500)};
+  // A Pod that preempt turns away cannot be woken, so these are longer.
+  WaitAllowance preempt_waits{absl::Seconds(3), absl::Seconds(6)};
 };
 
 // GET /healthz, /readyz and /metrics.
@@ -81,16 +67,21 @@ class ExtenderHandler : public StatusHandler, private verbs::Observer {
     absl::string_view path;
     absl::Status (verbs::Verbs::*answer)(absl::string_view, const cluster::View&, std::string&);
     CallMetrics metrics;
+    WaitAllowance* waits = nullptr;
   };
 
   bool PutOffFilter(const policy::Decision& decision) override;
   bool PutOffPreempt(const policy::Decision& decision) override;
   void Filtered(const policy::Pod& pod, const policy::Decision& decision,
                 const cluster::View& current, size_t offered, size_t passed) override;
+  void PreemptRefused(const policy::Pod& pod, const policy::Decision& decision,
+                      matcher::Slot first_candidate) override;
   bool MayPreempt(const policy::Pod& pod, const matcher::Bitmap& candidates) override;
+  bool PutOff(const policy::Decision& decision, absl::Duration wait);
 
   verbs::Verbs verbs_;
   std::array<Route, 3> routes_;
+  metrics::Counter& refused_preemptions_;
   http::Exchange* exchange_ = nullptr;  // The one being handled.
   bool put_off_ = false;
 };

@@ -31,7 +31,11 @@ absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, s
                  .Set("Pods", std::move(victims))
                  .Set("NumPDBViolations", Value::Integer(candidate.pdb_violations)));
   }
-  if (!kept.members().empty() && !observer_.MayPreempt(pod, slots)) kept = Value::Map();
+  if (!kept.members().empty()) {
+    if (!observer_.MayPreempt(pod, slots)) kept = Value::Map();
+  } else if (!request.candidates.empty()) {
+    observer_.PreemptRefused(pod, decision, view.index->Find(request.candidates.front().node));
+  }
   reply = doc::ToJson(Value::Map().Set("NodeNameToMetaVictims", std::move(kept)));
   return absl::OkStatus();
 }

@@ -22,6 +22,9 @@ class Observer {
   // Filter has passed `passed` of the `offered` nodes.
   virtual void Filtered(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
                         const cluster::View& /*view*/, size_t /*offered*/, size_t /*passed*/) {}
+  // Preempt has passed none of its candidates.
+  virtual void PreemptRefused(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
+                              matcher::Slot /*first_candidate*/) {}
   // Whether the Pod may evict from `candidates`, which fit it, or should look for a free node.
   virtual bool MayPreempt(const policy::Pod& /*pod*/, const matcher::Bitmap& /*candidates*/) {
     return true;

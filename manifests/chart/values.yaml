@@ -11,9 +11,11 @@ replicas: 2
 
 # nodefit's config file, without apiVersion and kind. A change takes effect without a restart.
 # The chart adds the release's namespace to exemptNamespaces, and derives schedulerNames,
-# waking.percentageOfNodesToScore and lookups.pullSecrets from the values below.
+# waking.percentageOfNodesToScore and lookups.pullSecrets from the values below. Setting one of
+# those here is refused as "false schema".
 config:
   mode: Enforce
+  # A list of your own replaces this one, so repeat these two.
   exemptNamespaces: [kube-system, node-feature-discovery]
 
 # Files to put beside the config, by name, for its specFile, caFile and gardener keys.

@@ -4,6 +4,12 @@ kind: KubeSchedulerConfiguration
 clientConnection:
   # kube-scheduler ignores --kubeconfig once it has --config.
   kubeconfig: /etc/kubernetes/scheduler.conf
+profiles:
+- schedulerName: default-scheduler
+  pluginConfig:
+  # By default preemption proposes a tenth of the nodes, and gives up if nodefit refuses those.
+  - name: DefaultPreemption
+    args: {minCandidateNodesPercentage: 100}
 extenders:
 - urlPrefix: http://127.0.0.1:8888
   filterVerb: filter

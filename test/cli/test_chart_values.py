@@ -43,7 +43,7 @@ def test_lint():
 
 def test_the_defaults(defaults):
     scheduler = config_of(defaults, "nodefit-scheduler")
-    assert scheduler["profiles"] == [{"schedulerName": "nodefit"}]
+    assert [each["schedulerName"] for each in scheduler["profiles"]] == ["nodefit"]
     assert scheduler["percentageOfNodesToScore"] == 100
     assert scheduler["extenders"][0]["ignorable"] is False
     assert find(defaults, "Deployment")["spec"]["replicas"] == 2
@@ -78,7 +78,8 @@ def test_scheduler_values_reach_both_programs_and_restart_the_pods(defaults):
     values = {"name": "picky", "ignorable": True, "percentageOfNodesToScore": 0}
     objects = render(scheduler=values, config={"waking": {"perSecond": 5}})
     scheduler = config_of(objects, "nodefit-scheduler")
-    assert scheduler["profiles"] == [{"schedulerName": "picky"}]
+    (static,) = yaml.safe_load((STATIC / "scheduler.yaml").read_text())["profiles"]
+    assert scheduler["profiles"] == [{**static, "schedulerName": "picky"}]
     assert scheduler["extenders"][0]["ignorable"] is True
     assert scheduler["percentageOfNodesToScore"] == 0
     assert config_of(objects)["schedulerNames"] == ["picky"]
@@ -171,6 +172,8 @@ def test_without_the_webhook_nothing_of_it_is_left():
     "values, named",
     [
         ({"image": {"repository": ""}}, "set image.repository"),
+        ({"image": {"repository": "r.test/nodefit@sha256:00"}}, "repository"),
+        ({"config": {"declaredFeatures": {"kubernetesVersion": 1.40}}}, "kubernetesVersion"),
         ({"replica": 3}, "replica"),
         ({"scheduler": {"percentageOfNodesToScore": 101}}, "percentageOfNodesToScore"),
         ({"scheduler": {"name": "default-scheduler"}}, "name"),

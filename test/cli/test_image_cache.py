@@ -52,6 +52,7 @@ def test_preempt_waits_for_the_look_up_and_offers_nothing_without_it(scripted, s
         server.wait_until("the call", lambda: scripted.count("/app/"))
         release.set()
         assert waiting.result() == ["vfio"]
+    assert server.metric("nodefit_refused_preemptions_total") == 1
 
 
 def test_unknown_is_neither_yes_nor_no(fleet, scripted, serve_fleet):

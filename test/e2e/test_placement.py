@@ -100,6 +100,12 @@ def test_preemption_evicts_only_on_a_fitting_node(plane, registry, start, node_c
     start(extender={"nodeCacheCapable": node_cache})
     api.create(ranked("nowhere", registry.push("gpu:1", module_spec("nvidia")), "high"))
     api.pending_message("nowhere", "Insufficient cpu")
+    uid = api.pod("nowhere")["metadata"]["uid"]
+    (event,) = wait_for(
+        "the Event",
+        lambda: [e for e in api.events("PreemptionRefused") if e["involvedObject"]["uid"] == uid],
+    )
+    assert "lack kernel.loadedmodule nvidia" in event["message"]
     api.create(ranked("urgent", registry.push("dpdk:1", module_spec("vfio_pci")), "high"))
     assert api.bound_node("urgent") == "vfio"
     names = {each["metadata"]["name"] for each in api.get("/api/v1/pods")["items"]}

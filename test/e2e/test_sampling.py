@@ -1,7 +1,10 @@
-"""Under the scheduler's default sampling, Pods find the one fitting node among 1,000."""
+"""Under the scheduler's default sampling, Pods find the one fitting node among many."""
 
 import time
 
+import yaml
+
+from harness.command import ROOT
 from harness.objects import module_spec, node, node_feature, pod
 from harness.process import wait_for
 from harness.serve import PLAIN_IMAGE
@@ -55,3 +58,22 @@ def test_the_one_fitting_node_is_found(plane, registry, serve, scheduler):
     assert counts[-1] - calls > 15
     assert server.metric("nodefit_wakes_total", cause="sample") - before <= 15
     assert "nodeName" not in api.pod("stuck")["spec"]
+
+
+def test_on_a_full_cluster_the_one_fitting_node_is_cleared(plane, registry, serve, scheduler):
+    api = plane.api
+    names = [f"node-{i:03}" for i in range(400)]
+    api.create_all(node(name, cpu="1") for name in names)
+    api.create_all(node_feature(name, *["vfio_pci"] * (name == "node-007")) for name in names)
+    api.create_all(pod(f"on-{name}", PLAIN_IMAGE, cpu="1", nodeName=name) for name in names)
+    server = serve("--kubeconfig", plane.kubeconfig, registries=[registry.settings])
+    shipped = yaml.safe_load((ROOT / "manifests/static-pod/scheduler.yaml").read_text())
+    scheduler(server.url, profiles=shipped["profiles"])
+    image = registry.push("dpdk:2", module_spec("vfio_pci"))
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    for rank in range(1, 5):
+        api.create({**kind, "metadata": {"name": f"rank-{rank}"}, "value": rank})
+        api.create(pod(f"urgent-{rank}", image, cpu="1", priorityClassName=f"rank-{rank}"))
+        assert api.bound_node(f"urgent-{rank}") == "node-007"
+    assert len(api.get("/api/v1/pods")["items"]) == len(names)
+    assert server.metric("nodefit_refused_preemptions_total") == 0

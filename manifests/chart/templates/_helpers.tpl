@@ -94,6 +94,10 @@ leaderElection:
 percentageOfNodesToScore: {{ .Values.scheduler.percentageOfNodesToScore | int }}
 profiles:
 - schedulerName: {{ .Values.scheduler.name | quote }}
+  pluginConfig:
+  # By default preemption proposes a tenth of the nodes, and gives up if nodefit refuses those.
+  - name: DefaultPreemption
+    args: {minCandidateNodesPercentage: 100}
 extenders:
 - urlPrefix: http://127.0.0.1:8888
   filterVerb: filter

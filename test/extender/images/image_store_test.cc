@@ -154,6 +154,13 @@ TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
   EXPECT_TRUE(store_->Get(app_).pending);
 }
 
+TEST(RetryDelay, StaysShortForAWhileOnlyIfTheImageIsMissing) {
+  const absl::Duration interval = absl::Minutes(1);
+  EXPECT_LE(RetryDelay(absl::NotFoundError(""), 20, interval), absl::Seconds(4));
+  EXPECT_GE(RetryDelay(absl::NotFoundError(""), 100, interval), absl::Seconds(24));
+  EXPECT_GE(RetryDelay(absl::UnavailableError(""), 20, interval), absl::Seconds(24));
+}
+
 TEST(DiskCache, NoCutOrChangedByteGivesAnotherImage) {
   const oci::Image image = ImageNeeding("vfio");
   const std::string bytes = EncodeCacheEntry("key", image);

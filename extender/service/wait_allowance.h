@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <mutex>
+
+#include "extender/base/pacing.h"
+
+namespace nodefit::service {
+
+// Scheduling is serial, so while a call waits for a look-up no other Pod is placed. This keeps
+// such waits within a tenth of the time, after a first `burst`. Thread-safe.
+class WaitAllowance {
+ public:
+  WaitAllowance(absl::Duration longest, absl::Duration burst)
+      : longest_(longest), seconds_(0.1, absl::ToDoubleSeconds(burst)) {}
+
+  // How long a call may wait now; zero if too little is left to be of use.
+  absl::Duration Grant(absl::Time now) {
+    constexpr absl::Duration kShortestWait = absl::Milliseconds(100);
+    const std::lock_guard lock(mutex_);
+    const absl::Duration left = absl::Seconds(seconds_.Available(now));
+    return left < kShortestWait ? absl::ZeroDuration() : std::min(left, longest_);
+  }
+
+  void Charge(absl::Duration waited) {
+    const std::lock_guard lock(mutex_);
+    seconds_.Give(-absl::ToDoubleSeconds(std::min(waited, longest_)));
+  }
+
+ private:
+  const absl::Duration longest_;
+  std::mutex mutex_;
+  TokenBucket seconds_;
+};
+
+}  // namespace nodefit::service
