@@ -116,6 +116,7 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process) {
   int status = 0;
   // The end of the output cannot be waited for: a helper may leave an agent behind that holds it.
   for (const absl::Time deadline = SteadyNow() + process.timeout; SteadyNow() < deadline;) {
+    if (process.cancelled != nullptr && *process.cancelled) return failure("cancelled");
     pollfd readable{output.reader(), POLLIN, 0};
     std::array<char, 16384> block;
     const ssize_t count = poll(&readable, 1, exited ? 0 : 20) > 0

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@ struct Subprocess {
   std::map<std::string, std::string> environment;  // Added to this process's own.
   std::string input;                               // At most 4 KiB.
   absl::Duration timeout = absl::Seconds(30);
+  const std::atomic<bool>* cancelled = nullptr;  // Once true, the process is killed.
 };
 
 struct SubprocessResult {

@@ -23,6 +23,14 @@
 namespace nodefit::cmd {
 namespace {
 
+oci::Platform PulledPlatform(const oci::Image& image, const oci::Platform& machine) {
+  const auto has = [&image](const oci::Platform& platform) {
+    return std::any_of(image.manifests.begin(), image.manifests.end(),
+                       [&](const auto& each) { return each.platform == platform; });
+  };
+  return !has(machine) && has(machine.Fallback()) ? machine.Fallback() : machine;
+}
+
 // The image's platforms, unless `wanted` is among them or either side is not known.
 std::set<std::string> OtherPlatformsOnly(const oci::Image& image, const oci::Platform& wanted) {
   std::set<std::string> platforms;
@@ -61,8 +69,9 @@ class ValidateNodeCommand : public Command {
       NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(spec_file_));
       return Check(std::move(bytes), spec_file_, inventory);
     }
-    NODEFIT_ASSIGN_OR_RETURN(const oci::Platform platform, WantedPlatform());
+    NODEFIT_ASSIGN_OR_RETURN(const oci::Platform machine, WantedPlatform());
     NODEFIT_ASSIGN_OR_RETURN(const oci::Image image, LookUp());
+    const oci::Platform platform = PulledPlatform(image, machine);
     if (const std::set<std::string> others = OtherPlatformsOnly(image, platform); !others.empty()) {
       if (json_) std::cout << "[]\n";
       (json_ ? std::cerr : std::cout)

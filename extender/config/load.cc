@@ -10,6 +10,7 @@
 #include "extender/base/digest.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
+#include "extender/base/pem.h"
 #include "extender/oci/machine_credentials.h"
 #include "matcher/capabilities/landscape.h"
 #include "matcher/doc/documents.h"
@@ -230,8 +231,8 @@ class ConfigParser {
       }
       if (!entry["caFile"].is_null()) {
         settings.ca_pem = FileOf(entry["caFile"]);
-        if (!absl::StrContains(settings.ca_pem, "-----BEGIN CERTIFICATE-----")) {
-          read_.Fail(entry["caFile"], "the file holds no PEM certificate");
+        if (!HoldsWholeCertificates(settings.ca_pem)) {
+          read_.Fail(entry["caFile"], "the file holds no PEM certificate, or a damaged one");
         }
       }
       if (!hosts.emplace(ReadHost(entry["host"]), std::move(settings)).second) {

@@ -380,6 +380,7 @@ class BeastServer : public Server {
         workers_(shared_.options.workers),
         acceptor_(workers_[0].events) {}
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): if the workers cannot be stopped, terminate.
   ~BeastServer() override {
     if (!workers_[0].thread.joinable()) return;
     shared_.draining = true;

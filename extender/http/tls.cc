@@ -49,6 +49,8 @@ absl::Status TlsIdentity::Reload() {
     if (SSL_CTX_load_verify_file(fresh.get(), files_.client_ca.c_str()) != 1) {
       return TlsError(files_.client_ca, "PEM certificates");
     }
+    // As in Go, an intermediate authority can be trusted without its root.
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(fresh.get()), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(fresh.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   }
   const std::lock_guard lock(mutex_);

@@ -22,10 +22,8 @@ bool ImageNeeds::HasTag(absl::string_view tag) const {
 
 const oci::Platform* ImageNeeds::PlatformFor(const oci::Platform& node) const {
   auto found = std::find(platforms.begin(), platforms.end(), node);
-  if (found == platforms.end() && (node.architecture == "amd64" || node.architecture == "arm64")) {
-    found = std::find(platforms.begin(), platforms.end(),
-                      oci::Platform{node.os, node.architecture == "amd64" ? "386" : "arm"});
-  }
+  if (found == platforms.end())
+    found = std::find(platforms.begin(), platforms.end(), node.Fallback());
   return found != platforms.end() ? &*found : nullptr;
 }
 

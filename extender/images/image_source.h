@@ -32,8 +32,7 @@ struct ImageNeeds {
   bool HasTag(absl::string_view tag) const;
   // The platform's own spec if it has one, else the whole image's; null for none.
   const matcher::Program* SpecFor(const oci::Platform& node) const;
-  // The platform that such a node would pull, or null. As in containerd, amd64 falls back to 386
-  // and arm64 to arm.
+  // The platform that such a node would pull, or null.
   const oci::Platform* PlatformFor(const oci::Platform& node) const;
 
   std::vector<oci::Platform> platforms;  // Sorted; empty if any is unknown.

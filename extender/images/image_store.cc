@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
@@ -254,7 +255,12 @@ void ImageStore::Run(const EntryPtr& entry) {
   result.failure = image.status();
   const bool changed = image.ok() && (result.image == nullptr || *image != *result.image);
   if (changed) {
-    const auto needs = compiler_.Compile(*image);
+    auto needs = compiler_.Compile(*image);
+    if (needs.ok() && SpecBytes(*image, **needs) > kMaxSpecBytesOfImage) {
+      needs =
+          absl::OutOfRangeError(absl::StrCat("its specs and compiled patterns exceed the limit of ",
+                                             kMaxSpecBytesOfImage >> 20, " MiB"));
+    }
     result = {needs.status(), std::make_shared<const oci::Image>(*std::move(image)),
               needs.value_or(nullptr)};
   }
@@ -301,26 +307,35 @@ void ImageStore::Finish(Entry& entry, const Result& result) {
   }
 }
 
-void ImageStore::Evict() {
+// Dropping a spec that is in use loses its last good result, so those go last. Among them room is
+// made at the cost of the largest, so that one tenant's specs do not push out everybody's.
+void ImageStore::Evict(absl::Time now) {
+  struct Candidate {
+    const Entry* entry;
+    size_t bytes;
+    size_t bytes_in_use;
+  };
+  std::vector<Candidate> candidates;
   size_t spec_bytes = 0;
   for (const auto& [name, entry] : entries_) {
-    if (entry->image != nullptr) spec_bytes += SpecBytes(*entry->image, *entry->state.needs);
-  }
-  if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
-  std::vector<EntryPtr> oldest_first;
-  for (const auto& [name, entry] : entries_) {
-    if (!entry->scheduled) oldest_first.push_back(entry);
-  }
-  std::sort(oldest_first.begin(), oldest_first.end(),
-            [](const EntryPtr& a, const EntryPtr& b) { return a->used < b->used; });
-  for (const EntryPtr& entry : oldest_first) {
     const size_t bytes =
         entry->image != nullptr ? SpecBytes(*entry->image, *entry->state.needs) : 0;
-    // Room for large specs is made at the cost of large specs, not of everybody's.
+    spec_bytes += bytes;
+    if (!entry->scheduled)
+      candidates.push_back({entry.get(), bytes, InUse(*entry, now) ? bytes : 0});
+  }
+  if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
+  const auto rank = [](const Candidate& each) {
+    return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - each.bytes_in_use, each.entry->used);
+  };
+  std::sort(candidates.begin(), candidates.end(),
+            [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
+  for (const auto& [entry, bytes, bytes_in_use] : candidates) {
+    // Small specs cannot pass the limit by themselves; large ones that are being refreshed may.
     const bool large = bytes > kMaxSpecBytes / kMaxEntries;
     if (entries_.size() <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;
     spec_bytes -= bytes;
-    entries_.erase(entry->name);
+    entries_.erase(entries_.find(entry->name));
   }
 }
 
@@ -338,7 +353,7 @@ void ImageStore::Maintain() {
       Enqueue(entry);
     }
   }
-  Evict();
+  Evict(now);
   entry_count_.Set(static_cast<double>(entries_.size()));
   lock.unlock();
 

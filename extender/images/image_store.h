@@ -31,6 +31,7 @@ class ImageStore : public ImageSource {
  public:
   static constexpr size_t kMaxEntries = 10'000;
   static constexpr size_t kMaxSpecBytes = size_t{32} << 20;
+  static constexpr size_t kMaxSpecBytesOfImage = size_t{8} << 20;
   static constexpr size_t kMaxThreads = 64;
 
   // Blocks. `previous` may be null.
@@ -61,7 +62,7 @@ class ImageStore : public ImageSource {
   void Enqueue(const EntryPtr& entry);
   EntryPtr TakeJob();
   bool InUse(const Entry& entry, absl::Time now) const;
-  void Evict();
+  void Evict(absl::Time now);
 
   void Work();
   void Run(const EntryPtr& entry);

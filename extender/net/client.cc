@@ -69,6 +69,7 @@ class Transfer {
       Set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
     }
     SetPem(CURLOPT_CAINFO_BLOB, tls.ca_pem);
+    if (tls.also_system_authorities) SetPem(CURLOPT_PROXY_CAINFO_BLOB, tls.ca_pem);
     SetPem(CURLOPT_SSLCERT_BLOB, tls.certificate_pem);
     SetPem(CURLOPT_SSLKEY_BLOB, tls.key_pem);
     Set(CURLOPT_SSL_VERIFYPEER, tls.insecure ? 0L : 1L);

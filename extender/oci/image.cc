@@ -18,6 +18,12 @@ Platform Platform::Of(absl::string_view os, absl::string_view architecture) {
   return platform;
 }
 
+Platform Platform::Fallback() const {
+  if (architecture == "amd64") return {os, "386"};
+  if (architecture == "arm64") return {os, "arm"};
+  return *this;
+}
+
 bool Image::HasArtifact() const {
   return !artifact.digest.empty() ||
          std::any_of(manifests.begin(), manifests.end(),

@@ -15,6 +15,9 @@ struct Platform {
 
   bool known() const { return !os.empty() && !architecture.empty(); }
   std::string ToString() const { return os + "/" + architecture; }
+  // What such a machine pulls if the image is not built for it: as in containerd, 386 for amd64 and
+  // arm for arm64. Otherwise itself.
+  Platform Fallback() const;
   auto operator<=>(const Platform& other) const = default;
 
   std::string os;

@@ -15,6 +15,14 @@
 namespace nodefit::oci {
 namespace {
 
+// Go, and so the kubelet, matches a field's name in any letter case.
+const doc::Value& GoField(const doc::Value& map, absl::string_view key) {
+  for (const doc::Value& member : map.members()) {
+    if (absl::EqualsIgnoreCase(member.key(), key)) return member;
+  }
+  return map[key];
+}
+
 struct KeyParts {
   explicit KeyParts(absl::string_view key) {
     if (!absl::ConsumePrefix(&key, "https://")) absl::ConsumePrefix(&key, "http://");
@@ -52,10 +60,11 @@ bool KeyMatches(absl::string_view key, const Reference& image) {
 absl::Status Keyring::Add(const doc::Value& auths, bool with_tokens) {
   absl::Status status;
   for (const doc::Value& entry : auths.members()) {
-    Credential credential{entry["username"].text(), entry["password"].text()};
-    if (!entry["auth"].text().empty()) {
+    Credential credential{GoField(entry, "username").text(), GoField(entry, "password").text()};
+    if (!GoField(entry, "auth").text().empty()) {
       std::string pair;
-      if (!absl::Base64Unescape(entry["auth"].text(), &pair) || !absl::StrContains(pair, ':')) {
+      if (!absl::Base64Unescape(GoField(entry, "auth").text(), &pair) ||
+          !absl::StrContains(pair, ':')) {
         status = absl::InvalidArgumentError(absl::StrCat("the auth of ", doc::Quoted(entry.key()),
                                                          " is not base64 of user:password"));
         continue;
@@ -63,8 +72,8 @@ absl::Status Keyring::Add(const doc::Value& auths, bool with_tokens) {
       credential = {pair.substr(0, pair.find(':')), pair.substr(pair.find(':') + 1)};
     }
     if (with_tokens) {
-      credential.identity_token = entry["identitytoken"].text();
-      credential.registry_token = entry["registrytoken"].text();
+      credential.identity_token = GoField(entry, "identitytoken").text();
+      credential.registry_token = GoField(entry, "registrytoken").text();
     }
     if (credential == Credential()) continue;
     const KeyParts parts(entry.key());
@@ -82,7 +91,7 @@ absl::Status Keyring::AddPullSecret(const doc::Value& secret) {
   const absl::StatusOr<doc::Value> config = doc::ParseJson(json);
   // The parser's own message may quote a password.
   if (!config.ok()) return absl::InvalidArgumentError("it is not valid JSON");
-  return Add(wrapped ? (*config)["auths"] : *config);
+  return Add(wrapped ? GoField(*config, "auths") : *config);
 }
 
 std::vector<Credential> Keyring::Find(const Reference& image) const {

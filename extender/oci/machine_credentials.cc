@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "extender/base/files.h"
+#include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/base/subprocess.h"
 #include "matcher/doc/documents.h"
@@ -19,12 +20,13 @@ using doc::Value;
 
 std::string Repository(const Reference& image) { return absl::StrCat(image.host, "/", image.path); }
 
-absl::Status AskHelper(const std::string& name, const Reference& image, absl::Time deadline,
-                       std::vector<Credential>& found) {
+absl::Status AskHelper(const std::string& name, const Reference& image,
+                       MachineCredentials::Patience patience, std::vector<Credential>& found) {
   const Subprocess helper{
       .argv = {"docker-credential-" + name, "get"},
       .input = image.host == kDockerHub ? "https://index.docker.io/v1/" : image.host,
-      .timeout = deadline - SteadyNow()};
+      .timeout = patience.deadline - SteadyNow(),
+      .cancelled = patience.cancelled};
   NODEFIT_ASSIGN_OR_RETURN(const SubprocessResult result, Run(helper));
   if (result.exit_status != 0) {
     if (absl::StrContains(result.output, "credentials not found")) return absl::OkStatus();
@@ -38,26 +40,6 @@ absl::Status AskHelper(const std::string& name, const Reference& image, absl::Ti
   found.push_back(user == "<token>" ? Credential{.identity_token = secret}
                                     : Credential{user, secret});
   return absl::OkStatus();
-}
-
-absl::Status AskDockerConfig(const std::string& path, const Reference& image, absl::Time deadline,
-                             std::vector<Credential>& found) {
-  if (path.empty()) return absl::OkStatus();
-  absl::StatusOr<std::string> bytes = ReadFile(path);
-  if (!bytes.ok()) return absl::IsNotFound(bytes.status()) ? absl::OkStatus() : bytes.status();
-  // The parser's own message may quote a password.
-  const absl::StatusOr<Value> config = doc::ParseDocument(*std::move(bytes), path);
-  if (!config.ok()) return absl::InvalidArgumentError(path + ": it is not valid JSON");
-  std::string helper = (*config)["credsStore"].text();
-  for (const Value& entry : (*config)["credHelpers"].members()) {
-    if (KeyMatches(entry.key(), image)) helper = entry.text();
-  }
-  absl::Status status;
-  if (!helper.empty()) status = AskHelper(helper, image, deadline, found);
-  Keyring keyring;
-  status.Update(doc::WithContext(path, keyring.Add((*config)["auths"], /*with_tokens=*/true)));
-  for (Credential& credential : keyring.Find(image)) found.push_back(std::move(credential));
-  return status;
 }
 
 }  // namespace
@@ -92,14 +74,22 @@ absl::StatusOr<std::vector<CredentialProvider>> ParseCredentialProviders(
 }
 
 absl::Status MachineCredentials::Find(const Settings& settings, const Reference& image,
-                                      absl::Time deadline, std::vector<Credential>& found) {
-  absl::Status status = AskDockerConfig(settings.docker_config_file, image, deadline, found);
+                                      Patience patience, std::vector<Credential>& found) {
+  std::vector<const CredentialProvider*> providers;
   for (const CredentialProvider& provider : settings.credential_providers) {
-    if (std::none_of(provider.match_images.begin(), provider.match_images.end(),
-                     [&](const std::string& key) { return KeyMatches(key, image); })) {
-      continue;
+    if (std::any_of(provider.match_images.begin(), provider.match_images.end(),
+                    [&](const std::string& key) { return KeyMatches(key, image); })) {
+      providers.push_back(&provider);
     }
-    const absl::StatusOr<Keyring> keyring = AskProvider(provider, image, deadline);
+  }
+  // A source that hangs leaves time for those after it.
+  auto next_share = [&patience, sources = std::ssize(providers) + 1]() mutable {
+    const absl::Time now = SteadyNow();
+    return Patience{now + (patience.deadline - now) / sources--, patience.cancelled};
+  };
+  absl::Status status = AskDockerConfig(settings.docker_config_file, image, next_share(), found);
+  for (const CredentialProvider* provider : providers) {
+    const absl::StatusOr<Keyring> keyring = AskProvider(*provider, image, next_share());
     status.Update(keyring.status());
     if (!keyring.ok()) continue;
     for (Credential& credential : keyring->Find(image)) found.push_back(std::move(credential));
@@ -107,9 +97,50 @@ absl::Status MachineCredentials::Find(const Settings& settings, const Reference&
   return status;
 }
 
+absl::Status MachineCredentials::AskDockerConfig(const std::string& path, const Reference& image,
+                                                 Patience patience,
+                                                 std::vector<Credential>& found) {
+  if (path.empty()) return absl::OkStatus();
+  absl::StatusOr<std::string> bytes = ReadFile(path);
+  if (!bytes.ok()) return absl::IsNotFound(bytes.status()) ? absl::OkStatus() : bytes.status();
+  // The parser's own message may quote a password.
+  const absl::StatusOr<Value> config = doc::ParseDocument(*std::move(bytes), path);
+  if (!config.ok()) return absl::InvalidArgumentError(path + ": it is not valid JSON");
+  std::string helper = (*config)["credsStore"].text();
+  for (const Value& entry : (*config)["credHelpers"].members()) {
+    if (KeyMatches(entry.key(), image)) helper = entry.text();
+  }
+  absl::Status status;
+  if (!helper.empty()) status = AskHelperUnlessHung(helper, image, patience, found);
+  Keyring keyring;
+  status.Update(doc::WithContext(path, keyring.Add((*config)["auths"], /*with_tokens=*/true)));
+  for (Credential& credential : keyring.Find(image)) found.push_back(std::move(credential));
+  return status;
+}
+
+// A credsStore is asked for every image, so one that hangs would use up the time of all look-ups.
+absl::Status MachineCredentials::AskHelperUnlessHung(const std::string& name,
+                                                     const Reference& image, Patience patience,
+                                                     std::vector<Credential>& found) {
+  if (const std::lock_guard lock(mutex_);
+      hung_until_.contains(name) && SteadyNow() < hung_until_[name]) {
+    return absl::UnavailableError(
+        absl::StrCat("docker-credential-", name, ": it lately gave no answer"));
+  }
+  const absl::Time start = SteadyNow();
+  absl::Status status = AskHelper(name, image, patience, found);
+  // One that was left under a second is not to blame.
+  if (!status.ok() && SteadyNow() >= std::max(patience.deadline, start + absl::Seconds(1))) {
+    Log(LogLevel::kWarning, "a credential helper is left out for a while",
+        {{"error", status.message()}});
+    const std::lock_guard lock(mutex_);
+    hung_until_[name] = SteadyNow() + absl::Seconds(10);
+  }
+  return status;
+}
+
 absl::StatusOr<Keyring> MachineCredentials::AskProvider(const CredentialProvider& provider,
-                                                        const Reference& image,
-                                                        absl::Time deadline) {
+                                                        const Reference& image, Patience patience) {
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(answers_,
@@ -126,7 +157,8 @@ absl::StatusOr<Keyring> MachineCredentials::AskProvider(const CredentialProvider
                                              .SetText("apiVersion", provider.api_version)
                                              .SetText("kind", "CredentialProviderRequest")
                                              .SetText("image", Repository(image))),
-                    .timeout = deadline - SteadyNow()};
+                    .timeout = patience.deadline - SteadyNow(),
+                    .cancelled = patience.cancelled};
   plugin.argv.insert(plugin.argv.end(), provider.args.begin(), provider.args.end());
   NODEFIT_ASSIGN_OR_RETURN(const std::string output, RunForOutput(plugin));
   const Value reply = doc::ParseJson(output).value_or(Value());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <string>
@@ -22,9 +23,14 @@ absl::StatusOr<std::vector<CredentialProvider>> ParseCredentialProviders(
 // helpers, and kubelet credential-provider plugins. Thread-safe.
 class MachineCredentials {
  public:
+  struct Patience {
+    absl::Time deadline;
+    const std::atomic<bool>* cancelled = nullptr;
+  };
+
   // Appends what the sources hold for `image`. One that fails does not keep the others from being
   // asked; its error is returned.
-  absl::Status Find(const Settings& settings, const Reference& image, absl::Time deadline,
+  absl::Status Find(const Settings& settings, const Reference& image, Patience patience,
                     std::vector<Credential>& found);
 
   // Has the plugins asked afresh, after a registry has refused what they gave. Returns whether
@@ -38,12 +44,17 @@ class MachineCredentials {
     absl::Time expires;
   };
 
+  absl::Status AskDockerConfig(const std::string& path, const Reference& image, Patience patience,
+                               std::vector<Credential>& found);
+  absl::Status AskHelperUnlessHung(const std::string& name, const Reference& image,
+                                   Patience patience, std::vector<Credential>& found);
   absl::StatusOr<Keyring> AskProvider(const CredentialProvider& provider, const Reference& image,
-                                      absl::Time deadline);
+                                      Patience patience);
 
   std::mutex mutex_;
   // By the image, registry or "" that the answer is for, and the plugin.
   std::map<std::pair<std::string, std::string>, Answer> answers_;
+  std::map<std::string, absl::Time> hung_until_;  // By helper.
 };
 
 }  // namespace nodefit::oci

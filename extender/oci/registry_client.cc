@@ -7,6 +7,15 @@
 #include "extender/oci/repository.h"
 
 namespace nodefit::oci {
+namespace {
+
+// As a registry looks from a cluster that is meant to use only its mirror.
+bool IsOutOfReach(const absl::Status& failure) {
+  return absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure) ||
+         absl::IsFailedPrecondition(failure);
+}
+
+}  // namespace
 
 absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Reference& reference,
                                              const LookUpOptions& options) {
@@ -20,6 +29,7 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
   Reference wanted = reference;
   std::optional<Image> without_artifact;
   absl::Status failure;
+  absl::Status withheld;  // From a later host that is there, and may have the artifact.
   for (size_t i = 0; i < hosts.size(); ++i) {
     // A mirror that hangs leaves time for the hosts after it.
     const absl::Time now = SteadyNow();
@@ -34,14 +44,19 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
         LookUpAt(context, wanted, hosts[i] == reference.host ? "" : reference.host, options);
     if (!image.ok()) {
       if (failure.ok() || !absl::IsNotFound(image.status())) failure = image.status();
+      if (without_artifact && !absl::IsNotFound(image.status()) && !IsOutOfReach(image.status())) {
+        withheld = image.status();
+      }
       continue;
     }
     if (image->HasArtifact()) return image;
     // Copying an image often drops its artifacts, so the next host is asked about the same one.
     wanted.digest = image->digest;
     without_artifact = *std::move(image);
+    withheld = absl::OkStatus();
   }
   if (!without_artifact) return failure;
+  if (!withheld.ok()) return withheld;
   const bool may_have_lost_artifact =
       !failure.ok() && !absl::IsNotFound(failure) && options.previous != nullptr &&
       options.previous->digest == without_artifact->digest && options.previous->HasArtifact();
@@ -58,7 +73,8 @@ absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
   // A helper that hangs leaves time to try without it.
   const absl::Time now = SteadyNow();
   const absl::Status sources = machine_credentials_.Find(
-      context.settings, reference, now + (context.deadline - now) / 2, credentials);
+      context.settings, reference, {now + (context.deadline - now) / 2, context.cancelled},
+      credentials);
   credentials.emplace_back();
 
   absl::Status first_refusal;

@@ -3,11 +3,13 @@
 import json
 import os
 import socket
+from pathlib import Path
 
 import pytest
 
 from harness.certs import Authority
 from harness.lookups import NODES, RDMA, VFIO, passing, reason, write_program
+from harness.objects import pod
 from harness.scripted_registry import ScriptedRegistry, basic, digest_of
 from harness.tunnel import Tunnel
 
@@ -175,6 +177,56 @@ def test_mirrors_are_tried_in_order(fleet, scripted):
     assert fleet.fitting(image) == ["rdma"]
 
 
+@pytest.mark.parametrize("status, fails", [(403, True), (429, True), (404, False), (503, False)])
+def test_a_mirrors_none_stands_only_if_the_registry_is_away(fleet, scripted, status, fails):
+    mirror = fleet.add_registry()
+    scripted.settings["mirrors"] = [mirror.host]
+    image = scripted.push("app:1", VFIO)
+    mirror.push("app:1")
+    scripted.fail("", status, {"Retry-After": "60"})
+    if fails:
+        assert f"answered {status}" in fleet.failure(image)
+    else:
+        assert fleet.fitting(image) == NODES
+
+
+def test_a_ca_file_that_is_cut_short_is_refused(fleet, tmp_path):
+    registry = fleet.add_registry(tls=True)
+    image = registry.push("app:1", VFIO)
+    whole = Path(registry.settings["caFile"]).read_text()
+    registry.settings["caFile"] = str(tmp_path / "cut.pem")
+    for text in ("", whole[:200], whole + whole[:200]):
+        (tmp_path / "cut.pem").write_text(text)
+        assert "or a damaged one" in fleet.failure(image)
+
+
+def test_a_hung_helper_spares_plugins_later_look_ups_and_the_exit(
+    private, serve_fleet, docker, tmp_path
+):
+    write_program(
+        tmp_path / "docker-credential-fake",
+        "print('run', file=open(here / 'runs', 'a'), flush=True); import time; time.sleep(600)",
+    )
+    version = "credentialprovider.kubelet.k8s.io/v1"
+    auth = {private.host: {"username": "alice", "password": PASSWORD}}
+    reply = {"kind": "CredentialProviderResponse", "apiVersion": version, "auth": auth}
+    write_program(tmp_path / "provider", f"print(json.dumps({reply!r}))")
+    providers = [{"name": "provider", "apiVersion": version, "matchImages": [private.host]}]
+    file = tmp_path / "providers.yaml"
+    file.write_text(json.dumps({"kind": "CredentialProviderConfig", "providers": providers}))
+    plugins = {"credentialProviders": {"configFile": str(file), "binDir": str(tmp_path)}}
+    env = docker(credsStore="fake")
+    server = serve_fleet(env=env, lookups=plugins)
+    for name in ("one", "two"):
+        assert passing(server, private.push(f"{name}:1", VFIO)) == ["vfio"]
+    assert (tmp_path / "runs").read_text() == "run\n"
+
+    patient = serve_fleet(env=env, lookups={"timeout": "30m"})
+    patient.call("filter", {"Pod": pod("app", private.push("three:1")), "NodeNames": NODES})
+    patient.wait_until("the helper", lambda: (tmp_path / "runs").read_text() == "run\n" * 2)
+    assert patient.terminate() == 0
+
+
 def test_a_withdrawn_artifact_is_noticed_behind_a_mirror_without_the_image(
     fleet, scripted, serve_fleet
 ):
@@ -186,15 +238,17 @@ def test_a_withdrawn_artifact_is_noticed_behind_a_mirror_without_the_image(
     server.wait_until("the refresh", lambda: passing(server, image) == NODES)
 
 
-@pytest.mark.parametrize("by_environment", [False, True])
-def test_a_proxy_carries_the_calls(fleet, tmp_path, closing, by_environment):
+@pytest.mark.parametrize("by_environment, tls", [(False, False), (True, False), (False, True)])
+def test_a_proxy_carries_the_calls(fleet, tmp_path, closing, by_environment, tls):
     class Named(Authority):
         def issue(self, name):
             return super().issue(name, alt="DNS:registry.test")
 
-    registry = closing(ScriptedRegistry(Named(tmp_path)))
+    authority = Named(tmp_path)
+    registry = closing(ScriptedRegistry(authority))
     registry.push("app:1", VFIO)
-    proxy = closing(Tunnel(registry.server_port))
+    identity = Authority.issue(authority, "proxy") if tls else None
+    proxy = closing(Tunnel(registry.server_port, identity))
     settings = {**registry.settings, "host": "registry.test"}
     env = {"HTTPS_PROXY": proxy.url} if by_environment else {}
     settings |= {} if by_environment else {"proxy": proxy.url}

@@ -34,7 +34,8 @@ def read_reply(connection):
 
 
 def test_mutual_tls_follows_its_files(serve_fleet, tmp_path):
-    old, new = Authority(tmp_path, "old"), Authority(tmp_path, "new")
+    old = Authority(tmp_path, "old")
+    new = Authority(tmp_path, "intermediate", parent=Authority(tmp_path, "root"))
     clients = {each: each.issue("client") for each in (old, new)}
     files = [tmp_path / name for name in ("tls.crt", "tls.key", "client-ca.crt")]
 
@@ -44,6 +45,7 @@ def test_mutual_tls_follows_its_files(serve_fleet, tmp_path):
 
     def accepted(trusted, client):
         context = ssl.create_default_context(cafile=trusted.cert)
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         if client:
             context.load_cert_chain(*clients[client])
         connection = http.client.HTTPSConnection("127.0.0.1", server.port, context=context)

@@ -123,3 +123,11 @@ def test_credentials_from_standard_input(shelf, validate, flags, authorization):
     validate(expect=2)
     assert "mistyped" not in validate(*flags, stdin="mistyped", expect=2).stderr
     assert "standard input" in validate(*flags, stdin="", expect=2).stderr
+
+
+def test_an_amd64_machine_takes_a_386_image_and_its_spec(shelf, validate):
+    child = shelf.sif("386")
+    entry = {**child, "platform": {"os": "linux", "architecture": "386"}}
+    shelf.tag(shelf.manifest(INDEX, manifests=[entry]))
+    shelf.attach(child, AVX)
+    assert validate("--platform", "linux/amd64").stdout.endswith("\nCompatible.\n")

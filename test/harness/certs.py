@@ -6,10 +6,11 @@ from harness.process import run
 
 
 class Authority:
-    def __init__(self, folder: Path, name: str = "ca") -> None:
+    def __init__(self, folder: Path, name: str = "ca", parent: "Authority | None" = None) -> None:
         self.folder = folder
         self.name = name
-        self.cert, self.key = self._create(name, f"/CN={name}")
+        signer: tuple[object, ...] = ("-CA", parent.cert, "-CAkey", parent.key) if parent else ()
+        self.cert, self.key = self._create(name, f"/CN={name}", *signer)
 
     def issue(self, name: str, subject: str = "", alt: str = "IP:127.0.0.1") -> tuple[Path, Path]:
         """The certificate and key files of a server or client."""

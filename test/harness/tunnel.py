@@ -2,13 +2,14 @@
 
 import select
 import socket
+from pathlib import Path
 
 from harness.loopback import Call, LoopbackServer
 
 
 class Tunnel(LoopbackServer):
-    def __init__(self, port: int) -> None:
-        super().__init__(self._connect, None)
+    def __init__(self, port: int, tls: tuple[Path, Path] | None = None) -> None:
+        super().__init__(self._connect, tls)
         self.target_port = port
         self.asked_for: set[str] = set()
 

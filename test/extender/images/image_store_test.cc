@@ -154,6 +154,28 @@ TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
   EXPECT_TRUE(store_->Get(app_).pending);
 }
 
+TEST_F(ImageStoreTest, TheLargestSpecsMakeRoomAndOneImageCannotTakeItAll) {
+  const auto padded = [](size_t bytes, size_t platforms) {
+    oci::Image image = ImageNeeding("a");
+    image.artifact.spec += "\n#" + std::string(bytes, 'x');
+    image.manifests.resize(platforms, {{"linux", "arm64"}, "sha256:arm", image.artifact});
+    return image;
+  };
+  config_.lookups.refresh_interval = absl::Hours(1);
+  Answer(padded(10'000, 1));
+  Start();
+  Settled(app_);
+  Answer(padded(1'000'000, 9));
+  EXPECT_EQ(Settled(KeyOf("a.test/huge")).failure.message(),
+            "its specs and compiled patterns exceed the limit of 8 MiB");
+  Answer(padded(1'000'000, 8));
+  for (int i = 0; i < 5; ++i) Settled(KeyOf(absl::StrCat("a.test/", i)));
+  registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
+  EXPECT_TRUE(Eventually(
+      [&] { return absl::StrContains(registry_.Scrape(), "\nnodefit_image_cache_entries 6\n"); }));
+  EXPECT_FALSE(store_->Get(app_).pending);
+}
+
 TEST(RetryDelay, StaysShortForAWhileOnlyIfTheImageIsMissing) {
   const absl::Duration interval = absl::Minutes(1);
   EXPECT_LE(RetryDelay(absl::NotFoundError(""), 20, interval), absl::Seconds(4));

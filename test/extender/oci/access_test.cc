@@ -90,7 +90,7 @@ TEST(Keyring, GivesEveryMatchOfBothSecretTypesMostSpecificFirst) {
                       "a.test": {"username": "outranked", "auth": "YjpjOmQ"},
                       "a.test/te": {"identitytoken": "ignored"}}})"))
                   .ok());
-  const std::string legacy = R"({"a.test/team": {"username": "u", "password": "p"}})";
+  const std::string legacy = R"({"a.test/team": {"Username": "u", "PASSWORD": "p"}})";
   ASSERT_TRUE(keyring.AddPullSecret(PullSecret("dockercfg", legacy)).ok());
   ASSERT_TRUE(keyring.AddPullSecret(PullSecret("tls", legacy)).ok());
   EXPECT_TRUE(keyring.Find(Must(Reference::Parse("a.test/team/app"))) ==
