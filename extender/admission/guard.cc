@@ -51,23 +51,25 @@ class Hearing {
     std::set<std::string> needed(requests->declared_features.begin(),
                                  requests->declared_features.end());
     for (const std::string& name : AnnotatedBefore()) needed.erase(name);
-    for (const std::string& name : config_.declared.draining) {
-      if (!needed.contains(name)) continue;
-      return absl::StrCat("the feature ", name, " is being rolled back; no new Pod may need it");
-    }
-
-    const bool pinned = review_.creates() && !pod_.node_name.empty();
-    if (pinned || !requests->tags.empty()) {
-      if (std::string objection = Decide(change, pinned); !objection.empty()) return objection;
-    }
-    if (review_.creates() || pod_.node_name.empty()) return "";
-    if (config_.declared.infer) {
+    const bool updates_bound_pod = !review_.creates() && !pod_.node_name.empty();
+    if (updates_bound_pod && config_.declared.infer) {
       for (std::string& name : config_.declared.catalog.ForUpdate(review_.old_pod(), review_.pod(),
                                                                   view_.KubernetesVersion())) {
         needed.insert(std::move(name));
       }
     }
-    return CheckDeclared(std::move(needed));
+    for (const std::string& name : config_.declared.draining) {
+      if (!needed.contains(name)) continue;
+      return absl::StrCat("the feature ", name,
+                          " is being rolled back; no new Pod or change may need it");
+    }
+
+    const bool pinned = review_.creates() && !pod_.node_name.empty();
+    const bool may_drain = review_.creates() && !config_.declared.draining.empty();
+    if (pinned || may_drain || !requests->tags.empty()) {
+      if (std::string objection = Decide(change, pinned); !objection.empty()) return objection;
+    }
+    return updates_bound_pod ? CheckDeclared(std::move(needed)) : "";
   }
 
   // The Pod with only what this request brings, so that an old mistake blocks no other change.
@@ -89,11 +91,13 @@ class Hearing {
         review_.old_pod()["metadata"]["annotations"][policy::kDeclaredAnnotation].text());
   }
 
-  // What needs the Pod's images: whether they have its tags, and whether its node fits them.
+  // What needs the Pod's images: whether they have its tags, need a draining feature, and fit its
+  // node.
   std::string Decide(const policy::Pod& pod, bool pinned) {
     const policy::Decision decision = decider_.Decide(pod, view_);
     ruling_.pending_lookups = decision.pending_lookups();
-    if (decision.hold() == policy::Reason::kInvalidAnnotation) {
+    if (decision.hold() == policy::Reason::kInvalidAnnotation ||
+        (decision.hold() == policy::Reason::kDraining && review_.creates())) {
       return decision.Describe(decision.CauseOf(slot_));
     }
     const auto mismatch = pinned ? decision.KnownMismatch(slot_) : std::nullopt;

@@ -174,6 +174,8 @@ class RolloutStatusCommand : public Command {
       if (feature.empty()) continue;
       NODEFIT_RETURN_IF_ERROR(rollout::CheckFeature(feature, *session.view));
     }
+    if (!options_.core.config_file.empty())
+      criteria_.fingerprint = session.view->config->fingerprint;
     NODEFIT_ASSIGN_OR_RETURN(const rollout::Evidence evidence, Gather(session, components));
     const std::vector<Gate> gates = rollout::JudgeGates(evidence, criteria_);
     const Value status = StatusAsValue(evidence, gates, *session.view->config);
@@ -224,7 +226,13 @@ class RolloutStatusCommand : public Command {
     if (!probe_.feature.empty()) {
       probe_.timeout = absl::Seconds(probe_seconds_);
       const auto pools = criteria_.pools.empty() ? rollout::PoolNames(index) : criteria_.pools;
+      const std::optional<double> calls = rollout::CountFilterCalls(session.api(), endpoints);
       NODEFIT_ASSIGN_OR_RETURN(evidence.probes, rollout::RunProbes(session, pools, probe_));
+      // Once a whole pool has the feature, a scheduler without nodefit would place a probe as well.
+      const bool bypassed = calls && calls == rollout::CountFilterCalls(session.api(), endpoints);
+      for (rollout::Probe& probe : evidence.probes) {
+        if (bypassed && probe.problem.empty()) probe.problem = "its scheduler did not call nodefit";
+      }
     }
     return evidence;
   }

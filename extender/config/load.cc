@@ -149,7 +149,8 @@ class ConfigParser {
   matcher::DeclaredFeature ReadCustomFeature(const Value& entry) {
     read_.Map(entry, {"name", "when", "maxVersion"});
     matcher::DeclaredFeature feature{.name = read_.RequiredText(entry, "name"),
-                                     .max_version = ReadVersion(entry["maxVersion"])};
+                                     .max_version = ReadVersion(entry["maxVersion"]),
+                                     .custom = true};
     if (!matcher::IsDeclaredFeatureName(feature.name)) {
       read_.Fail(entry["name"], "expected a name such as MyFeature or MyFeature/part");
     }

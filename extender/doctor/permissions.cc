@@ -18,7 +18,8 @@ struct Permission {
   std::string name;
 };
 
-std::vector<Permission> PermissionsFor(const config::Config& config, const std::string& state_ns) {
+std::vector<Permission> PermissionsFor(const config::Config& config, const std::string& state_ns,
+                                       bool state_exists) {
   constexpr Finding::Level kFailure = Finding::Level::kFailure;
   constexpr Finding::Level kWarning = Finding::Level::kWarning;
   constexpr const char* kNeverReady = "nodefit never becomes ready";
@@ -28,7 +29,7 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
       {{"list", "watch"}, "nodes", kNeverReady, kFailure},
       {{"list", "watch"}, "nodefeatures", kNeverReady, kFailure, "nfd.k8s-sigs.io"},
       {{"list", "watch"}, "pods", "images are not prefetched, and drift is not reported"},
-      {{"create"}, "events", "failed look-ups and drift raise no Event"},
+      {{"create"}, "events", "failed look-ups, refused preemptions and drift raise no Event"},
       {{"get"},
        "configmaps",
        "no Pod that needs a declared feature is placed",
@@ -36,8 +37,9 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
        "",
        state_ns,
        state},
-      {{"update"}, "configmaps", kUnshared, kWarning, "", state_ns, state},
-      {{"create"}, "configmaps", kUnshared, kWarning, "", state_ns}};
+      {{"update"}, "configmaps", kUnshared, kWarning, "", state_ns, state}};
+  if (!state_exists)
+    needed.push_back({{"create"}, "configmaps", kUnshared, kWarning, "", state_ns});
   if (config.waking.enabled) {
     needed.push_back({{"patch"}, "pods", "a rejected Pod waits up to five minutes for a retry"});
   }
@@ -89,8 +91,11 @@ std::vector<Finding> CheckPermissions(kube::ApiClient& api, const config::Config
   std::string state_ns = config.rollout.state_namespace;
   if (state_ns.empty()) state_ns = self ? api.connection().default_namespace : account.ns;
 
+  const bool state_exists =
+      api.Get(kube::CorePath(state_ns, "configmaps", config.rollout.state_name)).ok();
+
   std::vector<Finding> findings;
-  for (const Permission& permission : PermissionsFor(config, state_ns)) {
+  for (const Permission& permission : PermissionsFor(config, state_ns, state_exists)) {
     std::vector<absl::string_view> denied;
     for (const char* verb : permission.verbs) {
       const absl::StatusOr<bool> allowed = IsAllowed(api, account, permission, verb);

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "matcher/doc/text.h"
+#include "matcher/features/names.h"
 
 namespace nodefit::policy {
 namespace {
@@ -71,6 +72,25 @@ class Decider::Builder {
     decision_.hold_text_ = std::move(text);
   }
 
+  void HoldForDraining(const std::string& feature) {
+    Hold(Reason::kDraining, absl::StrCat("nodefit places no new Pod that needs the feature ",
+                                         feature, ", which is being rolled back"));
+  }
+
+  // A spec that has a way to do without the feature holds no Pod.
+  void CheckDraining(const images::ImageNeeds& needs) {
+    for (const std::string& name : config_.declared.draining) {
+      const auto needs_it = [&](const images::ProgramPtr& spec) {
+        return spec->AlwaysRequires(matcher::kDeclaredFeatures, name, decision_.tags_);
+      };
+      if ((needs.spec == nullptr || needs_it(needs.spec)) &&
+          std::all_of(needs.platform_specs.begin(), needs.platform_specs.end(),
+                      [&](const auto& each) { return needs_it(each.second); })) {
+        HoldForDraining(name);
+      }
+    }
+  }
+
   const matcher::VerdictTable& Require(const CheckPtr& check, std::string needed_by) {
     decision_.requirements_.push_back({decider_.Verdicts(check, view_), std::move(needed_by)});
     const matcher::VerdictTable& table = *decision_.requirements_.back().table;
@@ -88,9 +108,7 @@ class Decider::Builder {
     decision_.declared_features_ = std::move(requests->declared_features);
     for (const std::string& name : config_.declared.draining) {
       const std::vector<std::string>& needed = decision_.declared_features_;
-      if (std::find(needed.begin(), needed.end(), name) == needed.end()) continue;
-      Hold(Reason::kDraining, absl::StrCat("nodefit places no new Pod that needs the feature ",
-                                           name, ", which is being rolled back"));
+      if (std::find(needed.begin(), needed.end(), name) != needed.end()) HoldForDraining(name);
     }
     if (!decision_.declared_features_.empty()) {
       decision_.constrained_ = true;
@@ -121,6 +139,7 @@ class Decider::Builder {
     }
     if (config_.check_platform && !needs->platforms.empty()) Require(PlatformCheck(needs), name);
     if (needs->HasSpec()) {
+      CheckDraining(*needs);
       decision_.constrained_ = true;
       const matcher::VerdictTable& table =
           Require(SpecCheck(needs, decision_.tags_, image.rule.require_spec), name);

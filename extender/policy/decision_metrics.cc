@@ -101,7 +101,10 @@ void DecisionMetrics::CountNodes(const Decision& decision, const matcher::Bitmap
     AddTo(*rejections_[reason][mode], by_reason[reason]);
   }
   const matcher::VerdictTable& groups = decision.groups();
-  if (!groups.complete()) return;
+  // A wait that passes by itself says nothing about a pool.
+  const bool passing =
+      decision.hold() == Reason::kLookupPending || decision.hold() == Reason::kUnsynced;
+  if (passing || !groups.complete()) return;
   std::vector<size_t> by_group(groups.outcomes().size());
   matcher::ForEachSlot(unfit, [&](Slot slot) { ++by_group[groups.outcome_index(slot)]; });
   for (size_t group = 0; group < by_group.size(); ++group) {

@@ -38,14 +38,15 @@ void Monitor::Poll(const cluster::View& view) {
   State next = stored->state;
   for (const std::string& name : IsolatedPools(next)) unsaved_.erase(name);
   for (const auto& [name, pool] : unsaved_) next[name] = pool;
+  const State before_judging = next;
   // The read may have taken long, so `view` is not the one to judge by.
   if (const cluster::ViewPtr latest = source_.views().Latest(); MayJudge(*latest)) {
     next = Judge(next, *latest);
   }
   if (next == stored->state) {
     write_error_ = absl::OkStatus();
-  } else {
-    Save(store, *stored, next);
+  } else if (!Save(store, *stored, next)) {
+    next = before_judging;
   }
   Apply(next);
 }
@@ -54,7 +55,7 @@ std::optional<StateStore::Stored> Monitor::Read(const StateStore& store, absl::D
   absl::StatusOr<StateStore::Stored> stored = store.Read(timeout);
   const bool changed = std::exchange(read_error_, stored.status()).code() != stored.status().code();
   if (stored.ok()) return *std::move(stored);
-  last_read_failure_ = SteadyNow();
+  last_fault_ = SteadyNow();
   if (changed && !absl::IsCancelled(read_error_)) {
     Log(LogLevel::kWarning,
         isolated_ ? "cannot read the rollout state; the last one read stays in force"
@@ -66,12 +67,11 @@ std::optional<StateStore::Stored> Monitor::Read(const StateStore& store, absl::D
 }
 
 // After an outage every heartbeat is old until the kubelets have had time to report again, which
-// they do at least every five minutes. A failed read counts as an outage too: while etcd is down,
-// watches stay open.
+// they do at least every five minutes. A failed read or write of the state counts as an outage too:
+// while etcd is down or full, watches stay open.
 bool Monitor::MayJudge(const cluster::View& view) const {
   const absl::Duration grace = std::min(view.config->declared.stale_after, absl::Minutes(6));
-  return view.synced &&
-         SteadyNow() - std::max(source_.NodesHealthySince(), last_read_failure_) >= grace;
+  return view.synced && SteadyNow() - std::max(source_.NodesHealthySince(), last_fault_) >= grace;
 }
 
 State Monitor::Judge(const State& state, const cluster::View& view) {
@@ -108,20 +108,33 @@ absl::Status Monitor::DropRecovered(Reports& reports, const config::Config& conf
   return absl::OkStatus();
 }
 
-void Monitor::Save(const StateStore& store, const StateStore::Stored& stored, const State& next) {
+bool Monitor::Save(const StateStore& store, const StateStore::Stored& stored, const State& next) {
   const absl::Status status = store.Replace(stored, next);
   // Another replica or a confirmation came first. The next poll starts from what it wrote.
-  if (absl::IsAborted(status) || absl::IsCancelled(status)) return;
+  if (absl::IsAborted(status) || absl::IsCancelled(status)) return true;
   const bool changed = std::exchange(write_error_, status).code() != status.code();
-  if (status.ok()) return unsaved_.clear();
+  if (status.ok()) {
+    unsaved_.clear();
+    return true;
+  }
+  // Where our write fails like this, so do the kubelets' heartbeats.
+  if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
+      absl::IsResourceExhausted(status)) {
+    last_fault_ = SteadyNow();
+    Log(LogLevel::kWarning,
+        "cannot write the rollout state; taking that for an outage, which isolates no pool",
+        {{"error", status.message()}});
+    return false;
+  }
   const std::set<std::string> saved = IsolatedPools(stored.state);
   for (const auto& [name, pool] : next) {
     if (pool.isolated() && !saved.contains(name)) unsaved_[name] = pool;
   }
-  if (!changed) return;
+  if (!changed) return true;
   Log(LogLevel::kError,
       "cannot write the rollout state; a new isolation holds in this replica only",
       {{"error", status.message()}});
+  return true;
 }
 
 void Monitor::Apply(const State& state) {

@@ -22,7 +22,8 @@ class Monitor {
   bool MayJudge(const cluster::View& view) const;
   State Judge(const State& state, const cluster::View& view);
   absl::Status DropRecovered(Reports& reports, const config::Config& config);
-  void Save(const StateStore& store, const StateStore::Stored& stored, const State& next);
+  // Returns whether what `next` adds should hold in this replica.
+  bool Save(const StateStore& store, const StateStore::Stored& stored, const State& next);
   void Apply(const State& state);
   void WarnIfNothingIsDeclared(const cluster::View& view);
 
@@ -35,7 +36,7 @@ class Monitor {
   State unsaved_;  // Isolations that hold here although they could not be written.
   absl::Status read_error_;
   absl::Status write_error_;
-  absl::Time last_read_failure_ = absl::InfinitePast();
+  absl::Time last_fault_ = absl::InfinitePast();
   absl::Time next_list_ = absl::InfinitePast();
   bool storage_settled_ = false;
   Loop loop_;

@@ -194,9 +194,11 @@ absl::StatusOr<std::vector<Probe>> RunProbes(const Session& session,
                                              const ProbeOptions& options) {
   const auto on_interrupt = std::signal(SIGINT, NoteInterrupt);
   const auto on_terminate = std::signal(SIGTERM, NoteInterrupt);
+  const auto on_hang_up = std::signal(SIGHUP, NoteInterrupt);
   absl::StatusOr<std::vector<Probe>> probes = Prober(session, options).Run(pools);
   std::signal(SIGINT, on_interrupt);
   std::signal(SIGTERM, on_terminate);
+  std::signal(SIGHUP, on_hang_up);
   return probes;
 }
 

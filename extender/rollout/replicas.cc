@@ -42,6 +42,7 @@ Replica Summarize(const std::string& name, const Samples& samples) {
   for (const doctor::Sample& sample : samples) {
     if (!std::isfinite(sample.value)) continue;
     if (sample.name == "nodefit_config_info") replica.fingerprint = sample.Label("fingerprint");
+    if (sample.name == "nodefit_config_valid") replica.config_valid = sample.value != 0;
     if (sample.name == "nodefit_index_synced") replica.synced = sample.value != 0;
     if (sample.name == "nodefit_rollout_state_healthy") replica.state_healthy = sample.value != 0;
     if (sample.name == "nodefit_isolated_pools") replica.isolated_pools = sample.value;
@@ -58,6 +59,7 @@ Replica Summarize(const std::string& name, const Samples& samples) {
       buckets[bound] = sample.value;
     }
   }
+  if (!buckets.empty()) replica.filter_calls = buckets.rbegin()->second;
   replica.filter_p99_seconds = Percentile99(buckets);
   if (!replica.fingerprint.empty()) return replica;
   return {name, absl::InvalidArgumentError("the reply holds none of nodefit's metrics")};
@@ -115,6 +117,17 @@ std::vector<Replica> ReadReplicas(kube::ApiClient& api,
     replicas.push_back(Summarize(endpoints[i].name, *samples));
   }
   return replicas;
+}
+
+std::optional<double> CountFilterCalls(kube::ApiClient& api,
+                                       const std::vector<doctor::Endpoint>& endpoints) {
+  if (endpoints.empty()) return std::nullopt;
+  double calls = 0;
+  for (const Replica& replica : ReadReplicas(api, endpoints, absl::ZeroDuration())) {
+    if (!replica.error.ok()) return std::nullopt;
+    calls += replica.filter_calls;
+  }
+  return calls;
 }
 
 }  // namespace nodefit::rollout

@@ -25,10 +25,12 @@ struct Replica {
   std::string name;
   absl::Status error;  // If it is set, nothing below is.
   std::string fingerprint;
+  bool config_valid = true;
   bool synced = false;
   bool state_healthy = true;
   double isolated_pools = 0;
   std::map<Group, Rejections> rejections;
+  double filter_calls = 0;
   // The bound of the bucket that holds the 99th percentile of filter calls, if there were any.
   std::optional<double> filter_p99_seconds;
 };
@@ -41,5 +43,9 @@ absl::StatusOr<std::vector<doctor::Endpoint>> FindReplicas(kube::ApiClient& api)
 std::vector<Replica> ReadReplicas(kube::ApiClient& api,
                                   const std::vector<doctor::Endpoint>& endpoints,
                                   absl::Duration window);
+
+// Of all replicas in their lifetimes. Nothing if there is none, or one cannot be read.
+std::optional<double> CountFilterCalls(kube::ApiClient& api,
+                                       const std::vector<doctor::Endpoint>& endpoints);
 
 }  // namespace nodefit::rollout

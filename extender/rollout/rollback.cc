@@ -81,6 +81,27 @@ cluster::View Supposing(cluster::View view, const std::string& feature, bool dec
   return view;
 }
 
+// The Pod without what could exempt it, hold it or rule nodes out, and so hide what its images
+// need.
+policy::Pod ImagesOf(policy::Pod pod) {
+  pod.node_critical = false;
+  pod.inferred_features.clear();
+  std::erase_if(pod.annotations,
+                [](const auto& each) { return each.first != policy::kTagsAnnotation; });
+  return pod;
+}
+
+// A node of which too little is known may be the one that the Pod runs on, so it counts too.
+bool LosesANode(const policy::Decision& before, const policy::Decision& after,
+                const matcher::Snapshot& index) {
+  if (!before.constrained()) return false;
+  bool loses = matcher::HasMore(before.fitting(), after.fitting());
+  matcher::ForEachSlot(index.Occupied(), [&](matcher::Slot slot) {
+    loses = loses || (after.KnownMismatch(slot) && !before.KnownMismatch(slot));
+  });
+  return loses;
+}
+
 class Assessor {
  public:
   Assessor(const Session& session, const RollbackQuestion& question)
@@ -106,7 +127,7 @@ class Assessor {
 
  private:
   struct Candidate {
-    policy::Pod pod;
+    policy::Pod pod;  // See ImagesOf().
     Dependent found;  // Without a cause while it is not known to depend on the feature.
     Amounts requests;
   };
@@ -138,7 +159,7 @@ class Assessor {
       found.pool = std::string(cluster::PoolOf(view_.index->node(slot)));
     found.blocks = slot == matcher::kNoSlot || Selects(question_.pools, found.pool);
     found.cause = CauseIn(object);
-    candidates_.push_back({std::move(pod), std::move(found), RequestsOf(object["spec"])});
+    candidates_.push_back({ImagesOf(std::move(pod)), std::move(found), RequestsOf(object["spec"])});
   }
 
   // A Pod needs the feature whether or not nodefit enforces that, so exemptions, `infer` and
@@ -153,21 +174,20 @@ class Assessor {
     const matcher::DeclaredFeature* feature =
         view_.config->declared.catalog.Find(question_.feature);
     if (feature == nullptr) return "";
-    const auto holds = [&pod](const matcher::PodCondition& each) {
-      return each.Holds(pod["spec"]);
-    };
-    if (!feature->scheduling.empty() &&
-        std::all_of(feature->scheduling.begin(), feature->scheduling.end(), holds)) {
-      return "Pod spec";
-    }
+    if (feature->NeededBy(pod)) return "Pod spec";
     // The Pod does not say what its resize began from, so any resize may be one that needs it.
     return feature->update != nullptr && IsBeingResized(pod) ? "resize" : "";
   }
 
   // An image's spec depends on the feature if the feature decides whether some node fits it.
   void CheckImages() {
-    const cluster::View with = Supposing(view_, question_.feature, true);
-    const cluster::View without = Supposing(view_, question_.feature, false);
+    cluster::View strict = view_;
+    auto config = std::make_shared<config::Config>(*view_.config);
+    config->exempt_namespaces.clear();
+    config->declared.draining.clear();
+    strict.config = std::move(config);
+    const cluster::View with = Supposing(strict, question_.feature, true);
+    const cluster::View without = Supposing(strict, question_.feature, false);
     service::Core& core = *session_.core;
     policy::Decider decider_with(core.images());
     policy::Decider decider_without(core.images());
@@ -175,13 +195,13 @@ class Assessor {
     constexpr size_t kAhead = 16;
     for (size_t i = 0, fetched = 0; i < candidates_.size(); ++i) {
       for (; fetched < std::min(i + kAhead, candidates_.size()); ++fetched) {
-        policy::Prefetch(candidates_[fetched].pod, *view_.config, core.images());
+        policy::Prefetch(candidates_[fetched].pod, *strict.config, core.images());
       }
       Candidate& candidate = candidates_[i];
       if (!candidate.found.cause.empty()) continue;
       const policy::Decision before = core.DecideAndWait(decider_with, candidate.pod, with);
       const policy::Decision after = core.DecideAndWait(decider_without, candidate.pod, without);
-      if (matcher::HasMore(before.fitting(), after.fitting())) candidate.found.cause = "image spec";
+      if (LosesANode(before, after, *with.index)) candidate.found.cause = "image spec";
       for (const policy::Decision::Image& image : before.images()) {
         if (image.state.failure.ok() || image.state.needs != nullptr) continue;
         if (!candidate.found.blocks) continue;

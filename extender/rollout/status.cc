@@ -93,18 +93,25 @@ Gate GivenReplicas(Gate gate, const std::vector<Replica>& replicas, Outcome if_n
   return gate;
 }
 
-Gate JudgeConfigs(const std::vector<Replica>& replicas) {
+Gate JudgeConfigs(const std::vector<Replica>& replicas, const std::string& expected) {
   std::map<std::string, std::vector<std::string>> names;
   Problems problems;
   for (const Replica& replica : replicas) {
     if (!replica.error.ok()) continue;
     names[replica.fingerprint].push_back(replica.name);
     if (!replica.synced) problems.push_back(replica.name + " is not ready");
+    if (!replica.config_valid) problems.push_back(replica.name + " has refused a new config");
   }
   for (const auto& [fingerprint, holders] : names) {
     if (names.size() == 1) break;
     problems.push_back(
         absl::StrCat("fingerprint ", fingerprint, " in ", absl::StrJoin(holders, ", ")));
+  }
+  // No stop, because a copy with another comment has another fingerprint.
+  if (problems.empty() && !names.empty() && !expected.empty() && !names.contains(expected)) {
+    return {"config", Outcome::kUnknown,
+            absl::StrCat("the replicas have the fingerprint ", names.begin()->first,
+                         " and --config has ", expected, ", so the modes shown may not be theirs")};
   }
   const std::string agreed = absl::StrCat(replicas.size(), " replica(s) with one fingerprint");
   return GivenReplicas(GateOf("config", problems, agreed), replicas, Outcome::kSkipped);
@@ -184,7 +191,7 @@ std::vector<Gate> JudgeGates(const Evidence& evidence, const Criteria& criteria)
   JudgeNodes(evidence, criteria, gates);
   gates.push_back(JudgeIsolation(evidence, criteria));
   gates.push_back(JudgeFeatureGate(evidence.components));
-  gates.push_back(JudgeConfigs(evidence.replicas));
+  gates.push_back(JudgeConfigs(evidence.replicas, criteria.fingerprint));
   gates.push_back(JudgeLimit("rejections", rejections, criteria.max_rejections,
                              " rejections, would-be ones included", evidence.replicas));
   gates.push_back(JudgeLatency(criteria.max_latency_seconds, evidence.replicas));

@@ -18,6 +18,7 @@ struct Criteria {
   std::vector<std::string> pools;  // Empty means all.
   std::string feature;             // What a node must declare to be reporting; empty means any.
   double min_reporting = 1;        // Of each pool's Ready nodes.
+  std::string fingerprint;         // Of the config that the replicas should have; empty means any.
   // Negative for no limit.
   double max_rejections = -1;
   double max_latency_seconds = -1;

@@ -95,6 +95,12 @@ bool DeclaredFeature::Retired(const std::optional<Version>& server) const {
   return max_version && server && *server > *max_version;
 }
 
+bool DeclaredFeature::NeededBy(const doc::Value& pod) const {
+  return !scheduling.empty() &&
+         std::all_of(scheduling.begin(), scheduling.end(),
+                     [&pod](const PodCondition& each) { return each.Holds(pod["spec"]); });
+}
+
 bool IsDeclaredFeatureName(absl::string_view name) {
   const std::vector<absl::string_view> parts = absl::StrSplit(name, '/');
   return name.size() <= 253 && std::all_of(parts.begin(), parts.end(), IsIdentifier) &&
@@ -133,12 +139,9 @@ std::vector<absl::string_view> DeclaredCatalog::Names() const {
 
 std::vector<std::string> DeclaredCatalog::ForScheduling(
     const doc::Value& pod, const std::optional<Version>& server) const {
-  const doc::Value& spec = pod["spec"];
   std::vector<std::string> names;
   for (const DeclaredFeature& feature : features_) {
-    if (InRange(feature, server) && !feature.scheduling.empty() &&
-        std::all_of(feature.scheduling.begin(), feature.scheduling.end(),
-                    [&](const PodCondition& condition) { return condition.Holds(spec); })) {
+    if (InRange(feature, server) && feature.NeededBy(pod)) {
       names.push_back(feature.name);
     }
   }
@@ -150,7 +153,9 @@ std::vector<std::string> DeclaredCatalog::ForUpdate(const doc::Value& old_pod,
                                                     const std::optional<Version>& server) const {
   std::vector<std::string> names;
   for (const DeclaredFeature& feature : features_) {
-    if (InRange(feature, server) && feature.update != nullptr && feature.update(old_pod, new_pod)) {
+    if (!InRange(feature, server)) continue;
+    if ((feature.update != nullptr && feature.update(old_pod, new_pod)) ||
+        (feature.custom && feature.NeededBy(new_pod) && !feature.NeededBy(old_pod))) {
       names.push_back(feature.name);
     }
   }

@@ -28,15 +28,19 @@ struct PodCondition {
 struct DeclaredFeature {
   // Whether a control plane of that version has stopped requiring the feature.
   bool Retired(const std::optional<Version>& server) const;
+  // Whether scheduling needs the feature: there are conditions, and all hold.
+  bool NeededBy(const doc::Value& pod) const;
 
   std::string name;
   Version since;
-  // Scheduling needs the feature when there are conditions and all hold.
   std::vector<PodCondition> scheduling;
   // Whether changing a bound Pod needs the feature.
   bool (*update)(const doc::Value& old_pod, const doc::Value& new_pod) = nullptr;
   std::optional<Version> dropped_in;
   std::optional<Version> max_version;  // Inclusive.
+  // An operator's feature is also needed by an update that makes its conditions hold. Kubernetes
+  // does not do that for its own.
+  bool custom = false;
 };
 
 // Whether `name` is one that a kubelet could declare.

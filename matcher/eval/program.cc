@@ -194,6 +194,23 @@ int64_t Program::HighestWeight(absl::Span<const std::string> tags) const {
   return highest;
 }
 
+bool Program::AlwaysRequires(absl::string_view feature, absl::string_view flag,
+                             absl::Span<const std::string> tags) const {
+  const auto term_requires = [&](const Term& term) {
+    return term.feature == feature && term.expressions &&
+           std::any_of(term.expressions->begin(), term.expressions->end(), [&](const auto& each) {
+             return each.op == Op::kExists && each.element == flag;
+           });
+  };
+  const auto rule_requires = [&](const Rule& rule) {
+    return std::any_of(rule.match_features.begin(), rule.match_features.end(), term_requires);
+  };
+  const std::vector<const CompatibilitySet*> sets = SelectSets(tags);
+  return std::all_of(sets.begin(), sets.end(), [&](const CompatibilitySet* set) {
+    return std::any_of(set->rules.begin(), set->rules.end(), rule_requires);
+  });
+}
+
 std::vector<const Feature*> Program::InputsFrom(const FeatureSet& features) const {
   std::vector<const Feature*> inputs;
   inputs.reserve(features_.size());

@@ -95,6 +95,10 @@ class Program {
   // The highest weight among the sets that `tags` select; at least 0.
   int64_t HighestWeight(absl::Span<const std::string> tags) const;
 
+  // Whether each set that `tags` select has a rule that asks outright for the flag to exist.
+  bool AlwaysRequires(absl::string_view feature, absl::string_view flag,
+                      absl::Span<const std::string> tags) const;
+
   std::vector<const Feature*> InputsFrom(const FeatureSet& features) const;
 
   // A mismatch is a Verdict, not an error. Does no I/O, but regular expressions may lock and

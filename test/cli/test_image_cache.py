@@ -30,6 +30,7 @@ def test_500_replicas_wait_for_one_look_up_and_delay_no_other_pod(scripted, serv
         reply = server.call("filter", {"Pod": pod(f"app-{i}", image), "NodeNames": NODES})
         assert reply["NodeNames"] == []
     assert "waiting for the registry" in reply["FailedAndUnresolvableNodes"]["vfio"]
+    assert "nodefit_pool_rejections_total{" not in server.get("/metrics")[1]
     assert passing(server, scripted.push("other:1", RDMA)) == ["rdma"]
     release.set()
     assert passing(server, image) == ["vfio"]

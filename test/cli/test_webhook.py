@@ -118,6 +118,21 @@ def test_annotations_are_checked_when_set_or_changed(start, hook):
     assert hook.refusal(invented) is None
     assert "being rolled back" in hook.refusal(annotated({DECLARED: RESIZE}))
     assert hook.refusal(needy, needy) is None
+    assert "being rolled back" in hook.refusal(sized("2Gi", on="new"), sized("1Gi", on="new"))
+
+    term = {"feature": "k8s.declaredfeature", "matchExpressions": {"Timed": {"op": "Exists"}}}
+    sets = [{"rules": [{"matchFeatures": [term]}]}]
+    spec = server.config_file.with_name("spec.json")
+    spec.write_text(json.dumps({"version": "v1alpha1", "compatibilities": sets}))
+    timed = [{"name": "Timed", "when": [{"path": "activeDeadlineSeconds"}]}]
+    images = [{"match": "spec.test/*", "specFile": str(spec)}]
+    server.reconfigure(declaredFeatures={"custom": timed}, images=images)
+    limited = annotated({}, nodeName="old", activeDeadlineSeconds=5)
+    assert "needs the feature Timed" in hook.refusal(limited, bound)
+    assert hook.refusal(limited, limited) is None
+    assert hook.refusal(pod("p", "spec.test/a")) is None
+    server.reconfigure(declaredFeatures={"custom": timed, "draining": ["Timed"]}, images=images)
+    assert "being rolled back" in hook.refusal(pod("p", "spec.test/a"))
 
     pinned = annotated({DECLARED: "Invented"}, nodeName="new")
     for version, refused in (("1.36.0", True), ("1.36.1", False)):

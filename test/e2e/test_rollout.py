@@ -19,7 +19,7 @@ from harness.control_plane import succeeds
 from harness.manual import blocks
 from harness.objects import node, pod, timestamp
 from harness.process import Process, wait_for
-from harness.serve import PLAIN_IMAGE
+from harness.serve import PLAIN_IMAGE, write_config
 from harness.webhook import Webhook
 
 FEATURE = "RestartAllContainersOnContainerExits"
@@ -233,6 +233,20 @@ def test_kubelets_get_time_to_report_after_an_outage(plane, proxy, serve):
     wait_for("isolation", lambda: server.metric("nodefit_isolated_pools") == 1)
 
 
+def test_an_outage_of_writes_isolates_nothing(plane, proxy, serve):
+    names = [f"mute-{i}" for i in range(3)]
+    plane.api.create_all(member(name, "mute") for name in names)
+    server = serve("--kubeconfig", proxy.kubeconfig, declaredFeatures=QUICK)
+    refuse(proxy, lambda call: call.command != "GET", 500)
+    beat(plane.api, STALE, *names)
+    wait_for("the failed write", lambda: "taking that for an outage" in server.log())
+    beat(plane.api, FRESH, *names)
+    await_passing(server, names, names)
+    proxy.intercept = lambda call: False
+    await_polls(proxy, 6)
+    assert server.metric("nodefit_isolated_pools") == 0 and stored_pools(plane.api) == {}
+
+
 def test_a_state_that_cannot_be_used_holds_only_dependent_pods(plane, proxy, serve):
     api = plane.api
     names = ["blue-1", "gpu-4"]
@@ -339,6 +353,21 @@ def test_status_compares_replicas_and_components(plane, proxy, serve, tmp_path):
     assert not stops(status(expect=2))
 
 
+def test_status_sees_that_nothing_is_enforced(plane, proxy, serve, scheduler, tmp_path):
+    plane.api.create(member("a", "blue"))
+    server = serve("--kubeconfig", proxy.kubeconfig, mode="Audit")
+    scheduler(None)
+    flags = ("status", "--replica", f"http://127.0.0.1:{server.metrics_port}")
+    probe = ("--probe", FEATURE, "--probe-image", PLAIN_IMAGE)
+    assert "did not call nodefit" in rollout(proxy, server, *flags, *probe, expect=1).stdout
+
+    wished = ("--kubeconfig", proxy.kubeconfig, "--config", write_config(tmp_path / "wished.yaml"))
+    assert "may not be theirs" in nodefit("rollout", *flags, *wished, expect=2).stdout
+    server.config_file.write_text("mode: [")
+    wait_for("the refusal", lambda: server.metric("nodefit_config_valid") == 0)
+    assert "refused a new config" in nodefit("rollout", *flags, *wished, expect=1).stdout
+
+
 def test_check_rollback_weighs_owners_pools_and_specs(plane, proxy, serve, tmp_path):
     api = plane.api
     api.create_all([member("a", "blue"), member("b", "green"), member("c", "green", ())])
@@ -362,6 +391,19 @@ def test_check_rollback_weighs_owners_pools_and_specs(plane, proxy, serve, tmp_p
     assert "web" in rollout(proxy, server, "check-rollback", FEATURE, "--pool", "green").stdout
     for mistake in (("Restart",), (FEATURE, "--pool", "bleu")):
         assert "unknown" in rollout(proxy, server, "check-rollback", *mistake, expect=2).stderr
+
+    # No exemption, hold or missing NodeFeature hides a dependent Pod.
+    sets[0]["rules"][0]["matchFeatures"].append({"feature": "kernel.config"})
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    server.reconfigure(images=images, declaredFeatures={"draining": [FEATURE]})
+    hidden = {
+        "exempt": {"namespace": "kube-system"},
+        "mistagged": {"annotations": {"nodefit.io/tags": "x"}},
+        "demanding": {"annotations": {"nodefit.io/declared-features": "VolumeBindMountOptions"}},
+    }
+    api.create_all(pod(name, "spec.test/a", nodeName="a", **more) for name, more in hidden.items())
+    found = report(proxy, server, "check-rollback", FEATURE, expect=1)["pods"]
+    assert {each["name"] for each in found} == {"web-1", "by-spec", *hidden}
 
 
 def test_the_api_server_relays_a_refusal(plane, serve, tmp_path, cleanup):

@@ -8,7 +8,7 @@ import yaml
 
 from harness.api import Api, ApiError
 from harness.chart import create_restricted_namespace, kubectl
-from harness.command import ROOT
+from harness.command import ROOT, nodefit
 from harness.control_plane import succeeds
 from harness.kubelet import LocalPod, start_scheduler
 from harness.objects import module_spec, node, node_feature, pod
@@ -90,3 +90,5 @@ def test_a_cluster_boots_without_nodefit_and_then_uses_it(plane, registry, tmp_p
     assert user.patch(path, {"metadata": {"annotations": {"nodefit.io/retry": "now"}}})
     state = "/api/v1/namespaces/kube-system/configmaps/nodefit-rollout"
     assert user.request("PUT", state, user.get(state))
+    doctor = ("doctor", "--kubeconfig", kubeconfig, "--config", host / "config.yaml")
+    assert "may do all that `serve` does" in nodefit(*doctor, expect=None).stdout

@@ -63,6 +63,19 @@ TEST_F(DeciderTest, AVendorsObjectAloneLeavesNfdsFeaturesUnknown) {
   EXPECT_EQ(On("unpublished", {.images = {kOther}}), "0");
 }
 
+TEST_F(DeciderTest, DrainingHoldsAnImageThatCannotDoWithoutTheFeature) {
+  const std::string spec =
+      "{version: v1alpha1, compatibilities: [{tag: new, rules: [{matchFeatures: [{feature: "
+      "k8s.declaredfeature, matchExpressions: {VolumeBindMountOptions: {op: Exists}}}]}]}, "
+      "{rules: [{name: fallback}]}]}";
+  world_.images.SetSpec(kApp, spec);
+  const Pod insisting{.images = {kApp}, .annotations = {{"nodefit.io/tags", "new"}}};
+  EXPECT_THAT(On("x", insisting), HasSubstr("lack k8s.declaredfeature"));
+  Configure("declaredFeatures: {draining: [VolumeBindMountOptions]}");
+  EXPECT_THAT(On("x", insisting), HasSubstr("being rolled back"));
+  EXPECT_EQ(On("x", {.images = {kApp}}), "0");
+}
+
 TEST_F(DeciderTest, ReasonsAndPullSecretsAreBounded) {
   std::string expressions;
   std::string secrets;
