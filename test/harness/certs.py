@@ -6,6 +6,9 @@ from harness.process import run
 
 
 class Authority:
+    cert: Path
+    key: Path
+
     def __init__(self, folder: Path, name: str = "ca", parent: "Authority | None" = None) -> None:
         self.folder = folder
         self.name = name
