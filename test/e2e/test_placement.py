@@ -87,9 +87,7 @@ def test_preemption_evicts_only_on_a_fitting_node(plane, registry, start, node_c
     api = plane.api
     add_nodes(api, "bare", "vfio", cpu="1")
     for name, value in (("low", 1), ("middle", 2), ("high", 100)):
-        metadata = {"name": f"{name}-{node_cache}".lower()}
-        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
-        api.create({**kind, "metadata": metadata, "value": value})
+        plane.add_priority_class(f"{name}-{node_cache}".lower(), value)
 
     def ranked(name, image, rank, **spec):
         return pod(name, image, cpu="1", priorityClassName=f"{rank}-{node_cache}".lower(), **spec)

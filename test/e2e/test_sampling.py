@@ -33,8 +33,7 @@ def test_the_one_fitting_node_is_found(plane, registry, serve, scheduler):
         assert all(api.bound_node(f"other-{i}-{j}") for j in range(20))
 
     # A Pod whose only fitting node is full evicts there, if it may.
-    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
-    api.create({**kind, "metadata": {"name": "high"}, "value": 100})
+    plane.add_priority_class("high", 100)
     api.create(pod("victim", PLAIN_IMAGE, cpu="60", nodeName="node-0555"))
     mpi = registry.push("mpi:1", module_spec("ib_core"))
     api.create(pod("urgent", mpi, cpu="60", priorityClassName="high"))
@@ -70,9 +69,8 @@ def test_on_a_full_cluster_the_one_fitting_node_is_cleared(plane, registry, serv
     shipped = yaml.safe_load((ROOT / "manifests/static-pod/scheduler.yaml").read_text())
     scheduler(server.url, profiles=shipped["profiles"])
     image = registry.push("dpdk:2", module_spec("vfio_pci"))
-    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     for rank in range(1, 5):
-        api.create({**kind, "metadata": {"name": f"rank-{rank}"}, "value": rank})
+        plane.add_priority_class(f"rank-{rank}", rank)
         api.create(pod(f"urgent-{rank}", image, cpu="1", priorityClassName=f"rank-{rank}"))
         assert api.bound_node(f"urgent-{rank}") == "node-007"
     assert len(api.get("/api/v1/pods")["items"]) == len(names)

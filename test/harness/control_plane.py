@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.api import Api, ApiError
 from harness.certs import Authority
-from harness.objects import NFD_NAMESPACE, NODE_FEATURE_CRD, NODE_FEATURES, Object
+from harness.objects import NFD_NAMESPACE, NODE_FEATURE_CRD, NODE_FEATURES, Object, pod
 from harness.process import Process, free_port, run, wait_for
 from harness.tools import tool
 
@@ -119,6 +119,14 @@ class ControlPlane:
         self.api.request("DELETE", "/api/v1/nodes")
         if self._answers(NODE_FEATURES):
             self.api.request("DELETE", NODE_FEATURES)
+
+    def add_priority_class(self, name: str, value: int) -> None:
+        """Returns once admission, which reads from a cache, knows it."""
+        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+        self.api.create({**kind, "metadata": {"name": name}, "value": value})
+        trial = pod("trial", "plain.test/app:1", priorityClassName=name)
+        dry_run = "/api/v1/namespaces/default/pods?dryRun=All"
+        wait_for(name, lambda: succeeds(lambda: self.api.request("POST", dry_run, trial)))
 
     def start_scheduler(
         self, folder: Path, url: str | None, extender: Object | None = None, **settings: Any
