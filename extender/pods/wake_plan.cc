@@ -121,6 +121,15 @@ bool WakePlan::MayPreempt(const matcher::Bitmap& candidates) {
   return true;  // Every fitting node has proved to be full.
 }
 
+// Any event retries a Pod that an extender has rejected, the marking of its victim included. If the
+// victim goes during that attempt, the scheduler misses it (kubernetes/kubernetes#141694).
+void WakePlan::Evicting(absl::Time now) {
+  constexpr int kMaxEvictions = 10;
+  if (evictions_ == kMaxEvictions) return;
+  ++evictions_;
+  Schedule(WakeCause::kEviction, now + absl::Seconds(1));
+}
+
 void WakePlan::Waking(absl::Time now) {
   constexpr int kMaxUnanswered = 3;
   if (cause_ == WakeCause::kSample && round_over_) {

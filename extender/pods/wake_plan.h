@@ -23,7 +23,15 @@ struct Prospect {
   bool provisional = false;
 };
 
-enum class WakeCause : uint8_t { kLookup, kNode, kSample, kStartup, kConfig, kUnanswered };
+enum class WakeCause : uint8_t {
+  kLookup,
+  kNode,
+  kSample,
+  kStartup,
+  kConfig,
+  kUnanswered,
+  kEviction
+};
 
 // When to wake one rejected Pod. It reads no clock and makes no call. Thread-compatible.
 //
@@ -46,6 +54,9 @@ class WakePlan {
   // The Pod could get `candidates` by evicting. Returns false while a free node may yet be found.
   bool MayPreempt(const matcher::Bitmap& candidates);
 
+  // The scheduler was told that the Pod may evict.
+  void Evicting(absl::Time now);
+
   absl::Time due() const { return due_; }
   WakeCause cause() const { return cause_; }
   // The wake that was due is being sent.
@@ -67,6 +78,7 @@ class WakePlan {
   bool left_waiting_ = false;
   int unanswered_ = 0;
   int failures_ = 0;
+  int evictions_ = 0;
   int changes_ = 0;
   absl::Time last_change_ = absl::InfinitePast();
 

@@ -8,8 +8,8 @@ namespace nodefit::pods {
 namespace {
 
 // In the order of WakeCause.
-constexpr std::array<const char*, 6> kWakeCauseNames = {"lookup",  "node",   "sample",
-                                                        "startup", "config", "unanswered"};
+constexpr std::array<const char*, 7> kWakeCauseNames = {
+    "lookup", "node", "sample", "startup", "config", "unanswered", "eviction"};
 
 // An offer counts as a sample only if it has about a sample's size. A smaller one is all the
 // nodes that have room, so a fitting node that is missing from it is full.
@@ -74,7 +74,11 @@ void Waker::Forget(const std::string& uid) {
 bool Waker::MayPreempt(const std::string& uid, const matcher::Bitmap& candidates) {
   const std::lock_guard lock(mutex_);
   const auto found = waiting_.find(uid);
-  return found == waiting_.end() || found->second.plan.MayPreempt(candidates);
+  if (found == waiting_.end()) return true;
+  WakePlan& plan = found->second.plan;
+  if (!plan.MayPreempt(candidates)) return false;
+  plan.Evicting(SteadyNow());
+  return true;
 }
 
 absl::Duration Waker::Step() {

@@ -53,7 +53,7 @@ class Waker {
   Published<cluster::View>& views_;
   images::ImageStore& images_;
   policy::SlowLane& slow_lane_;
-  std::array<metrics::Counter*, 6> wakes_;
+  std::array<metrics::Counter*, 7> wakes_;
   metrics::Counter& failures_;
   metrics::Gauge& waiting_count_;
 

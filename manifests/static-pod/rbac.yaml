@@ -12,7 +12,7 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 # To wake a rejected Pod. An admission policy confines this to the retry annotation.
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
-# To warn a Pod's owner of a failed look-up, or of a node that no longer fits.
+# To warn a Pod's owner of a failed look-up, a refused preemption, or a node that no longer fits.
 - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

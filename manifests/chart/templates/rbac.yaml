@@ -35,7 +35,7 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 # To wake a rejected Pod. An admission policy confines this to the retry annotation.
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
-# To warn a Pod's owner of a failed look-up, or of a node that no longer fits.
+# To warn a Pod's owner of a failed look-up, a refused preemption, or a node that no longer fits.
 - {apiGroups: [""], resources: [events], verbs: [create]}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}

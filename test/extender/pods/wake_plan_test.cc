@@ -54,6 +54,17 @@ TEST_F(WakePlanTest, AFinishedLookUpOrANewlyFittingNodeWakesOnce) {
   EXPECT_EQ(WakesUntilQuiet(one_node_, 0), 1);
 }
 
+TEST_F(WakePlanTest, APodThatEvictsIsWokenButNotForEver) {
+  int wakes = 0;
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    plan_.Rejected(one_node_, 0, now_);
+    plan_.Evicting(now_);
+    wakes += WakesUntilQuiet(one_node_, 0);
+  }
+  EXPECT_EQ(wakes, 10);
+  EXPECT_EQ(plan_.cause(), WakeCause::kEviction);
+}
+
 TEST_F(WakePlanTest, SweepsAreBoundedAndOnlyTheSchedulerStartsMore) {
   plan_.Rejected(one_node_, 10, now_);
   EXPECT_EQ(WakesUntilQuiet(one_node_, 10), 50);
