@@ -14,6 +14,7 @@ from results import Results, Target
 
 NODES = 5000
 PAIRS = 5
+RUNS_PER_SIDE = 3
 PODS = "/api/v1/namespaces/default/pods"
 LONGEST_RUN_SECONDS = 120
 
@@ -84,15 +85,25 @@ def per_second(times: list[float]) -> float:
     return (len(times) - 1) / (times[-1] - times[0])
 
 
+def measure_pair(race: Race, pair: int) -> tuple[float, float]:
+    """Pods a second with nodefit, and with the baseline.
+
+    A shared machine's speed swings by more than the two differ, so each side gets several runs,
+    and their order alternates.
+    """
+    ours: list[float] = []
+    baseline: list[float] = []
+    sides: list[tuple[list[float], Object | None]] = [(ours, {}), (baseline, None)]
+    for turn in range(pair, pair + RUNS_PER_SIDE):
+        for rates, extender in sides if turn % 2 else reversed(sides):
+            rates.append(per_second(race.run("vfio_pci", 600, extender)))
+    return statistics.harmonic_mean(ours), statistics.harmonic_mean(baseline)
+
+
 def measure(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
         race = Race(folder, stack)
-        pairs = []
-        for pair in range(PAIRS):
-            # The order alternates, so that a drift of the machine favours neither.
-            order: list[Object | None] = [None, {}] if pair % 2 == 0 else [{}, None]
-            rates = {each is None: per_second(race.run("vfio_pci", 600, each)) for each in order}
-            pairs.append((rates[False], rates[True]))
+        pairs = [measure_pair(race, pair) for pair in range(PAIRS)]
         others = {
             "Half fit, `nodeCacheCapable: false`": race.run(
                 "vfio_pci", 150, {"nodeCacheCapable": False}

@@ -59,10 +59,10 @@ TEST_F(WakePlanTest, APodThatEvictsIsWokenButNotForEver) {
   for (int attempt = 0; attempt < 100; ++attempt) {
     plan_.Rejected(one_node_, 0, now_);
     plan_.Evicting(now_);
+    EXPECT_TRUE(!Scheduled() || plan_.cause() == WakeCause::kEviction);
     wakes += WakesUntilQuiet(one_node_, 0);
   }
   EXPECT_EQ(wakes, 10);
-  EXPECT_EQ(plan_.cause(), WakeCause::kEviction);
 }
 
 TEST_F(WakePlanTest, SweepsAreBoundedAndOnlyTheSchedulerStartsMore) {
