@@ -165,15 +165,15 @@ TEST_F(ImageStoreTest, TheLargestSpecsMakeRoomAndOneImageCannotTakeItAll) {
   Answer(padded(10'000, 1));
   Start();
   Settled(app_);
-  Answer(padded(1'000'000, 9));
-  EXPECT_EQ(Settled(KeyOf("a.test/huge")).failure.message(),
-            "its specs and compiled patterns exceed the limit of 8 MiB");
   Answer(padded(1'000'000, 8));
   for (int i = 0; i < 5; ++i) Settled(KeyOf(absl::StrCat("a.test/", i)));
   registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
   EXPECT_TRUE(Eventually(
-      [&] { return absl::StrContains(registry_.Scrape(), "\nnodefit_image_cache_entries 6\n"); }));
+      [&] { return absl::StrContains(registry_.Scrape(), "\nnodefit_image_cache_entries 5\n"); }));
   EXPECT_FALSE(store_->Get(app_).pending);
+  Answer(padded(1'000'000, 9));
+  EXPECT_EQ(Settled(KeyOf("a.test/huge")).failure.message(),
+            "its specs and compiled patterns exceed the limit of 8 MiB");
 }
 
 TEST(RetryDelay, StaysShortForAWhileOnlyIfTheImageIsMissing) {
