@@ -30,10 +30,10 @@ class TokenBucket {
     }
     return tokens_;
   }
-  // Takes the tokens if there are that many.
-  bool Take(absl::Time now, double tokens = 1) {
-    if (Available(now) < tokens) return false;
-    tokens_ -= tokens;
+  // Takes a token if there is one.
+  bool Take(absl::Time now) {
+    if (Available(now) < 1) return false;
+    --tokens_;
     return true;
   }
   void Give(double tokens) { tokens_ = std::min(burst_, tokens_ + tokens); }

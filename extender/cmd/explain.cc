@@ -55,10 +55,9 @@ void WarnOfStrayAnnotations(const Value& workload, const Value& pod, const std::
 std::vector<const matcher::Spec*> SpecsOf(const policy::Decision& decision) {
   std::vector<const matcher::Spec*> specs;
   for (const policy::Decision::Image& image : decision.images()) {
-    const images::ImageNeeds* needs = image.state.needs.get();
-    if (needs == nullptr) continue;
-    if (needs->spec != nullptr) specs.push_back(&needs->spec->spec());
-    for (const auto& [platform, program] : needs->platform_specs) specs.push_back(&program->spec());
+    if (image.state.needs == nullptr) continue;
+    image.state.needs->ForEachSpec(
+        [&](const matcher::Program& each) { specs.push_back(&each.spec()); });
   }
   return specs;
 }

@@ -30,6 +30,12 @@ struct ImageKey {
 struct ImageNeeds {
   bool HasSpec() const { return spec != nullptr || !platform_specs.empty(); }
   bool HasTag(absl::string_view tag) const;
+  // The whole image's spec, then each platform's.
+  template <typename Visit>
+  void ForEachSpec(Visit visit) const {
+    if (spec != nullptr) visit(*spec);
+    for (const auto& [platform, own] : platform_specs) visit(*own);
+  }
   // The platform's own spec if it has one, else the whole image's; null for none.
   const matcher::Program* SpecFor(const oci::Platform& node) const;
   // The platform that such a node would pull, or null.

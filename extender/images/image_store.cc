@@ -25,9 +25,7 @@ constexpr int kIntervalsInUse = 5;
 size_t SpecBytes(const oci::Image& image, const ImageNeeds& needs) {
   size_t bytes = image.artifact.spec.size();
   for (const oci::PlatformManifest& each : image.manifests) bytes += each.artifact.spec.size();
-  if (needs.spec != nullptr) bytes += needs.spec->spec().pattern_bytes;
-  for (const auto& [platform, program] : needs.platform_specs)
-    bytes += program->spec().pattern_bytes;
+  needs.ForEachSpec([&](const matcher::Program& each) { bytes += each.spec().pattern_bytes; });
   return bytes;
 }
 
@@ -310,21 +308,24 @@ void ImageStore::Finish(Entry& entry, const Result& result) {
 // Dropping a spec that is in use loses its last good result, so those go last. Among them room is
 // made at the cost of the largest, so that one tenant's specs do not push out everybody's.
 void ImageStore::Evict(absl::Time now) {
+  const auto bytes_of = [](const Entry& entry) {
+    return entry.image != nullptr ? SpecBytes(*entry.image, *entry.state.needs) : 0;
+  };
+  size_t spec_bytes = 0;
+  for (const auto& [name, entry] : entries_) spec_bytes += bytes_of(*entry);
+  if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
+
   struct Candidate {
     const Entry* entry;
     size_t bytes;
     size_t bytes_in_use;
   };
   std::vector<Candidate> candidates;
-  size_t spec_bytes = 0;
   for (const auto& [name, entry] : entries_) {
-    const size_t bytes =
-        entry->image != nullptr ? SpecBytes(*entry->image, *entry->state.needs) : 0;
-    spec_bytes += bytes;
-    if (!entry->scheduled)
-      candidates.push_back({entry.get(), bytes, InUse(*entry, now) ? bytes : 0});
+    if (entry->scheduled) continue;
+    const size_t bytes = bytes_of(*entry);
+    candidates.push_back({entry.get(), bytes, InUse(*entry, now) ? bytes : 0});
   }
-  if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
   const auto rank = [](const Candidate& each) {
     return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - each.bytes_in_use, each.entry->used);
   };

@@ -10,18 +10,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "matcher/doc/json.h"
+#include "matcher/doc/reader.h"
 #include "matcher/doc/text.h"
 
 namespace nodefit::oci {
 namespace {
-
-// Go, and so the kubelet, matches a field's name in any letter case.
-const doc::Value& GoField(const doc::Value& map, absl::string_view key) {
-  for (const doc::Value& member : map.members()) {
-    if (absl::EqualsIgnoreCase(member.key(), key)) return member;
-  }
-  return map[key];
-}
 
 struct KeyParts {
   explicit KeyParts(absl::string_view key) {
@@ -60,10 +53,11 @@ bool KeyMatches(absl::string_view key, const Reference& image) {
 absl::Status Keyring::Add(const doc::Value& auths, bool with_tokens) {
   absl::Status status;
   for (const doc::Value& entry : auths.members()) {
-    Credential credential{GoField(entry, "username").text(), GoField(entry, "password").text()};
-    if (!GoField(entry, "auth").text().empty()) {
+    Credential credential{doc::Field(entry, "username").text(),
+                          doc::Field(entry, "password").text()};
+    if (!doc::Field(entry, "auth").text().empty()) {
       std::string pair;
-      if (!absl::Base64Unescape(GoField(entry, "auth").text(), &pair) ||
+      if (!absl::Base64Unescape(doc::Field(entry, "auth").text(), &pair) ||
           !absl::StrContains(pair, ':')) {
         status = absl::InvalidArgumentError(absl::StrCat("the auth of ", doc::Quoted(entry.key()),
                                                          " is not base64 of user:password"));
@@ -72,8 +66,8 @@ absl::Status Keyring::Add(const doc::Value& auths, bool with_tokens) {
       credential = {pair.substr(0, pair.find(':')), pair.substr(pair.find(':') + 1)};
     }
     if (with_tokens) {
-      credential.identity_token = GoField(entry, "identitytoken").text();
-      credential.registry_token = GoField(entry, "registrytoken").text();
+      credential.identity_token = doc::Field(entry, "identitytoken").text();
+      credential.registry_token = doc::Field(entry, "registrytoken").text();
     }
     if (credential == Credential()) continue;
     const KeyParts parts(entry.key());
@@ -91,7 +85,7 @@ absl::Status Keyring::AddPullSecret(const doc::Value& secret) {
   const absl::StatusOr<doc::Value> config = doc::ParseJson(json);
   // The parser's own message may quote a password.
   if (!config.ok()) return absl::InvalidArgumentError("it is not valid JSON");
-  return Add(wrapped ? GoField(*config, "auths") : *config);
+  return Add(wrapped ? doc::Field(*config, "auths") : *config);
 }
 
 std::vector<Credential> Keyring::Find(const Reference& image) const {

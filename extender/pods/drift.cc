@@ -115,10 +115,11 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
     const policy::Decision decision = decider.Decide(pod, states);
     told &= !decision.provisional();
     const auto mismatch = decision.KnownMismatch(states.index->Find("after"));
+    if (!mismatch) return;
     bool fitted_once = false;
     matcher::ForEachSlot(states.index->Occupied(),
                          [&](matcher::Slot slot) { fitted_once |= !decision.KnownMismatch(slot); });
-    if (!mismatch || !fitted_once) return;
+    if (!fitted_once) return;
     const std::string reason = decision.Describe(*mismatch);
     if (!events_.Warn(pod, "NodeNoLongerFits", reason,
                       absl::StrCat("Node ", after.name, " changed and no longer fits: ", reason))) {

@@ -65,7 +65,7 @@ class SpecRequirement : public matcher::Check {
   std::vector<std::string> Features() const override {
     std::vector<std::string> names = {std::string(cluster::kPlatformFeature),
                                       std::string(cluster::kTrustFeature)};
-    ForEachSpec([&](const matcher::Program& spec) {
+    needs_->ForEachSpec([&](const matcher::Program& spec) {
       names.insert(names.end(), spec.features().begin(), spec.features().end());
     });
     return names;
@@ -90,7 +90,7 @@ class SpecRequirement : public matcher::Check {
     }
     size_t first = 2;
     std::vector<const Feature*> own;
-    ForEachSpec([&](const matcher::Program& spec) {
+    needs_->ForEachSpec([&](const matcher::Program& spec) {
       const Inputs part = inputs.subspan(first, spec.features().size());
       if (&spec == chosen) own.assign(part.begin(), part.end());
       first += part.size();
@@ -104,12 +104,6 @@ class SpecRequirement : public matcher::Check {
 
  private:
   bool by_platform() const { return !needs_->platform_specs.empty(); }
-
-  template <typename Visit>
-  void ForEachSpec(Visit visit) const {
-    if (needs_->spec != nullptr) visit(*needs_->spec);
-    for (const auto& [platform, spec] : needs_->platform_specs) visit(*spec);
-  }
 
   Outcome Judge(const matcher::Program& spec, const matcher::Verdict& verdict,
                 const Outcome& trust) const {

@@ -80,14 +80,11 @@ class Decider::Builder {
   // A spec that has a way to do without the feature holds no Pod.
   void CheckDraining(const images::ImageNeeds& needs) {
     for (const std::string& name : config_.declared.draining) {
-      const auto needs_it = [&](const images::ProgramPtr& spec) {
-        return spec->AlwaysRequires(matcher::kDeclaredFeatures, name, decision_.tags_);
-      };
-      if ((needs.spec == nullptr || needs_it(needs.spec)) &&
-          std::all_of(needs.platform_specs.begin(), needs.platform_specs.end(),
-                      [&](const auto& each) { return needs_it(each.second); })) {
-        HoldForDraining(name);
-      }
+      bool all_need_it = true;
+      needs.ForEachSpec([&](const matcher::Program& spec) {
+        all_need_it &= spec.AlwaysRequires(matcher::kDeclaredFeatures, name, decision_.tags_);
+      });
+      if (all_need_it) HoldForDraining(name);
     }
   }
 

@@ -128,10 +128,8 @@ Gate JudgeLimit(const char* name, double value, double limit, const char* unit,
 Gate JudgeLatency(double limit, const std::vector<Replica>& replicas) {
   std::optional<double> worst;
   for (const Replica& replica : replicas) worst = std::max(worst, replica.filter_p99_seconds);
-  if (limit >= 0 && !worst) {
-    return GivenReplicas({"latency", Outcome::kUnknown, "there was no filter call to measure"},
-                         replicas, Outcome::kUnknown);
-  }
+  if (limit >= 0 && !worst)
+    return {"latency", Outcome::kUnknown, "there was no filter call to measure"};
   return JudgeLimit("latency", worst.value_or(0), limit, " s bounds 99% of filter calls", replicas);
 }
 

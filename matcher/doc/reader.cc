@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -111,6 +112,13 @@ absl::Duration Reader::Duration(const Value& value, absl::Duration fallback, abs
   Expected(value, absl::StrCat("a duration of at least ", absl::FormatDuration(least),
                                ", such as 90s or 15m"));
   return fallback;
+}
+
+const Value& Field(const Value& map, absl::string_view key) {
+  for (const Value& member : map.members()) {
+    if (absl::EqualsIgnoreCase(member.key(), key)) return member;
+  }
+  return map[key];
 }
 
 }  // namespace nodefit::doc

@@ -11,6 +11,9 @@
 
 namespace nodefit::doc {
 
+// The first member whose name is `key` in any letter case, as Go programs read a field; else null.
+const Value& Field(const Value& map, absl::string_view key);
+
 // Takes typed values out of a document that a person wrote. A value of the wrong type yields the
 // fallback and is remembered, so callers read straight through and check status() once.
 // Null always stands for "not given".

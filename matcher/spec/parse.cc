@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "matcher/doc/documents.h"
+#include "matcher/doc/reader.h"
 #include "matcher/doc/status_macros.h"
 #include "matcher/doc/text.h"
 #include "re2/re2.h"
@@ -16,17 +17,10 @@
 namespace nodefit::matcher {
 namespace {
 
+using doc::Field;  // As in NFD, the keys of the schema ignore letter case.
 using doc::Quoted;
 using doc::Value;
 using Severity = Finding::Severity;
-
-// As in NFD, the keys of the schema ignore letter case.
-const Value& Field(const Value& map, absl::string_view key) {
-  for (const Value& member : map.members()) {
-    if (absl::EqualsIgnoreCase(member.key(), key)) return member;
-  }
-  return map[key];
-}
 
 class SpecParser {
  public:

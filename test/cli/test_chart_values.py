@@ -43,7 +43,8 @@ def test_lint():
 
 def test_the_defaults(defaults):
     scheduler = config_of(defaults, "nodefit-scheduler")
-    assert [each["schedulerName"] for each in scheduler["profiles"]] == ["nodefit"]
+    preemption = {"name": "DefaultPreemption", "args": {"minCandidateNodesPercentage": 100}}
+    assert scheduler["profiles"] == [{"schedulerName": "nodefit", "pluginConfig": [preemption]}]
     assert scheduler["percentageOfNodesToScore"] == 100
     assert scheduler["extenders"][0]["ignorable"] is False
     assert find(defaults, "Deployment")["spec"]["replicas"] == 2
