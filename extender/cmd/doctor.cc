@@ -45,6 +45,7 @@ class DoctorCommand : public Command {
     }
     NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
     NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(config_file_));
+    config::LogWarnings(*config);
     NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_));
     NODEFIT_ASSIGN_OR_RETURN(
         const std::vector<doctor::Finding> findings,

@@ -99,6 +99,14 @@ struct Config {
 
   std::shared_ptr<const matcher::Landscape> gardener;  // Null without that key.
 
+  // What is allowed but probably not meant, as a log line's constant message and its one field.
+  struct Warning {
+    const char* message;
+    const char* key;
+    std::string value;
+  };
+  std::vector<Warning> warnings;
+
   // The digest of each file that was read, by path.
   std::map<std::string, std::string> files;
   // Of the files' contents, whatever their paths, so that replicas can be compared.

@@ -186,9 +186,9 @@ class ConfigParser {
     // No error, because "name:*" does match a registry such as name:5000.
     if (host == match && absl::StrContains(host, '*') && !absl::StartsWith(host, "*") &&
         !absl::StartsWith(host, "localhost") && host.find_first_of(".[") == std::string::npos) {
-      Log(LogLevel::kWarning,
-          "an image pattern starts with no host; write it as in docker.io/library/nginx:*",
-          {{"match", match}});
+      config_.warnings.push_back(
+          {"an image pattern starts with no host; write it as in docker.io/library/nginx:*",
+           "match", std::string(match)});
     }
   }
 
@@ -313,8 +313,8 @@ class ConfigParser {
             section, matcher::Landscape::Create(profile, PathOf(section["cloudProfileFile"]), shoot,
                                                 PathOf(section["shootFile"]), absl::Now()))) {
       for (const std::string& problem : landscape->problems()) {
-        Log(LogLevel::kWarning, "a Gardener pool's nodes have no capabilities",
-            {{"error", problem}});
+        config_.warnings.push_back(
+            {"a Gardener pool's nodes have no capabilities", "error", problem});
       }
       config_.gardener = std::make_shared<const matcher::Landscape>(*std::move(landscape));
     }
@@ -336,6 +336,12 @@ absl::StatusOr<ConfigPtr> Load(const std::string& path) {
 
 absl::StatusOr<ConfigPtr> Parse(std::string bytes, const std::string& path) {
   return ConfigParser(path).Parse(std::move(bytes));
+}
+
+void LogWarnings(const Config& config) {
+  for (const Config::Warning& warning : config.warnings) {
+    Log(LogLevel::kWarning, warning.message, {{warning.key, warning.value}});
+  }
 }
 
 bool FilesChanged(const Config& config) {

@@ -14,6 +14,9 @@ absl::StatusOr<ConfigPtr> Load(const std::string& path);
 // The same for a file's bytes.
 absl::StatusOr<ConfigPtr> Parse(std::string bytes, const std::string& path);
 
+// For when a config takes effect. Loading logs nothing, since a refused file is read every second.
+void LogWarnings(const Config& config);
+
 // Whether any file that `config` was read from now differs, or cannot be read.
 bool FilesChanged(const Config& config);
 

@@ -11,6 +11,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(const CoreOptions& options, Clu
     return absl::InvalidArgumentError("give --kubeconfig or --cluster, not both");
   }
   NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(options.config_file));
+  config::LogWarnings(*config);
   images::DiskCache disk(options.cache_dir);
   NODEFIT_RETURN_IF_ERROR(disk.Prepare());
 

@@ -49,6 +49,7 @@ void Reloader::ReloadConfig() {
     return;
   }
   config_ = *std::move(loaded);
+  config::LogWarnings(*config_);
   core_.images().SetConfig(config_);
   core_.source().SetConfig(config_);
   accepted_.Increment();

@@ -219,3 +219,13 @@ def test_config_and_specs_reload_as_a_mounted_configmap_changes(serve_fleet, tmp
     mount(RDMA, mode="Audit")
     expect(NODES)
     assert server.metric("nodefit_config_reloads_total", result="refused") == 2
+
+
+def test_a_config_warns_once_when_it_takes_effect(serve_fleet):
+    server = serve_fleet()
+    doubtful = {"match": "nginx:*", "skip": True}
+    write_config(server.config_file, images=[doubtful, {"match": PLAIN_IMAGE, "skp": True}])
+    server.wait_until("the refusal", lambda: "refused the changed config" in server.log())
+    write_config(server.config_file, images=[doubtful])
+    server.wait_until("the reload", lambda: "reloaded the config" in server.log())
+    assert server.log().count("starts with no host") == 1
