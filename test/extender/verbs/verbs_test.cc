@@ -1,5 +1,7 @@
 #include "extender/verbs/verbs.h"
 
+#include <future>
+
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "matcher/doc/json.h"
@@ -61,6 +63,19 @@ TEST_F(VerbsTest, FilterSendsReasonsOnlyWhenNoNodePasses) {
   EXPECT_THAT(scrape, HasSubstr(R"(_total{reason="unknown_node",mode="enforce"} 2)"));
   EXPECT_THAT(scrape, HasSubstr(R"(stage="filter",mode="enforce"} 2)"));
   EXPECT_THAT(scrape, HasSubstr(R"(nodefit_decisions_total{result="none_fit"} 1)"));
+}
+
+TEST_F(VerbsTest, ACallEndsInTheMiddleOfAScrape) {
+  std::future<std::string> reply;
+  registry_.AddCollector([&](const metrics::Registry::Report& /*report*/) {
+    reply = std::async(std::launch::async, [&] {
+      registry_.counter({"first_seen_total", "A series that the call creates."}).Increment();
+      return Call(&Verbs::Filter, R"("NodeNames":["none","x"])");
+    });
+    EXPECT_EQ(reply.wait_for(std::chrono::minutes(1)), std::future_status::ready);
+  });
+  registry_.Scrape();
+  EXPECT_THAT(reply.get(), HasSubstr(R"("NodeNames":["x"])"));
 }
 
 TEST_F(VerbsTest, WholeNodesComeBackWhole) {
