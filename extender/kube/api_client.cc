@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "extender/base/pacing.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/status_macros.h"
@@ -58,6 +59,11 @@ absl::Status StatusOf(int http_status, absl::string_view body) {
       absl::StrCat("the API server answered ", http_status, ": ", doc::Printable(message, 1000))};
 }
 
+ApiClient::~ApiClient() {
+  closing_ = true;
+  if (exec_run_.valid()) exec_run_.wait();
+}
+
 absl::StatusOr<std::unique_ptr<ApiClient>> ApiClient::Connect(const std::string& kubeconfig) {
   NODEFIT_ASSIGN_OR_RETURN(Connection connection, FindConnection(kubeconfig));
   return std::make_unique<ApiClient>(std::move(connection));
@@ -73,6 +79,7 @@ absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& 
                             .SetText("certificate-authority-data", absl::Base64Escape(ca)));
   }
   Subprocess process = plugin.process;
+  process.cancelled = &closing_;
   process.environment["KUBERNETES_EXEC_INFO"] =
       doc::ToJson(Value::Map()
                       .SetText("apiVersion", plugin.api_version)
@@ -96,15 +103,39 @@ absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& 
   return identity;
 }
 
+// Calls share one run of the plugin, on a thread of its own. So each can give up at its own timeout
+// or cancellation, and a slow plugin still finishes for the next.
+absl::StatusOr<ApiClient::Identity> ApiClient::AwaitExecIdentity(const net::Request& request,
+                                                                 bool renew) {
+  const auto ends_within = [](const auto& run, int milliseconds) {
+    return run.wait_for(std::chrono::milliseconds(milliseconds)) == std::future_status::ready;
+  };
+  std::unique_lock lock(exec_mutex_);
+  if (!exec_run_.valid() ||
+      (ends_within(exec_run_, 0) &&
+       (renew || !exec_run_.get().ok() || absl::Now() >= exec_run_.get()->expires))) {
+    exec_run_ = std::async(std::launch::async, &ApiClient::RunExecPlugin, this, request.tls.ca_pem);
+  }
+  const auto run = exec_run_;
+  lock.unlock();
+
+  const absl::Time deadline = SteadyNow() + request.timeout;
+  while (!ends_within(run, 20)) {
+    if (request.cancelled != nullptr && *request.cancelled) return absl::CancelledError("stopping");
+    if (SteadyNow() >= deadline) {
+      return absl::DeadlineExceededError(absl::StrCat(connection_.exec->process.argv[0],
+                                                      ": no answer within ",
+                                                      absl::FormatDuration(request.timeout)));
+    }
+  }
+  return run.get();
+}
+
 absl::Status ApiClient::Authenticate(net::Request& request, bool renew) {
   NODEFIT_ASSIGN_OR_RETURN(request.tls.ca_pem, connection_.ca.Read());
   Identity identity;
   if (connection_.exec) {
-    const std::lock_guard lock(exec_mutex_);
-    if (renew || absl::Now() >= exec_identity_.expires) {
-      NODEFIT_ASSIGN_OR_RETURN(exec_identity_, RunExecPlugin(request.tls.ca_pem));
-    }
-    identity = exec_identity_;
+    NODEFIT_ASSIGN_OR_RETURN(identity, AwaitExecIdentity(request, renew));
   } else {
     NODEFIT_ASSIGN_OR_RETURN(identity.token, connection_.token.Read());
     absl::StripAsciiWhitespace(&identity.token);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -39,6 +40,9 @@ absl::Status StatusOf(int http_status, absl::string_view body);
 class ApiClient {
  public:
   explicit ApiClient(Connection connection) : connection_(std::move(connection)) {}
+  ApiClient(const ApiClient&) = delete;
+  ApiClient& operator=(const ApiClient&) = delete;
+  ~ApiClient();
 
   // See FindConnection().
   static absl::StatusOr<std::unique_ptr<ApiClient>> Connect(const std::string& kubeconfig);
@@ -63,12 +67,14 @@ class ApiClient {
   };
 
   absl::Status Authenticate(net::Request& request, bool renew);
+  absl::StatusOr<Identity> AwaitExecIdentity(const net::Request& request, bool renew);
   absl::StatusOr<Identity> RunExecPlugin(const std::string& ca) const;
 
   const Connection connection_;
   net::Client client_;
   std::mutex exec_mutex_;
-  Identity exec_identity_;
+  std::shared_future<absl::StatusOr<Identity>> exec_run_;  // The latest, ended or not.
+  std::atomic<bool> closing_ = false;
 };
 
 }  // namespace nodefit::kube

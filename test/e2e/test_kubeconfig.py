@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -114,3 +115,20 @@ def test_rotated_credentials_take_effect(plane, serve, admin, plugin, tmp_path, 
     install(ADMIN_TOKEN, admin)
     server.wait_ready()
     assert "s3cret" not in server.log() and ADMIN_TOKEN not in server.log()
+
+
+def test_a_hung_exec_plugin_holds_up_neither_start_nor_exit(plane, serve, tmp_path):
+    hung = write_program(
+        tmp_path / "hung-login",
+        "import time\n"
+        "with open(here / 'runs', 'a') as runs: print(os.getpid(), file=runs)\n"
+        "time.sleep(25)\n"
+        "(here / 'outlasted').touch()",
+    )
+    kubeconfig = plane.kubeconfig_for("hung", {"exec": {**EXEC, "command": str(hung)}})
+    server = serve("--kubeconfig", kubeconfig, ready=False)
+    assert server.wait_until("the port", lambda: server.get("/readyz"))[0] == 503
+    [pid] = server.wait_until("the plugin", lambda: (tmp_path / "runs").read_text().split())
+    server.child.terminate()
+    assert server.child.wait(60) == 0
+    assert not (tmp_path / "outlasted").exists() and not Path(f"/proc/{pid}").exists()
