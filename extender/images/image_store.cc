@@ -271,9 +271,6 @@ void ImageStore::Finish(Entry& entry, const Result& result) {
   const char* kind = FailureKind(result.failure);
   if (result.failure.ok()) kind = result.needs->HasSpec() ? "spec" : "no_spec";
   metrics::Counter& outcomes = registry_.counter(kLookups, {{"result", kind}});
-  // Read before other threads share the Status. Debian's Abseil counts its references out of TSan's
-  // sight, so a later read would seem to race with their freeing it.
-  const std::string error(result.failure.message());
 
   std::unique_lock lock(mutex_);
   if (result.overdue && !entry.state.pending) return;
@@ -302,7 +299,9 @@ void ImageStore::Finish(Entry& entry, const Result& result) {
   for (const std::function<void()>& waiter : waiters) waiter();
   if (!result.failure.ok() && before.failure.code() != result.failure.code()) {
     Log(LogLevel::kWarning, "cannot look up an image",
-        {{"image", entry.key.reference.ToString()}, {"cause", kind}, {"error", error}});
+        {{"image", entry.key.reference.ToString()},
+         {"cause", kind},
+         {"error", result.failure.message()}});
   }
 }
 
