@@ -1,8 +1,6 @@
 #include <iostream>
 
-#include "CLI/App.hpp"
-#include "CLI/Config.hpp"
-#include "CLI/Formatter.hpp"
+#include "CLI/CLI.hpp"
 #include "bench/fleet_server.h"
 
 namespace nodefit::bench {

@@ -2,9 +2,7 @@
 #include <iostream>
 #include <random>
 
-#include "CLI/App.hpp"
-#include "CLI/Config.hpp"
-#include "CLI/Formatter.hpp"
+#include "CLI/CLI.hpp"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "bench/fleet_generator.h"

@@ -3,9 +3,7 @@
 #include <iostream>
 #include <map>
 
-#include "CLI/App.hpp"
-#include "CLI/Config.hpp"
-#include "CLI/Formatter.hpp"
+#include "CLI/CLI.hpp"
 #include "extender/base/log.h"
 #include "extender/cmd/command.h"
 

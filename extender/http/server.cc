@@ -403,7 +403,8 @@ class BeastServer : public Server {
   void Start(const std::string& host, uint16_t port) {
     tcp::endpoint wanted(tcp::v6(), port);  // Every address of both families.
     if (!host.empty()) {
-      wanted = tcp::resolver(workers_[0].events).resolve(host, std::to_string(port))->endpoint();
+      wanted =
+          tcp::resolver(workers_[0].events).resolve(host, std::to_string(port)).begin()->endpoint();
     }
     boost::system::error_code no_ipv6;
     acceptor_.open(wanted.protocol(), no_ipv6);
