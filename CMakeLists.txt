@@ -12,7 +12,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-option(NODEFIT_TESTS "Build the tests and benchmarks" ON)
+set(NODEFIT_TESTS AUTO CACHE STRING
+    "Build the tests and benchmarks: ON, OFF, or AUTO for when their packages are installed")
 option(NODEFIT_WERROR "Treat compiler warnings as errors" OFF)
 option(NODEFIT_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
 set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
@@ -47,7 +48,7 @@ endfunction()
 
 file(GLOB lists CONFIGURE_DEPENDS matcher/*/CMakeLists.txt extender/*/CMakeLists.txt
      manifests/CMakeLists.txt)
-if(NODEFIT_TESTS)
+if(with_tests)
   enable_testing()
   file(GLOB development_lists CONFIGURE_DEPENDS bench/CMakeLists.txt test/CMakeLists.txt)
   list(APPEND lists ${development_lists})

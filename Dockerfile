@@ -5,7 +5,7 @@ WORKDIR /src
 COPY third_party third_party
 RUN third_party/install-packages.sh build deb
 COPY . .
-RUN make deb CMAKE_FLAGS=-DNODEFIT_TESTS=OFF
+RUN make deb
 
 FROM debian:12-slim
 RUN --mount=from=build,source=/src/build,target=/build \

@@ -6,17 +6,23 @@ CMAKE_FLAGS ?=
 PYTHON ?= /usr/bin/python3
 export NODEFIT_BUILD := $(abspath $(BUILD))
 
-.PHONY: nodefit configure everything demo test test-matrix bench fuzz lint sanitize install deb clean
+.PHONY: nodefit configure configure-tests everything demo test test-matrix bench fuzz lint
+.PHONY: sanitize install deb clean
+# Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
+.NOTPARALLEL:
 
 nodefit: configure
 	cmake --build $(BUILD) -j $(JOBS) --target nodefit
 
 configure:
-	@third_party/install-packages.sh build
+	@third_party/install-packages.sh build $(if $(filter -DNODEFIT_TESTS=ON,$(CMAKE_FLAGS)),test)
 	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 
-everything: configure
-	@third_party/install-packages.sh test
+configure-tests:
+	@third_party/install-packages.sh build test
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DNODEFIT_TESTS=ON $(CMAKE_FLAGS)
+
+everything: configure-tests
 	cmake --build $(BUILD) -j $(JOBS)
 
 demo: nodefit
@@ -33,15 +39,15 @@ bench: everything
 	PYTHONPATH=test $(PYTHON) bench/run.py
 
 fuzz:
-	@third_party/install-packages.sh build fuzz
+	@third_party/install-packages.sh build test fuzz
 	test/fuzz/run.sh
 
-lint: configure
-	@third_party/install-packages.sh test lint
+lint:
+	@third_party/install-packages.sh build test lint
 	.ci/lint
 
 sanitize:
-	@third_party/install-packages.sh build
+	@third_party/install-packages.sh build test
 	.ci/sanitize
 
 install: nodefit

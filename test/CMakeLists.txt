@@ -20,9 +20,7 @@ foreach(tree matcher extender)
                        PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
-# Each Python file is one CTest test. Debian's own Python is the one that has Debian's modules.
-find_program(NODEFIT_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH)
-find_program(NODEFIT_PYTHON python3 REQUIRED)
+# Each Python file is one CTest test.
 foreach(suite cli e2e)
   file(GLOB files CONFIGURE_DEPENDS ${suite}/test_*.py)
   foreach(file IN LISTS files)
