@@ -6,7 +6,7 @@ CMAKE_FLAGS ?=
 PYTHON ?= /usr/bin/python3
 export NODEFIT_BUILD := $(abspath $(BUILD))
 
-.PHONY: nodefit configure configure-tests everything demo test test-matrix bench fuzz lint
+.PHONY: nodefit configure configure-tests everything demo test test-fresh test-matrix bench fuzz lint
 .PHONY: sanitize install deb clean
 # Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
 .NOTPARALLEL:
@@ -31,6 +31,10 @@ demo: nodefit
 
 test: everything
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+
+test-fresh:
+	@third_party/install-packages.sh fresh
+	@test/fresh.sh
 
 test-matrix: everything
 	$(PYTHON) test/matrix.py
