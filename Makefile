@@ -30,7 +30,7 @@ demo: nodefit
 	@$(PYTHON) manifests/examples/demo.py $(BUILD)/nodefit
 
 test: everything
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
+	$(PYTHON) test/suite.py $(BUILD) -j $(JOBS)
 
 test-fresh:
 	@third_party/install-packages.sh fresh

@@ -25,7 +25,7 @@ foreach(suite cli e2e)
   file(GLOB files CONFIGURE_DEPENDS ${suite}/test_*.py)
   foreach(file IN LISTS files)
     cmake_path(GET file STEM name)
-    add_test(NAME ${suite}/${name} COMMAND ${NODEFIT_PYTHON} -m pytest ${file}
+    add_test(NAME ${suite}/${name} COMMAND ${NODEFIT_PYTHON} -m pytest --color=no ${file}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${suite}/${name} PROPERTIES LABELS ${suite} TIMEOUT 900
                          SKIP_RETURN_CODE 77 ENVIRONMENT NODEFIT_BUILD=${PROJECT_BINARY_DIR})

@@ -10,16 +10,24 @@ from harness.command import ROOT
 DEFAULT_KUBERNETES = os.environ.get("NODEFIT_KUBE_VERSION", "1.34")
 SERVERS = ("etcd", "docker-registry", "prometheus", "promtool")
 CLIENTS = ("kubectl", "helm", "oras", "crane")
+INSTALLER = "third_party/install-test-tools.sh"
+NO_MICROMAMBA = 3  # An exit status of the installer.
+REMEDY = "To get what is missing, run:"
 
 
 class ToolMissing(Exception):
-    """Makes a test skip, or fail under CI=true."""
+    """Makes a test skip, or fail under CI=true.
+
+    The message is one line and names no single program, so that suite.py can count tests by cause.
+    """
+
+    def __init__(self, why: str, command: str) -> None:
+        super().__init__(f"{why} {REMEDY} {command}")
 
 
 @functools.cache
 def _install(group: str) -> "subprocess.CompletedProcess[str]":
-    script = ROOT / "third_party/install-test-tools.sh"
-    return subprocess.run([script, group], capture_output=True, text=True, timeout=1200)
+    return subprocess.run([ROOT / INSTALLER, group], capture_output=True, text=True, timeout=1200)
 
 
 def tool(name: str, kubernetes: str | None = None) -> Path:
@@ -34,9 +42,12 @@ def tool(name: str, kubernetes: str | None = None) -> Path:
     if name in SERVERS + CLIENTS:
         group = "servers" if name in SERVERS else "clients"
     result = _install(group)
-    if result.returncode != 0:
+    if result.returncode == NO_MICROMAMBA:
         raise ToolMissing(
-            f"{name} is missing. Set NODEFIT_KUBE_BIN to a folder that holds it, or install "
-            f"micromamba so that it can be fetched from conda-forge. {result.stderr.strip()}"
+            "Kubernetes, Helm, oras and crane are fetched with micromamba, which is not installed.",
+            "bash <(curl -L https://micro.mamba.pm/install.sh)",
         )
+    if result.returncode != 0:
+        said = result.stderr.strip().rpartition("\n")[2] or f"exit status {result.returncode}"
+        raise ToolMissing(f"Fetching {group} failed ({said}).", f"{INSTALLER} {group}")
     return Path(result.stdout.strip()) / name
