@@ -101,7 +101,8 @@ fi
 if ((EUID != 0)); then
   exec sudo --preserve-env=RELEASE,RUN_AS,GOALS,MIRROR,INSPECT,CMAKE_FLAGS,JOBS,http_proxy "$script"
 fi
-git diff --quiet HEAD || echo "test-fresh: changes that are not committed are left out" >&2
+[[ -z $(git --no-optional-locks status --porcelain) ]] ||
+  echo "test-fresh: changes that are not committed are left out" >&2
 
 root=$(mktemp -d -t nodefit-fresh.XXXXXX)
 trap 'rmdir "$root"' EXIT
