@@ -12,6 +12,7 @@
 #include "extender/base/files.h"
 #include "extender/base/log.h"
 #include "matcher/doc/json.h"
+#include "matcher/doc/json_cursor.h"
 #include "matcher/doc/status_macros.h"
 
 namespace nodefit::images {
@@ -33,6 +34,18 @@ oci::Artifact DecodeArtifact(const Value& value) {
   oci::Artifact artifact{.digest = value["digest"].text()};
   absl::Base64Unescape(value["spec"].text(), &artifact.spec);
   return artifact;
+}
+
+// The member "entry" of a cache file, exactly as it is written there.
+absl::StatusOr<absl::string_view> StoredEntryText(absl::string_view bytes) {
+  absl::string_view entry;
+  doc::JsonCursor cursor(bytes);
+  NODEFIT_RETURN_IF_ERROR(cursor.ReadObject([&](absl::string_view key) -> absl::Status {
+    if (key != "entry") return cursor.Skip();
+    NODEFIT_ASSIGN_OR_RETURN(entry, cursor.ReadUnchecked());
+    return absl::OkStatus();
+  }));
+  return entry;
 }
 
 }  // namespace
@@ -64,7 +77,12 @@ absl::StatusOr<oci::Image> DecodeCacheEntry(const std::string& key, absl::string
     return absl::InvalidArgumentError("its format version is unknown");
   }
   const Value& entry = file["entry"];
-  if (Sha256(doc::ToJson(entry)) != file["sha256"].text() || entry["key"].text() != key) {
+  // Releases differ in how they escape control characters, so the checksum is held against the
+  // stored text. Writing the entry afresh serves for a file that someone has indented.
+  NODEFIT_ASSIGN_OR_RETURN(const absl::string_view stored, StoredEntryText(bytes));
+  const std::string& checksum = file["sha256"].text();
+  const bool intact = Sha256(stored) == checksum || Sha256(doc::ToJson(entry)) == checksum;
+  if (!intact || entry["key"].text() != key) {
     return absl::DataLossError("its checksum or key does not match");
   }
   oci::Image image{entry["digest"].text(), DecodeArtifact(entry["artifact"])};

@@ -230,11 +230,28 @@ def test_results_survive_a_restart_and_damage_is_skipped(scripted, serve_fleet, 
     server.wait_until("warnings", lambda: server.log().count("damaged cache file") == 3)
 
 
-def test_a_cache_of_format_1_stays_readable(fleet, serve_fleet, tmp_path):
+@pytest.mark.parametrize("indented", [False, True])
+def test_a_cache_of_format_1_stays_readable(fleet, serve_fleet, tmp_path, indented):
     key = "127.0.0.1:1/pinned:1"
     name = f"image-{hashlib.sha256(key.encode()).hexdigest()}.json"
-    (tmp_path / name).write_bytes((Path(__file__).parent / "cache-format-1.json").read_bytes())
+    stored = (Path(__file__).parent / "cache-format-1.json").read_text()
+    (tmp_path / name).write_text(json.dumps(json.loads(stored), indent=2) if indented else stored)
     # The allow-list fails the look-up before any connection is made.
     config = {"images": [{"match": "127.0.0.1:1/*"}], "lookups": {"allowedHosts": ["none.test"]}}
     fleet.write(rdma="arm64")
     assert passing(serve_fleet("--cache-dir", tmp_path, **config), key) == ["rdma", "vfio"]
+
+
+def test_a_released_cache_file_with_odd_characters_stays_readable(serve_fleet, tmp_path):
+    # nodefit 0.1.0 wrote this file. Its checksum covers control characters as that release
+    # escaped them, and text that is not ASCII.
+    stored = (Path(__file__).parent / "cache-format-1-escapes.json").read_bytes()
+    key = json.loads(stored)["entry"]["key"]
+    (tmp_path / f"image-{hashlib.sha256(key.encode()).hexdigest()}.json").write_bytes(stored)
+    secret = 'a\n\t\x1b\x00\x7f"\\/é日😀'
+    assert key.endswith(secret)
+    # The allow-list fails the look-up before any connection is made.
+    lookups = {"allowedHosts": ["none.test"], "pullSecrets": {"enabled": True}}
+    server = serve_fleet("--cache-dir", tmp_path, lookups=lookups, images=[{"match": "*/pinned:1"}])
+    needy = pod("a", key.split(" ")[0], imagePullSecrets=[{"name": secret}])
+    assert server.filter(needy, NODES)[0] == ["vfio"]
