@@ -22,10 +22,10 @@ std::string JsonLine(LogLevel level, absl::string_view message,
   std::string line = absl::StrCat(
       R"({"time":")", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()),
       R"(","level":")", kLevelNames[static_cast<size_t>(level)], R"(","msg":)");
-  doc::AppendJsonString(message, line);
+  line += doc::ToJson(doc::Value::String(message));
   for (const LogField& field : fields) {
     absl::StrAppend(&line, ",\"", field.key, "\":");
-    doc::AppendJsonString(field.value.Piece(), line);
+    line += doc::ToJson(doc::Value::String(field.value.Piece()));
   }
   return line + "}\n";
 }

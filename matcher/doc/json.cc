@@ -1,13 +1,9 @@
 #include "matcher/doc/json.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 #include "rapidjson/error/en.h"
 #include "rapidjson/memorystream.h"
 #include "rapidjson/reader.h"
@@ -154,53 +150,6 @@ absl::StatusOr<Value> ReadJson(absl::string_view text, size_t& offset, const Jso
   return builder.TakeRoot();
 }
 
-// YAML spells numbers in ways that JSON does not allow.
-void AppendJsonNumber(const Value& value, std::string& out) {
-  size_t end = 0;
-  double real = 0;
-  if (SkipJsonAt(value.text(), end).ok() && end == value.text().size()) {
-    out += value.text();
-  } else if (const std::optional<int64_t> integer = value.AsInteger()) {
-    absl::StrAppend(&out, *integer);
-  } else if (absl::SimpleAtod(value.text(), &real) && std::isfinite(real)) {
-    absl::StrAppendFormat(&out, "%.15g", real);
-  } else {
-    AppendJsonString(value.text(), out);
-  }
-}
-
-// A negative `indent` writes no white space.
-void AppendJson(const Value& value, int indent, std::string& out) {
-  switch (value.kind()) {
-    case Value::Kind::kNull:
-      out += "null";
-      return;
-    case Value::Kind::kBool:
-      out += value.AsBool().value_or(false) ? "true" : "false";
-      return;
-    case Value::Kind::kNumber:
-      return AppendJsonNumber(value, out);
-    case Value::Kind::kString:
-      return AppendJsonString(value.text(), out);
-    default:
-      break;
-  }
-  const bool pretty = indent >= 0;
-  const std::vector<Value>& children = value.is_map() ? value.members() : value.items();
-  out += value.is_map() ? '{' : '[';
-  for (const Value& child : children) {
-    if (&child != children.data()) out += ',';
-    if (pretty) out.append("\n").append(indent + 2, ' ');
-    if (value.is_map()) {
-      AppendJsonString(child.key(), out);
-      out += pretty ? ": " : ":";
-    }
-    AppendJson(child, pretty ? indent + 2 : indent, out);
-  }
-  if (pretty && !children.empty()) out.append("\n").append(indent, ' ');
-  out += value.is_map() ? '}' : ']';
-}
-
 }  // namespace
 
 absl::Status JsonErrorAt(absl::string_view text, size_t offset, absl::string_view cause) {
@@ -226,42 +175,6 @@ absl::StatusOr<Value> ParseJson(absl::string_view text, const JsonOptions& optio
   offset = text.find_first_not_of(" \t\r\n", offset);
   if (offset != absl::string_view::npos) return JsonErrorAt(text, offset, "text after the value");
   return value;
-}
-
-void AppendJsonString(absl::string_view text, std::string& out) {
-  out += '"';
-  size_t copied = 0;
-  for (size_t at = 0; at < text.size();) {
-    const auto byte = static_cast<uint8_t>(text[at]);
-    const size_t length = byte < 0x80 ? 1 : Utf8Length(text.substr(at));
-    if (length != 0 && byte >= 0x20 && byte != '"' && byte != '\\') {
-      at += length;
-      continue;
-    }
-    out.append(text.data() + copied, at - copied);
-    copied = ++at;
-    if (length == 0) {
-      out += "\\ufffd";
-    } else if (byte < 0x20) {
-      absl::StrAppend(&out, "\\u", absl::Hex(byte, absl::kZeroPad4));
-    } else {
-      out += {'\\', static_cast<char>(byte)};
-    }
-  }
-  out.append(text.data() + copied, text.size() - copied);
-  out += '"';
-}
-
-std::string ToJson(const Value& value) {
-  std::string out;
-  AppendJson(value, -1, out);
-  return out;
-}
-
-std::string ToPrettyJson(const Value& value) {
-  std::string out;
-  AppendJson(value, 0, out);
-  return out + "\n";
 }
 
 }  // namespace nodefit::doc

@@ -9,41 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::doc {
 namespace {
-
-void AppendUtf8(uint32_t code, std::string& out) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  const int continuations = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  out += static_cast<char>((0xFF80U >> continuations) | (code >> (6 * continuations)));
-  for (int i = continuations - 1; i >= 0; --i) {
-    out += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
-  }
-}
-
-absl::StatusOr<std::string> DecodeUtf16(absl::string_view bytes, bool little_endian) {
-  if (bytes.size() % 2 != 0) return absl::InvalidArgumentError("UTF-16 text is cut short");
-  const auto unit = [&](size_t at) -> uint32_t {
-    const auto first = static_cast<uint8_t>(bytes[at]);
-    const auto second = static_cast<uint8_t>(bytes[at + 1]);
-    return little_endian ? first | second << 8 : second | first << 8;
-  };
-  std::string out;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && at + 2 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    AppendUtf8(code, out);
-  }
-  return out;
-}
 
 size_t EditDistance(absl::string_view a, absl::string_view b) {
   std::vector<size_t> row(b.size() + 1);
@@ -60,50 +28,6 @@ size_t EditDistance(absl::string_view a, absl::string_view b) {
 }
 
 }  // namespace
-
-size_t Utf8Length(absl::string_view text) {
-  if (text.empty()) return 0;
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xC2 || lead > 0xF4) return 0;
-  const size_t length = 2 + static_cast<size_t>(lead >= 0xE0) + static_cast<size_t>(lead >= 0xF0);
-  if (text.size() < length) return 0;
-  uint32_t code = lead & (0x7FU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<uint8_t>(text[i]);
-    if ((next & 0xC0) != 0x80) return 0;
-    code = code << 6 | (next & 0x3F);
-  }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  const bool surrogate = code >= 0xD800 && code < 0xE000;
-  return overlong || surrogate || code > 0x10FFFF ? 0 : length;
-}
-
-absl::StatusOr<std::string> DecodeText(std::string bytes) {
-  if (bytes.size() >= 2) {
-    const bool little = absl::StartsWith(bytes, "\xFF\xFE") || (bytes[0] != 0 && bytes[1] == 0);
-    const bool big = absl::StartsWith(bytes, "\xFE\xFF") || (bytes[0] == 0 && bytes[1] != 0);
-    if (little || big) {
-      NODEFIT_ASSIGN_OR_RETURN(bytes, DecodeUtf16(bytes, little));
-    }
-  }
-  if (absl::StartsWith(bytes, "\xEF\xBB\xBF")) bytes.erase(0, 3);
-  const absl::string_view text = bytes;
-  for (size_t at = 0; at < text.size();) {
-    if (static_cast<int8_t>(text[at]) > 0) {
-      ++at;
-      continue;
-    }
-    const size_t length = text[at] == 0 ? 0 : Utf8Length(text.substr(at));
-    if (length == 0) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "line ", 1 + std::count(text.begin(), text.begin() + at, '\n'), " holds the byte ",
-          Printable(text.substr(at, 1)), ", which is not UTF-8 text; save the file as UTF-8"));
-    }
-    at += length;
-  }
-  return bytes;
-}
 
 std::string Printable(absl::string_view text, size_t limit) {
   const auto plain = [](char byte) { return byte >= ' ' && byte <= '~'; };

@@ -49,6 +49,45 @@ TEST(Documents, ReadTheSameHoweverTheyAreSaved) {
   }
 }
 
+TEST(Text, Utf16IsRecognisedByItsFirstCharacter) {
+  using namespace std::string_literals;
+  // U+65E5, then U+1F600 as a pair of surrogates.
+  const std::string text = "#\xE6\x97\xA5\xF0\x9F\x98\x80";
+  const std::string little = "#\0\xE5\x65\x3D\xD8\x00\xDE"s;
+  const std::string big = "\0#\x65\xE5\xD8\x3D\xDE\x00"s;
+  for (const std::string& saved :
+       {little, big, "\xFF\xFE" + little, "\xFE\xFF" + big, "\xFF\xFE\xFF\xFE" + little}) {
+    EXPECT_EQ(Must(DecodeText(saved)), text) << Printable(saved);
+  }
+  for (const char* empty : {"", "\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"}) {
+    EXPECT_EQ(Must(DecodeText(empty)), "") << Printable(empty);
+  }
+  for (const std::string& letter : {"a"s, "a\0"s, "\0a"s}) EXPECT_EQ(Must(DecodeText(letter)), "a");
+}
+
+TEST(Text, WhatIsNotTextIsRefusedWithItsLine) {
+  using namespace std::string_literals;
+  // Half a unit, a NUL, and surrogates without their partners.
+  for (const std::string& fault :
+       {"c"s, "\0"s, "\0\0"s, "\0\0c\0"s, "\x3D\xD8"s, "\x3D\xD8\n\0"s, "\x00\xDE"s}) {
+    EXPECT_THAT(ErrorOf(DecodeText(Utf16("a\nb", true) + fault)), HasSubstr("line 2 is not UTF-16"))
+        << Printable(fault);
+  }
+  // A NUL, an overlong form, a surrogate, a character past U+10FFFF, and one that is cut short.
+  for (const std::string& fault :
+       {"\0"s, "\xC0\x80"s, "\xED\xA0\x80"s, "\xF4\x90\x80\x80"s, "\xE6\x97"s}) {
+    EXPECT_THAT(ErrorOf(DecodeText("a\nb" + fault)), HasSubstr("line 2 holds the byte"))
+        << Printable(fault);
+  }
+}
+
+TEST(Text, Utf8IsNotCopied) {
+  std::string bytes = "\xEF\xBB\xBF" + std::string(1000, 'a') + "\xC3\xA9";
+  const void* const buffer = bytes.data();
+  const std::string text = Must(DecodeText(std::move(bytes)));
+  EXPECT_EQ(static_cast<const void*>(text.data()), buffer);
+}
+
 TEST(Documents, ScalarsKeepTheirTextAndConvertAsKubernetesDoes) {
   const Value value = test::Yaml("[0644, yes, 5.10, '1', 1.2.3, +7, ~]");
   EXPECT_THAT(value.Texts(), testing::ElementsAre("0644", "yes", "5.10", "1", "1.2.3", "+7", ""));
@@ -88,10 +127,37 @@ TEST(Documents, ListsAreFlattenedAndJsonHasPlaces) {
 }
 
 TEST(Json, UsersTextStaysText) {
-  EXPECT_EQ(ToJson(Value::String("a\"\\\n\xC3\xA9\xFF")), "\"a\\\"\\\\\\u000a\xC3\xA9\\ufffd\"");
+  EXPECT_EQ(ToJson(Value::String("a\"\\\n\xC3\xA9\xFF")), "\"a\\\"\\\\\\n\xC3\xA9\xEF\xBF\xBD\"");
   EXPECT_EQ(Printable("a\x1b[2J\n\xC3\xA9"), "a\\x1b[2J\\x0a\xC3\xA9");
   EXPECT_EQ(ToJson(Must(ParseJson(R"({"a":{"x":[{}],"b":1},"x":2})", {.omit = {"x"}}))),
             R"({"a":{"b":1}})");
+}
+
+TEST(Json, BothWritersGiveTheSameValidTextForAnyBytes) {
+  for (int byte = 0; byte < 256; ++byte) {
+    const std::string text = {'\xE6', static_cast<char>(byte), '\x97', 'a',
+                              static_cast<char>(byte)};
+    std::string quoted;
+    AppendJsonString(text, quoted);
+    const std::string expected = Must(ParseJson(quoted)).text();
+    const std::string json = ToJson(Value::Map().SetText(text, text));
+    EXPECT_EQ(ErrorOf(DecodeText(json)), "OK") << byte;
+    EXPECT_EQ(Must(ParseJson(json))[expected].text(), expected) << byte;
+  }
+}
+
+TEST(Json, PrettyJsonIsIndentedByTwo) {
+  EXPECT_EQ(ToPrettyJson(test::Yaml("{a: [0x10, {}], b: [], c: {d: null}}")), R"({
+  "a": [
+    16,
+    {}
+  ],
+  "b": [],
+  "c": {
+    "d": null
+  }
+}
+)");
 }
 
 TEST(Json, TheScannerAgreesWithTheParserHoweverTheTextArrives) {
