@@ -5,49 +5,33 @@
 
 #include <algorithm>
 #include <fstream>
-#include <limits>
+#include <iterator>
 #include <variant>
 
 #include "absl/strings/match.h"
 #include "absl/time/clock.h"
-#include "matcher/doc/text.h"
-#include "prometheus/metric_family.h"
+#include "extender/metrics/families.h"
+#include "prometheus/histogram.h"
 #include "prometheus/text_serializer.h"
 
 namespace nodefit::metrics {
 namespace {
 
-// Gathers one scrape's values by family.
-class Exposition {
- public:
-  // Null if the family is full.
-  prometheus::ClientMetric* Add(const Family& family, const Labels& labels,
-                                prometheus::MetricType type) {
-    prometheus::MetricFamily& entry = families_[family.name];
-    if (entry.metric.empty()) entry = {family.name, family.help, type};
-    if (entry.metric.size() > Registry::kMaxSeries) return nullptr;
-    prometheus::ClientMetric& metric = entry.metric.emplace_back();
-    for (const auto& [name, value] : labels) metric.label.push_back({name, doc::Printable(value)});
-    return &metric;
-  }
+// The labels of the one series that stands for all those past the limit.
+Labels OverflowLabels(Labels labels) {
+  for (auto& [name, value] : labels) value = "other";
+  return labels;
+}
 
-  void AddValue(const Family& family, const Labels& labels, double value) {
-    const bool counts = absl::EndsWith(family.name, "_total");
-    prometheus::ClientMetric* metric = Add(
-        family, labels, counts ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge);
-    if (metric != nullptr) metric->counter.value = metric->gauge.value = value;
+// A value past the limit is dropped, since the sum of such values may mean nothing.
+void AddReported(const Family& family, const Labels& labels, double value, Families& scrape) {
+  if (absl::EndsWith(family.name, "_total")) {
+    auto* counter = scrape.Find<Counter>(family, labels, Registry::kMaxSeries);
+    if (counter != nullptr) counter->Increment(value);
+  } else if (auto* gauge = scrape.Find<Gauge>(family, labels, Registry::kMaxSeries)) {
+    gauge->Set(value);
   }
-
-  std::string Text() && {
-    std::vector<prometheus::MetricFamily> all;
-    all.reserve(families_.size());
-    for (auto& [name, family] : families_) all.push_back(std::move(family));
-    return prometheus::TextSerializer().Serialize(all);
-  }
-
- private:
-  std::map<std::string, prometheus::MetricFamily> families_;
-};
+}
 
 }  // namespace
 
@@ -55,7 +39,7 @@ struct Registry::Series {
   Family family;
   Labels labels;
   const Series* older;
-  std::variant<Counter, Gauge, Histogram> value;
+  std::variant<Counter, Histogram> value;
 };
 
 void Histogram::Observe(absl::Duration duration) {
@@ -65,16 +49,14 @@ void Histogram::Observe(absl::Duration duration) {
   nanoseconds_.fetch_add(absl::ToInt64Nanoseconds(duration), std::memory_order_relaxed);
 }
 
-Registry::Registry() = default;
+Registry::Registry() : gauges_(std::make_unique<Families>()) {}
 Registry::~Registry() = default;
 
 template <typename T>
 T& Registry::Find(const Family& family, Labels labels) {
   const std::lock_guard lock(mutex_);
-  auto& all = families_[family.name];
-  if (all.size() >= kMaxSeries && !all.contains(labels)) {
-    for (auto& [name, value] : labels) value = "other";
-  }
+  auto& all = series_by_family_[family.name];
+  if (all.size() >= kMaxSeries && !all.contains(labels)) labels = OverflowLabels(std::move(labels));
   std::unique_ptr<Series>& series = all[labels];
   if (series == nullptr) {
     series = std::make_unique<Series>();
@@ -92,7 +74,8 @@ Counter& Registry::counter(const Family& family, Labels labels) {
 }
 
 Gauge& Registry::gauge(const Family& family, Labels labels) {
-  return Find<Gauge>(family, std::move(labels));
+  if (auto* own = gauges_->Find<Gauge>(family, labels, kMaxSeries)) return *own;
+  return *gauges_->Find<Gauge>(family, OverflowLabels(std::move(labels)));
 }
 
 Histogram& Registry::histogram(const Family& family, Labels labels) {
@@ -104,31 +87,28 @@ void Registry::AddCollector(std::function<void(const Report&)> collect) {
 }
 
 std::string Registry::Scrape() const {
-  Exposition exposition;
+  // No other thread sees these families, so their locks hold nobody up.
+  Families scrape;
   for (const Series* series = newest_; series != nullptr; series = series->older) {
     if (const auto* count = std::get_if<Counter>(&series->value)) {
-      exposition.AddValue(series->family, series->labels, count->Value());
-    } else if (const auto* level = std::get_if<Gauge>(&series->value)) {
-      exposition.AddValue(series->family, series->labels, level->Value());
-    } else if (prometheus::ClientMetric* metric = exposition.Add(
-                   series->family, series->labels, prometheus::MetricType::Histogram)) {
-      const auto& source = std::get<Histogram>(series->value);
-      prometheus::ClientMetric::Histogram& out = metric->histogram;
-      out.sample_sum = static_cast<double>(source.nanoseconds_.load()) / 1e9;
-      for (size_t i = 0; i < source.counts_.size(); ++i) {
-        out.sample_count += source.counts_[i];
-        out.bucket.push_back({out.sample_count, i < Histogram::kBounds.size()
-                                                    ? Histogram::kBounds[i]
-                                                    : std::numeric_limits<double>::infinity()});
-      }
+      scrape.Find<Counter>(series->family, series->labels)->Increment(count->Value());
+      continue;
     }
+    const auto& durations = std::get<Histogram>(series->value);
+    scrape.Find<prometheus::Histogram>(series->family, series->labels)
+        ->ObserveMultiple(std::vector<double>(durations.counts_.begin(), durations.counts_.end()),
+                          static_cast<double>(durations.nanoseconds_.load()) / 1e9);
   }
   for (const auto& collect : collectors_) {
-    collect([&](const Family& family, const Labels& labels, double value) {
-      exposition.AddValue(family, labels, value);
+    collect([&scrape](const Family& family, const Labels& labels, double value) {
+      AddReported(family, labels, value, scrape);
     });
   }
-  return std::move(exposition).Text();
+  std::vector<prometheus::MetricFamily> all = scrape.Collect();
+  std::vector<prometheus::MetricFamily> gauges = gauges_->Collect();
+  std::move(gauges.begin(), gauges.end(), std::back_inserter(all));
+  std::sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+  return prometheus::TextSerializer().Serialize(all);
 }
 
 void AddProcessMetrics(Registry& registry, const std::string& version) {

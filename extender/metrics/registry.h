@@ -27,7 +27,7 @@ struct Family {
   const char* help;
 };
 
-// Of durations. prometheus-cpp's own histogram takes a lock for each observation.
+// Counts durations without a lock. prometheus-cpp's own histogram takes one for each observation.
 class Histogram {
  public:
   static constexpr std::array<double, 17> kBounds = {50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3,
@@ -42,7 +42,14 @@ class Histogram {
   std::atomic<int64_t> nanoseconds_ = 0;
 };
 
-// Holds a process's metrics. A scrape takes no lock at all, so it cannot make another thread wait.
+class Families;
+
+// Holds a process's metrics. A scrape never makes a scheduling call wait.
+//
+// prometheus-cpp locks a family both to collect it and to find a series in it. Gauges are looked up
+// only at start, so they live in its families. Scheduling calls do look up counters, such as those
+// of a new pool, so counters and histograms are in a list that a scrape reads without a lock.
+//
 // Past kMaxSeries in one family, new series share one whose labels all read "other".
 // Thread-safe.
 class Registry {
@@ -58,6 +65,8 @@ class Registry {
   ~Registry();
 
   // Each finds or creates a series, which lives as long as the registry. Keep the reference.
+  // gauge() may wait for a scrape, so a scheduling call must not call it; using a Gauge never
+  // waits.
   Counter& counter(const Family& family, Labels labels = {});
   Gauge& gauge(const Family& family, Labels labels = {});
   Histogram& histogram(const Family& family, Labels labels = {});
@@ -74,9 +83,10 @@ class Registry {
   template <typename T>
   T& Find(const Family& family, Labels labels);
 
-  std::mutex mutex_;
-  std::map<std::string, std::map<Labels, std::unique_ptr<Series>>> families_;
-  std::atomic<const Series*> newest_ = nullptr;  // Heads a list that only ever grows.
+  const std::unique_ptr<Families> gauges_;
+  std::mutex mutex_;  // Guards series_by_family_. A scrape never takes it.
+  std::map<std::string, std::map<Labels, std::unique_ptr<Series>>> series_by_family_;
+  std::atomic<const Series*> newest_ = nullptr;  // Heads a list of those series that only grows.
   std::vector<std::function<void(const Report&)>> collectors_;
 };
 
