@@ -4,10 +4,12 @@
 
 #include "matcher/features/names.h"
 #include "matcher/features/version.h"
+#include "matcher/features/x86_levels.h"
 
 namespace nodefit::matcher {
 namespace {
 
+// On Azure Linux, NFD publishes kernel.version with `full` alone.
 FeaturePtr CompleteKernelVersion(const FeaturePtr& feature, const FeaturePool& pool) {
   const Feature::Elements attributes = feature->attributes();
   if (attributes.IndexOf("major")) return feature;
@@ -20,6 +22,23 @@ FeaturePtr CompleteKernelVersion(const FeaturePtr& feature, const FeaturePool& p
   }
   FeatureDraft draft{.attributes = std::move(numbers)};
   feature->MergeInto(draft);
+  return pool.Intern(std::move(draft));
+}
+
+// NFD publishes the levels only from version 0.19, and /proc/cpuinfo never shows them.
+FeaturePtr CompleteX86Levels(const FeaturePtr& feature, const FeaturePool& pool) {
+  if (feature->flags().IndexOf(X86LevelName(1))) return feature;
+  const int highest = X86LevelOf(feature->flags());
+  if (highest == 0) return feature;
+  FeatureDraft draft;
+  feature->MergeInto(draft);
+  ElementList& flags = *draft.flags;
+  for (int level = 1; level <= highest; ++level) {
+    // This runs for every node, and a list that stays in order need not be sorted again.
+    ElementList::value_type flag(X86LevelName(level), "");
+    const auto position = std::lower_bound(flags.begin(), flags.end(), flag);
+    flags.insert(position, std::move(flag));
+  }
   return pool.Intern(std::move(draft));
 }
 
@@ -47,6 +66,7 @@ FeatureSet FeatureSet::ForNode(std::vector<FeaturePtr> parts, const FeaturePool&
   FeatureSet set = Merge(std::move(parts), pool);
   for (FeaturePtr& feature : set.features_) {
     if (feature->name() == kKernelVersion) feature = CompleteKernelVersion(feature, pool);
+    if (feature->name() == kCpuFlags) feature = CompleteX86Levels(feature, pool);
   }
   return set;
 }

@@ -18,8 +18,8 @@ class FeatureSet {
   // instances append.
   static FeatureSet Merge(std::vector<FeaturePtr> parts, const FeaturePool& pool);
 
-  // As Merge(), for all that is known of one node. Where kernel.version has `full` but no
-  // `major`, as on Azure Linux, its missing numbers are filled in from `full`.
+  // As Merge(), for all that is known of one node. Adds, where they are missing, the numbers of
+  // kernel.version that follow from `full`, and the x86-64 levels that follow from the CPU's flags.
   static FeatureSet ForNode(std::vector<FeaturePtr> parts, const FeaturePool& pool);
 
   // Null if absent.
