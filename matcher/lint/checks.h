@@ -22,8 +22,19 @@ class Warnings {
   std::vector<Finding>& findings_;
 };
 
+inline bool SetsVars(const Rule& rule) { return !rule.vars.empty() || rule.vars_template; }
+
 // Names and values that nodes do not publish that way, and what NFD would read differently.
 void CheckSpelling(const Term& term, Warnings& warnings);
+
+// A name that is looked for in cpu.cpuid and that NFD spells otherwise. Part of CheckSpelling().
+void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings);
+
+// Versions whose major, minor and revision are compared one by one.
+void CheckVersionParts(const CompatibilitySet& set, Warnings& warnings);
+
+// Sets that only prepare variables for a later set, and yet make a node fit.
+void CheckHelperSets(const Spec& spec, Warnings& warnings);
 
 // What makes a rule's varsTemplate fail on every node.
 void CheckTemplate(const Rule& rule, Warnings& warnings);

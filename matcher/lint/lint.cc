@@ -33,8 +33,10 @@ void CheckSpec(const Spec& spec, Warnings warnings) {
       }
       CheckTemplate(rule, warnings);
     }
+    CheckVersionParts(set, warnings);
   }
   CheckLogic(spec, warnings);
+  CheckHelperSets(spec, warnings);
 }
 
 }  // namespace

@@ -19,8 +19,8 @@ using Expressions = std::vector<const Expression*>;
 
 bool TestsValue(const Expression& expression) { return expression.op >= Op::kIn; }
 
-// Values of which one meets all of `expressions` if any value does. Nothing if no such list is
-// known, as for patterns.
+// A few values to try: if any value at all meets every one of `expressions`, one of these does.
+// Gives nothing where no such list is known, as for patterns.
 std::optional<std::vector<std::string>> Witnesses(const Expressions& expressions) {
   for (const Expression* each : expressions) {
     if (each->op == Op::kIn) return each->values;
@@ -52,8 +52,21 @@ class LogicChecker {
  public:
   explicit LogicChecker(Warnings& warnings) : warnings_(warnings) {}
 
-  // Rules must come in the order in which they run.
-  void Check(const Rule& rule) {
+  // Sets must come in the order in which they run.
+  void Check(const CompatibilitySet& set) {
+    bool only_constants = true;
+    for (const Rule& rule : set.rules) {
+      CheckRule(rule);
+      only_constants &= SetsVars(rule) && rule.match_any.empty() && AskNothing(rule.match_features);
+    }
+    if (!only_constants) return;
+    warnings_.Add(set.place,
+                  "every node fits, because this set only sets vars and tests nothing; put its "
+                  "rules in the set that reads them");
+  }
+
+ private:
+  void CheckRule(const Rule& rule) {
     for (const Term& term : rule.match_features) CheckTerm(term);
     CheckTogether(rule.match_features, {});
     bool any_always = rule.match_any.empty();
@@ -62,12 +75,11 @@ class LogicChecker {
       CheckTogether(rule.match_features, entry);
       any_always |= AskNothing(entry);
     }
-    const bool sets_vars = !rule.vars.empty() || rule.vars_template;
     if (any_always && !rule.match_any.empty()) {
       warnings_.Add(rule.place,
                     "matchAny always holds, because one of its entries tests nothing; "
                     "remove that entry or give it matchExpressions");
-    } else if (any_always && AskNothing(rule.match_features) && !sets_vars) {
+    } else if (any_always && AskNothing(rule.match_features) && !SetsVars(rule)) {
       warnings_.Add(rule.place,
                     "this rule always matches, because it tests nothing; give it "
                     "matchFeatures with matchExpressions");
@@ -77,7 +89,6 @@ class LogicChecker {
     first_ = false;
   }
 
- private:
   // Asking only for a feature that every node has is asking nothing.
   static bool AskNothing(const std::vector<Term>& terms) {
     return std::all_of(terms.begin(), terms.end(), [](const Term& term) {
@@ -102,28 +113,6 @@ class LogicChecker {
     }
     if (!term.expressions) return;
     for (const Expression& expression : *term.expressions) CheckExpression(term, expression);
-    if (term.feature == kKernelVersion) CheckKernelParts(*term.expressions);
-  }
-
-  void CheckKernelParts(const std::vector<Expression>& expressions) {
-    constexpr absl::string_view kAdvice =
-        "; compare full with \"type: version\", or write a matchAny with an entry for each major";
-    const bool major_is_open = std::any_of(
-        expressions.begin(), expressions.end(),
-        [](const auto& each) { return each.element == "major" && !each.bounds.empty(); });
-    for (const Expression& each : expressions) {
-      if (each.element == "full" || each.bounds.empty()) continue;
-      if (each.bounds.front().given > 1 || each.bounds.back().given > 1) {
-        warnings_.Add(each.place,
-                      absl::StrCat(doc::Printable(each.element), " is a single number", kAdvice));
-      } else if (each.element == "minor" && major_is_open) {
-        warnings_.Add(
-            each.place,
-            absl::StrCat(
-                "minor is compared whatever the major, so 6.1 would count as older than 5.10",
-                kAdvice));
-      }
-    }
   }
 
   void CheckExpression(const Term& term, const Expression& expression) {
@@ -192,7 +181,7 @@ class LogicChecker {
     }
   }
 
-  // True where it cannot tell.
+  // Whether some value meets all the expressions. Where it cannot tell, the answer is yes.
   bool Satisfiable(const Term& term, const Expressions& all) {
     const auto absent = [](const Expression* each) { return each->op == Op::kDoesNotExist; };
     if (std::all_of(all.begin(), all.end(), absent)) return true;
@@ -210,7 +199,7 @@ class LogicChecker {
 
   Warnings& warnings_;
   WorkMeter meter_{kMaxStepsPerNode};
-  std::set<std::string> vars_;  // Those of the rules so far.
+  std::set<std::string> vars_;  // The variables that the rules so far set.
   bool any_template_ = false;
   bool first_ = true;
 };
@@ -219,9 +208,7 @@ class LogicChecker {
 
 void CheckLogic(const Spec& spec, Warnings& warnings) {
   LogicChecker checker(warnings);
-  for (const CompatibilitySet& set : spec.sets) {
-    for (const Rule& rule : set.rules) checker.Check(rule);
-  }
+  for (const CompatibilitySet& set : spec.sets) checker.Check(set);
 }
 
 }  // namespace nodefit::matcher

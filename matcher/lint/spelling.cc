@@ -5,10 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "matcher/catalog/cpu_flags.h"
 #include "matcher/catalog/known_features.h"
 #include "matcher/doc/text.h"
 #include "matcher/features/names.h"
+#include "matcher/features/x86_levels.h"
 #include "matcher/lint/checks.h"
 #include "re2/re2.h"
 
@@ -57,35 +57,7 @@ void CheckAsNfdReads(const Term& term, const Expression& expression, Warnings& w
   }
 }
 
-void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings) {
-  std::string published = absl::AsciiStrToUpper(name);
-  const std::vector<CpuFlag>& flags = X86Flags();
-  const auto renamed = std::find_if(flags.begin(), flags.end(), [&](const CpuFlag& flag) {
-    return !name.empty() && absl::EqualsIgnoreCase(flag.linux_name, name);
-  });
-  // AES is right on arm64.
-  if (renamed != flags.end() && name != "AES") published = renamed->name;
-  // Other architectures' flags are not listed, but none of them starts like these.
-  const auto listed = [&](const CpuFlag& flag) { return flag.name == published; };
-  if ((absl::StartsWith(published, "AVX") || absl::StartsWith(published, "SSE") ||
-       absl::StartsWith(published, "AMX")) &&
-      std::none_of(flags.begin(), flags.end(), listed)) {
-    std::vector<absl::string_view> names;
-    names.reserve(flags.size());
-    for (const CpuFlag& flag : flags) names.push_back(flag.name);
-    std::erase_if(published, [](char byte) { return !absl::ascii_isalnum(byte); });
-    const std::string nearest = doc::Nearest(published, names);
-    return warnings.Add(
-        place, absl::StrCat("no known CPU flag is named ", Quoted(name),
-                            nearest.empty() ? "" : "; " + doc::Suggest(nearest, {nearest})));
-  }
-  if (published == name) return;
-  warnings.Add(place,
-               absl::StrCat("NFD publishes CPU flags in capitals and under its own names; write ",
-                            Quoted(published)));
-}
-
-// Such a module is never part of the kernel itself.
+// Whether the module is built apart from the kernel, and so can never be built into it.
 bool IsOutOfTree(absl::string_view module) {
   return absl::StartsWith(module, "nvidia") || module == "igb_uio" || module == "gdrdrv";
 }
@@ -104,10 +76,10 @@ void CheckLetterCase(const Term& term, const std::string& name, doc::Place place
   }
 }
 
-// `name` is what `expression` looks for among the names of the feature's elements.
+// `name` is one that the term looks for among the feature's elements.
 void CheckElementName(const Term& term, const std::string& name, doc::Place place,
                       Warnings& warnings) {
-  if (term.feature == "cpu.cpuid") return CheckCpuFlag(name, place, warnings);
+  if (term.feature == kCpuFlags) return CheckCpuFlag(name, place, warnings);
   if (term.feature == "kernel.config" && absl::StartsWith(name, "CONFIG_")) {
     warnings.Add(place, absl::StrCat("NFD publishes kernel options without CONFIG_; write ",
                                      Quoted(absl::StripPrefix(name, "CONFIG_"))));
