@@ -7,6 +7,7 @@
 #include "extender/base/log.h"
 #include "extender/cmd/command.h"
 #include "extender/cmd/table.h"
+#include "matcher/capabilities/gardener_file.h"
 #include "matcher/capabilities/selection.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
@@ -57,10 +58,14 @@ class SelectImageCommand : public Command {
       return absl::InvalidArgumentError(
           absl::StrCat("--at: ", doc::Quoted(at_), " is no time such as 2030-01-31T00:00:00Z"));
     }
-    NODEFIT_ASSIGN_OR_RETURN(const doc::Value profile_object, ReadDocument(profile_file_));
+    NODEFIT_ASSIGN_OR_RETURN(std::string profile_bytes, ReadFile(profile_file_));
+    NODEFIT_ASSIGN_OR_RETURN(const doc::Value profile_object,
+                             matcher::FindCloudProfile(std::move(profile_bytes), profile_file_));
     NODEFIT_ASSIGN_OR_RETURN(const matcher::CloudProfile profile,
                              matcher::ParseCloudProfile(profile_object, profile_file_));
-    NODEFIT_ASSIGN_OR_RETURN(const doc::Value shoot, ReadDocument(shoot_file_));
+    NODEFIT_ASSIGN_OR_RETURN(std::string shoot_bytes, ReadFile(shoot_file_));
+    NODEFIT_ASSIGN_OR_RETURN(const doc::Value shoot,
+                             matcher::FindShoot(std::move(shoot_bytes), shoot_file_));
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<matcher::WorkerPool> pools,
                              matcher::ParseWorkerPools(shoot, shoot_file_));
 

@@ -12,6 +12,7 @@
 #include "extender/base/log.h"
 #include "extender/base/pem.h"
 #include "extender/oci/machine_credentials.h"
+#include "matcher/capabilities/gardener_file.h"
 #include "matcher/capabilities/landscape.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/reader.h"
@@ -68,8 +69,8 @@ class ConfigParser {
     return *std::move(result);
   }
 
-  Value DocumentOf(const Value& name) {
-    return Take(name, doc::ParseDocument(FileOf(name), PathOf(name))).value_or(Value());
+  Value DocumentOf(const Value& name, decltype(&doc::ParseDocument) parse = doc::ParseDocument) {
+    return Take(name, parse(FileOf(name), PathOf(name))).value_or(Value());
   }
 
   Mode ReadMode(const Value& value) {
@@ -307,8 +308,8 @@ class ConfigParser {
     read_.Map(section, {"cloudProfileFile", "shootFile"});
     read_.RequiredText(section, "cloudProfileFile");
     read_.RequiredText(section, "shootFile");
-    const Value profile = DocumentOf(section["cloudProfileFile"]);
-    const Value shoot = DocumentOf(section["shootFile"]);
+    const Value profile = DocumentOf(section["cloudProfileFile"], matcher::FindCloudProfile);
+    const Value shoot = DocumentOf(section["shootFile"], matcher::FindShoot);
     if (std::optional<matcher::Landscape> landscape = Take(
             section, matcher::Landscape::Create(profile, PathOf(section["cloudProfileFile"]), shoot,
                                                 PathOf(section["shootFile"]), absl::Now()))) {
