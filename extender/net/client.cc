@@ -26,6 +26,14 @@ absl::Status GuardRefusal(const Url& url) {
       url.Authority(), " is a loopback or link-local address that `registries` does not list"));
 }
 
+// Go programs such as kubectl leave the host's name to a socks5:// proxy, which may be the only one
+// that can resolve it. libcurl spells that socks5h://.
+std::string ProxyForCurl(const std::string& proxy) {
+  constexpr absl::string_view kSocks = "socks5://";
+  if (!absl::StartsWithIgnoreCase(proxy, kSocks)) return proxy;
+  return "socks5h://" + proxy.substr(kSocks.size());
+}
+
 // One call on one libcurl handle.
 class Transfer {
  public:
@@ -80,12 +88,14 @@ class Transfer {
     const Url& url = request_.url;
     std::string host = url.host;
     if (!request_.tls.server_name.empty() && url.scheme == "https") {
-      host = request_.tls.server_name;
+      // libcurl takes the TLS name from the URL, so the real host is put back everywhere else.
+      host = BracketIfIpv6(request_.tls.server_name);
+      Append(CURLOPT_HTTPHEADER, headers_, "Host: " + url.Authority());
       Append(CURLOPT_CONNECT_TO, connect_to_, absl::StrCat("::", url.host, ":", url.port));
     }
     Set(CURLOPT_URL, absl::StrCat(url.scheme, "://", host, ":", url.port, url.target).c_str());
     const std::string proxy = request_.proxy.empty() ? ProxyFromEnvironment(url) : request_.proxy;
-    Set(CURLOPT_PROXY, proxy.c_str());
+    Set(CURLOPT_PROXY, ProxyForCurl(proxy).c_str());
     Set(CURLOPT_NOPROXY, "");
     Set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     if (request_.guarded && proxy.empty()) {
@@ -116,7 +126,9 @@ class Transfer {
         return absl::InvalidArgumentError(
             absl::StrCat("the ", name, " header would hold a control character"));
       }
-      Append(CURLOPT_HTTPHEADER, headers_, absl::StrCat(name, ": ", value));
+      // libcurl leaves out a header with nothing after its colon. "Name;" sends it empty.
+      const bool blank = absl::StripAsciiWhitespace(value).empty();
+      Append(CURLOPT_HTTPHEADER, headers_, blank ? name + ";" : absl::StrCat(name, ": ", value));
     }
     if (request_.method == "HEAD") {
       Set(CURLOPT_NOBODY, 1L);
@@ -223,6 +235,11 @@ class Transfer {
 };
 
 }  // namespace
+
+std::string& Headers::operator[](const std::string& name) {
+  const auto [first, end] = equal_range(name);
+  return (first != end ? first : emplace(name, ""))->second;
+}
 
 absl::string_view Response::Header(const std::string& name) const {
   const auto found = headers.lower_bound(name);

@@ -21,17 +21,28 @@ struct Tls {
   bool also_system_authorities = false;
   std::string certificate_pem;
   std::string key_pem;
-  std::string server_name;  // Verified and sent in place of the URL's host.
+  // Takes the place of the URL's host in the handshake and in the check of the certificate. The
+  // Host header still names the URL's host.
+  std::string server_name;
   bool insecure = false;
+};
+
+// A request's headers. emplace() adds one more line of a name, as for Impersonate-Group.
+struct Headers : std::multimap<std::string, std::string> {
+  using multimap::multimap;
+
+  // The first value of `name`, which is added if there is none.
+  std::string& operator[](const std::string& name);
 };
 
 struct Request {
   std::string method = "GET";
   Url url;
-  std::map<std::string, std::string> headers;
+  Headers headers;
   std::string body;
   Tls tls;
-  std::string proxy;  // Empty means the environment's.
+  // Empty means the environment's. The proxy resolves the host's name, a socks5:// one too.
+  std::string proxy;
   // Refuse to connect to an address for which Address::IsGuarded() holds.
   bool guarded = false;
   absl::Duration timeout = absl::Seconds(30);

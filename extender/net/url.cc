@@ -58,6 +58,11 @@ std::string Url::Authority() const {
   return port == (scheme == "https" ? "443" : "80") ? host : absl::StrCat(host, ":", port);
 }
 
+std::string BracketIfIpv6(const std::string& host) {
+  const bool bare_ipv6 = absl::StrContains(host, ':') && !absl::StartsWith(host, "[");
+  return bare_ipv6 ? absl::StrCat("[", host, "]") : host;
+}
+
 std::string Escape(absl::string_view text) {
   std::string escaped;
   for (const char byte : text) {

@@ -23,6 +23,9 @@ struct Url {
   std::string text;
 };
 
+// `host` as it is written in a URL.
+std::string BracketIfIpv6(const std::string& host);
+
 // Makes `text` one path segment or query value.
 std::string Escape(absl::string_view text);
 
