@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <system_error>
 
@@ -21,6 +22,7 @@ namespace {
 
 constexpr size_t kMaxInputBytes = 4096;  // Every pipe takes this much without a reader.
 constexpr size_t kMaxOutputBytes = size_t{1} << 20;
+constexpr absl::string_view kProgramMissingTag = "nodefit.io/program-missing";
 
 class Pipe {
  public:
@@ -67,9 +69,11 @@ int Spawn(const Subprocess& process, int input, int output, pid_t& child) {
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+  if (!process.shares_input) posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  if (!process.shows_errors) {
+    posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  }
   posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -78,8 +82,9 @@ int Spawn(const Subprocess& process, int input, int output, pid_t& child) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigaddset(&signals, SIGPIPE);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  constexpr short kResetSignals = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
+  constexpr short kInOwnGroup = kResetSignals | POSIX_SPAWN_SETPGROUP;
+  posix_spawnattr_setflags(&attributes, process.in_foreground ? kResetSignals : kInOwnGroup);
   std::vector<std::string> argv = process.argv;
   const int error = posix_spawnp(&child, argv[0].c_str(), &files, &attributes,
                                  Pointers(argv).data(), Pointers(variables).data());
@@ -103,11 +108,13 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process) {
   input.CloseWriter();
   pid_t child = 0;
   if (const int error = Spawn(process, input.reader(), output.writer(), child); error != 0) {
-    return failure(std::generic_category().message(error));
+    absl::Status status = failure(std::generic_category().message(error));
+    if (error == ENOENT) status.SetPayload(kProgramMissingTag, {});
+    return status;
   }
   output.CloseWriter();
-  absl::Cleanup killer = [child] {
-    kill(-child, SIGKILL);
+  absl::Cleanup killer = [child, &process] {
+    kill(process.in_foreground ? child : -child, SIGKILL);
     waitpid(child, nullptr, 0);
   };
 
@@ -134,6 +141,10 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process) {
     }
   }
   return failure(absl::StrCat("no answer within ", absl::FormatDuration(process.timeout)));
+}
+
+bool IsProgramMissing(const absl::Status& status) {
+  return status.GetPayload(kProgramMissingTag).has_value();
 }
 
 absl::StatusOr<std::string> RunForOutput(const Subprocess& process) {

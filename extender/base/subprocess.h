@@ -16,6 +16,14 @@ struct Subprocess {
   std::string input;                               // At most 4 KiB.
   absl::Duration timeout = absl::Seconds(30);
   const std::atomic<bool>* cancelled = nullptr;  // Once true, the process is killed.
+  // It writes to this process's standard error. Otherwise what it writes there is discarded,
+  // because it may hold a secret.
+  bool shows_errors = false;
+  // It reads this process's standard input in place of `input`.
+  bool shares_input = false;
+  // It stays in this process's group, without which it could not read the terminal or get its
+  // Ctrl-C. The price is that killing it does not kill its children.
+  bool in_foreground = false;
 };
 
 struct SubprocessResult {
@@ -23,10 +31,12 @@ struct SubprocessResult {
   std::string output;
 };
 
-// Runs a credential plugin, without a shell. Its standard error is discarded, and no error quotes
-// its output, because either may hold a secret. Past the timeout or 1 MiB of output it is killed
-// with its children.
+// Runs a credential plugin, without a shell. No error quotes its output, which may hold a secret.
+// Past the timeout or 1 MiB of output it is killed with its children.
 absl::StatusOr<SubprocessResult> Run(const Subprocess& process);
+
+// Whether Run() failed because there is no such program.
+bool IsProgramMissing(const absl::Status& status);
 
 // As Run(), failing unless the exit status is 0.
 absl::StatusOr<std::string> RunForOutput(const Subprocess& process);

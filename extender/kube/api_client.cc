@@ -1,5 +1,7 @@
 #include "extender/kube/api_client.h"
 
+#include <unistd.h>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -36,6 +38,32 @@ absl::StatusCode CodeOf(int http_status) {
   }
 }
 
+// The plugin's errors are shown. If there is a terminal it may also prompt there, and has no time
+// limit, since a person may take minutes over a password or a login in the browser.
+void ShareConsoleWith(ExecPlugin& plugin) {
+  Subprocess& process = plugin.process;
+  const bool input_is_terminal = isatty(STDIN_FILENO) == 1;
+  process.shows_errors = true;
+  process.shares_input = input_is_terminal && plugin.may_read_terminal;
+  process.in_foreground = input_is_terminal || isatty(STDERR_FILENO) == 1;
+  if (process.in_foreground) process.timeout = absl::InfiniteDuration();
+}
+
+// An ExecCredential's spec.cluster. As in client-go, empty fields other than `config` are left out.
+doc::Value ClusterInfoFor(const Connection& connection, const std::string& ca) {
+  using doc::Value;
+  Value cluster = Value::Map().SetText("server", connection.server);
+  if (!connection.tls_server_name.empty()) {
+    cluster.SetText("tls-server-name", connection.tls_server_name);
+  }
+  if (connection.insecure) cluster.Set("insecure-skip-tls-verify", Value::Bool(true));
+  if (!ca.empty()) cluster.SetText("certificate-authority-data", absl::Base64Escape(ca));
+  if (!connection.proxy.empty()) cluster.SetText("proxy-url", connection.proxy);
+  if (connection.disable_compression) cluster.Set("disable-compression", Value::Bool(true));
+  cluster.Set("config", connection.exec_config);
+  return cluster;
+}
+
 }  // namespace
 
 std::string CorePath(absl::string_view ns, absl::string_view resource, absl::string_view name) {
@@ -59,25 +87,26 @@ absl::Status StatusOf(int http_status, absl::string_view body) {
       absl::StrCat("the API server answered ", http_status, ": ", doc::Printable(message, 1000))};
 }
 
+ApiClient::ApiClient(Connection connection, Caller caller) : connection_(std::move(connection)) {
+  if (caller == Caller::kCommand && connection_.exec) ShareConsoleWith(*connection_.exec);
+}
+
 ApiClient::~ApiClient() {
   closing_ = true;
   if (exec_run_.valid()) exec_run_.wait();
 }
 
-absl::StatusOr<std::unique_ptr<ApiClient>> ApiClient::Connect(const std::string& kubeconfig) {
+absl::StatusOr<std::unique_ptr<ApiClient>> ApiClient::Connect(const std::string& kubeconfig,
+                                                              Caller caller) {
   NODEFIT_ASSIGN_OR_RETURN(Connection connection, FindConnection(kubeconfig));
-  return std::make_unique<ApiClient>(std::move(connection));
+  return std::make_unique<ApiClient>(std::move(connection), caller);
 }
 
 absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& ca) const {
   using doc::Value;
   const ExecPlugin& plugin = *connection_.exec;
-  Value spec = Value::Map().Set("interactive", Value::Bool(false));
-  if (plugin.wants_cluster_info) {
-    spec.Set("cluster", Value::Map()
-                            .SetText("server", connection_.server)
-                            .SetText("certificate-authority-data", absl::Base64Escape(ca)));
-  }
+  Value spec = Value::Map().Set("interactive", Value::Bool(plugin.process.shares_input));
+  if (plugin.wants_cluster_info) spec.Set("cluster", ClusterInfoFor(connection_, ca));
   Subprocess process = plugin.process;
   process.cancelled = &closing_;
   process.environment["KUBERNETES_EXEC_INFO"] =
@@ -85,9 +114,15 @@ absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& 
                       .SetText("apiVersion", plugin.api_version)
                       .SetText("kind", "ExecCredential")
                       .Set("spec", std::move(spec)));
-  NODEFIT_ASSIGN_OR_RETURN(const std::string output, RunForOutput(process));
+  const absl::StatusOr<std::string> output = RunForOutput(process);
+  if (IsProgramMissing(output.status()) && !plugin.install_hint.empty()) {
+    return absl::UnavailableError(
+        absl::StrCat(output.status().message(), "; ",
+                     doc::Printable(absl::StripAsciiWhitespace(plugin.install_hint), 1000)));
+  }
+  if (!output.ok()) return output.status();
 
-  const Value credential = doc::ParseDocument(output, "").value_or(Value());
+  const Value credential = doc::ParseDocument(*output, "").value_or(Value());
   const Value& status = credential["status"];
   Identity identity{status["token"].text(), status["clientCertificateData"].text(),
                     status["clientKeyData"].text()};
@@ -119,7 +154,10 @@ absl::StatusOr<ApiClient::Identity> ApiClient::AwaitExecIdentity(const net::Requ
   const auto run = exec_run_;
   lock.unlock();
 
-  const absl::Time deadline = SteadyNow() + request.timeout;
+  // The time that a person takes to log in does not count against the call.
+  const absl::Time deadline = connection_.exec->process.in_foreground
+                                  ? absl::InfiniteFuture()
+                                  : SteadyNow() + request.timeout;
   while (!ends_within(run, 20)) {
     if (request.cancelled != nullptr && *request.cancelled) return absl::CancelledError("stopping");
     if (SteadyNow() >= deadline) {
@@ -136,6 +174,8 @@ absl::Status ApiClient::Authenticate(net::Request& request, bool renew) {
   Identity identity;
   if (connection_.exec) {
     NODEFIT_ASSIGN_OR_RETURN(identity, AwaitExecIdentity(request, renew));
+  } else if (connection_.oidc) {
+    NODEFIT_ASSIGN_OR_RETURN(identity.token, connection_.oidc->TokenAt(absl::Now()));
   } else {
     NODEFIT_ASSIGN_OR_RETURN(identity.token, connection_.token.Read());
     absl::StripAsciiWhitespace(&identity.token);
@@ -147,8 +187,8 @@ absl::Status ApiClient::Authenticate(net::Request& request, bool renew) {
   request.tls.certificate_pem = std::move(identity.certificate);
   request.tls.key_pem = std::move(identity.key);
   if (!identity.token.empty()) request.headers["Authorization"] = "Bearer " + identity.token;
-  if (!connection_.impersonated_user.empty()) {
-    request.headers["Impersonate-User"] = connection_.impersonated_user;
+  if (!connection_.basic_login.empty()) {
+    request.headers["Authorization"] = "Basic " + absl::Base64Escape(connection_.basic_login);
   }
   return absl::OkStatus();
 }
@@ -156,15 +196,17 @@ absl::Status ApiClient::Authenticate(net::Request& request, bool renew) {
 absl::StatusOr<net::Response> ApiClient::Send(const Call& call) {
   net::Request request{
       .method = call.method,
-      .headers = {{"Accept", call.accept}},
+      .headers = connection_.impersonation,
       .body = call.body,
       .tls = {.server_name = connection_.tls_server_name, .insecure = connection_.insecure},
       .proxy = connection_.proxy,
       .timeout = call.timeout,
       .stream = call.stream,
       .cancelled = call.cancelled};
+  request.headers["Accept"] = call.accept;
   if (!call.body.empty()) request.headers["Content-Type"] = call.content_type;
   NODEFIT_ASSIGN_OR_RETURN(request.url, net::Url::Parse(connection_.server + call.path));
+  // Credentials go only over TLS. Impersonation is no secret, and `kubectl proxy` passes it on.
   if (request.url.scheme != "https") return client_.Send(request);
 
   NODEFIT_RETURN_IF_ERROR(Authenticate(request, /*renew=*/false));

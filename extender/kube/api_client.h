@@ -39,13 +39,18 @@ absl::Status StatusOf(int http_status, absl::string_view body);
 // Calls the Kubernetes API. Thread-safe.
 class ApiClient {
  public:
-  explicit ApiClient(Connection connection) : connection_(std::move(connection)) {}
+  // A command lets an exec plugin talk to the person who runs it. A service has no such person,
+  // and must keep what a plugin prints out of its log.
+  enum class Caller { kCommand, kService };
+
+  explicit ApiClient(Connection connection, Caller caller = Caller::kCommand);
   ApiClient(const ApiClient&) = delete;
   ApiClient& operator=(const ApiClient&) = delete;
   ~ApiClient();
 
   // See FindConnection().
-  static absl::StatusOr<std::unique_ptr<ApiClient>> Connect(const std::string& kubeconfig);
+  static absl::StatusOr<std::unique_ptr<ApiClient>> Connect(const std::string& kubeconfig,
+                                                            Caller caller = Caller::kCommand);
 
   const Connection& connection() const { return connection_; }
 
@@ -70,10 +75,11 @@ class ApiClient {
   absl::StatusOr<Identity> AwaitExecIdentity(const net::Request& request, bool renew);
   absl::StatusOr<Identity> RunExecPlugin(const std::string& ca) const;
 
-  const Connection connection_;
+  Connection connection_;  // Constant after construction.
   net::Client client_;
   std::mutex exec_mutex_;
-  std::shared_future<absl::StatusOr<Identity>> exec_run_;  // The latest, ended or not.
+  // The latest run of the exec plugin, which may still be going. Guarded by `exec_mutex_`.
+  std::shared_future<absl::StatusOr<Identity>> exec_run_;
   std::atomic<bool> closing_ = false;
 };
 

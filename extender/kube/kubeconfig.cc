@@ -2,14 +2,19 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
 #include "extender/net/url.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
 #include "matcher/doc/reader.h"
 #include "matcher/doc/status_macros.h"
 #include "matcher/doc/text.h"
@@ -27,6 +32,7 @@ struct KubeconfigFile {
 // A cluster, user or context, and the file that it is in.
 struct NamedEntry {
   std::string path;
+  std::string name;
   const Value* value;
 };
 
@@ -34,7 +40,7 @@ absl::StatusOr<NamedEntry> FindEntry(const std::vector<KubeconfigFile>& files,
                                      const std::string& kind, const std::string& name) {
   for (const KubeconfigFile& file : files) {
     for (const Value& entry : file.content[kind + "s"].items()) {
-      if (entry["name"].text() == name) return NamedEntry{file.path, &entry[kind]};
+      if (entry["name"].text() == name) return NamedEntry{file.path, name, &entry[kind]};
     }
   }
   return absl::InvalidArgumentError(
@@ -51,6 +57,17 @@ Material ReadPem(const NamedEntry& entry, const std::string& key, doc::Reader& r
   return material;
 }
 
+// The name becomes the host of a URL, so it must be nothing more than that.
+std::string ReadTlsServerName(const Value& value, doc::Reader& read) {
+  std::string name = read.Text(value);
+  if (name.empty()) return name;
+  const absl::StatusOr<net::Url> url = net::Url::Parse("https://" + net::BracketIfIpv6(name));
+  if (!url.ok() || name.find_first_of("/?#@") != std::string::npos) {
+    read.Fail(value, "expected a host name or address, without a port");
+  }
+  return name;
+}
+
 absl::Status ReadCluster(const NamedEntry& entry, Connection& connection) {
   doc::Reader read(entry.path);
   const Value& cluster = *entry.value;
@@ -58,11 +75,17 @@ absl::Status ReadCluster(const NamedEntry& entry, Connection& connection) {
   if (!absl::StrContains(connection.server, "://")) connection.server.insert(0, "https://");
   read.Check(cluster["server"], net::Url::Parse(connection.server).status());
   connection.proxy = read.Text(cluster["proxy-url"]);
-  connection.tls_server_name = read.Text(cluster["tls-server-name"]);
+  connection.tls_server_name = ReadTlsServerName(cluster["tls-server-name"], read);
   connection.ca = ReadPem(entry, "certificate-authority", read);
   connection.insecure = read.Bool(cluster["insecure-skip-tls-verify"], false);
   if (connection.insecure && connection.ca.given()) {
     read.Fail(cluster["insecure-skip-tls-verify"], "cannot be used with a certificate authority");
+  }
+  connection.disable_compression = read.Bool(cluster["disable-compression"], false);
+  for (const Value& extension : read.List(cluster["extensions"])) {
+    if (extension["name"].text() == "client.authentication.k8s.io/exec") {
+      connection.exec_config = extension["extension"];
+    }
   }
   return read.status();
 }
@@ -70,7 +93,11 @@ absl::Status ReadCluster(const NamedEntry& entry, Connection& connection) {
 ExecPlugin ReadExec(const Value& exec, const std::string& path, doc::Reader& read) {
   ExecPlugin plugin{.process = {.argv = read.Texts(exec["args"])},
                     .api_version = read.RequiredText(exec, "apiVersion"),
-                    .wants_cluster_info = read.Bool(exec["provideClusterInfo"], false)};
+                    .wants_cluster_info = read.Bool(exec["provideClusterInfo"], false),
+                    .install_hint = read.Text(exec["installHint"])};
+  if (const Value& mode = exec["interactiveMode"]; !read.Text(mode).empty()) {
+    plugin.may_read_terminal = read.Choice(mode, {"Never", "IfAvailable", "Always"}) != 0;
+  }
   const std::string command = read.RequiredText(exec, "command");
   plugin.process.argv.insert(plugin.process.argv.begin(),
                              absl::StrContains(command, '/') ? RelativeTo(path, command) : command);
@@ -78,6 +105,64 @@ ExecPlugin ReadExec(const Value& exec, const std::string& path, doc::Reader& rea
     plugin.process.environment[read.RequiredText(variable, "name")] = read.Text(variable["value"]);
   }
   return plugin;
+}
+
+OidcLogin ReadAuthProvider(const NamedEntry& entry, doc::Reader& read) {
+  const Value& provider = read.Map((*entry.value)["auth-provider"]);
+  const std::string name = read.RequiredText(provider, "name");
+  if (name != "oidc") {
+    read.Fail(provider, absl::StrCat(doc::Quoted(name),
+                                     " is not supported, as in kubectl; use an exec plugin, such "
+                                     "as gke-gcloud-auth-plugin for gcp or kubelogin for azure"));
+  }
+  return {.id_token = read.Text(read.Map(provider["config"])["id-token"]),
+          .file = entry.path,
+          .user = entry.name,
+          .place = provider.key_place()};
+}
+
+// A token that is no JWT, or names no expiry, is left for the server to judge.
+absl::Time ExpiryOfJwt(absl::string_view token) {
+  const std::vector<absl::string_view> parts = absl::StrSplit(token, '.');
+  std::string claims;
+  if (parts.size() != 3 || !absl::WebSafeBase64Unescape(parts[1], &claims)) {
+    return absl::InfiniteFuture();
+  }
+  const std::optional<int64_t> seconds =
+      doc::ParseJson(claims).value_or(Value())["exp"].AsInteger();
+  return seconds ? absl::FromUnixSeconds(*seconds) : absl::InfiniteFuture();
+}
+
+// What the login's file holds now; empty if it can no longer be read.
+std::string StoredIdToken(const OidcLogin& login) {
+  const std::vector<KubeconfigFile> files = {
+      {login.file, ReadDocument(login.file).value_or(Value())}};
+  const absl::StatusOr<NamedEntry> user = FindEntry(files, "user", login.user);
+  return user.ok() ? (*user->value)["auth-provider"]["config"]["id-token"].text() : "";
+}
+
+net::Headers ReadImpersonation(const Value& user, doc::Reader& read) {
+  net::Headers headers;
+  const auto add = [&](const std::string& name, const Value& value) {
+    const std::string text = read.Text(value);
+    if (std::any_of(text.begin(), text.end(), absl::ascii_iscntrl)) {
+      read.Fail(value, "a name to impersonate cannot hold a control character");
+    }
+    headers.emplace(name, text);
+  };
+  if (!read.Text(user["as-uid"]).empty()) add("Impersonate-Uid", user["as-uid"]);
+  for (const Value& group : read.List(user["as-groups"])) add("Impersonate-Group", group);
+  for (const Value& extra : read.Map(user["as-user-extra"]).members()) {
+    for (const Value& value : read.List(extra)) {
+      add("Impersonate-Extra-" + net::Escape(extra.key()), value);
+    }
+  }
+  if (!read.Text(user["as"]).empty()) {
+    add("Impersonate-User", user["as"]);
+  } else if (!headers.empty()) {
+    read.Fail(user.place(), "as-uid, as-groups and as-user-extra need `as`, the user to act as");
+  }
+  return headers;
 }
 
 absl::Status ReadUser(const NamedEntry& entry, Connection& connection) {
@@ -90,13 +175,19 @@ absl::Status ReadUser(const NamedEntry& entry, Connection& connection) {
   }
   connection.token = {read.Text(user["token"]),
                       RelativeTo(entry.path, read.Text(user["tokenFile"]))};
-  connection.impersonated_user = read.Text(user["as"]);
-  if (!user["exec"].is_null() && !connection.token.given()) {
-    connection.exec = ReadExec(user["exec"], entry.path, read);
+  connection.impersonation = ReadImpersonation(user, read);
+  if (const std::string name = read.Text(user["username"]); !name.empty()) {
+    if (connection.token.given()) read.Fail(user["username"], "give this or a token, not both");
+    connection.basic_login = absl::StrCat(name, ":", read.Text(user["password"]));
   }
-  for (const char* key : {"auth-provider", "username", "as-groups"}) {
-    if (user[key].is_null()) continue;
-    read.Fail(user[key], "not supported; use a token, a client certificate or an exec plugin");
+  // As in kubectl, a token or password in the file wins over the ways of fetching one.
+  const bool has_login = connection.token.given() || !connection.basic_login.empty();
+  if (!user["auth-provider"].is_null()) {
+    if (!user["exec"].is_null()) read.Fail(user["exec"], "give this or auth-provider, not both");
+    OidcLogin login = ReadAuthProvider(entry, read);
+    if (!has_login) connection.oidc = std::move(login);
+  } else if (!user["exec"].is_null() && !has_login) {
+    connection.exec = ReadExec(user["exec"], entry.path, read);
   }
   return read.status();
 }
@@ -106,6 +197,22 @@ absl::Status ReadUser(const NamedEntry& entry, Connection& connection) {
 absl::StatusOr<std::string> Material::Read() const {
   if (file.empty()) return data;
   return ReadFile(file);
+}
+
+absl::StatusOr<std::string> OidcLogin::TokenAt(absl::Time now) const {
+  if (!id_token.empty() && now < ExpiryOfJwt(id_token)) return id_token;
+  std::string token = StoredIdToken(*this);
+  if (token.empty()) token = id_token;
+  const absl::Time expiry = ExpiryOfJwt(token);
+  if (!token.empty() && now < expiry) return token;
+  const std::string fault = token.empty()
+                                ? "there is no id-token"
+                                : absl::FormatTime("the id-token expired at %Y-%m-%dT%H:%M:%SZ",
+                                                   expiry, absl::UTCTimeZone());
+  return absl::UnauthenticatedError(absl::StrCat(
+      doc::Locate(file, place), ": auth-provider: ", fault,
+      "; run `kubectl get --raw /version` with this kubeconfig, which stores a new one, or use an "
+      "exec plugin such as kubelogin"));
 }
 
 absl::StatusOr<Connection> LoadKubeconfigs(const std::vector<std::string>& paths) {
@@ -134,13 +241,12 @@ absl::StatusOr<Connection> LoadKubeconfigs(const std::vector<std::string>& paths
 }
 
 absl::StatusOr<Connection> InClusterConnection(const std::string& folder) {
-  std::string host = Environment("KUBERNETES_SERVICE_HOST");
+  const std::string host = Environment("KUBERNETES_SERVICE_HOST");
   const std::string port = Environment("KUBERNETES_SERVICE_PORT");
   if (host.empty() || port.empty()) {
     return absl::NotFoundError("found no kubeconfig and no service account; give --kubeconfig");
   }
-  if (absl::StrContains(host, ':')) host = absl::StrCat("[", host, "]");
-  Connection connection{.server = absl::StrCat("https://", host, ":", port),
+  Connection connection{.server = absl::StrCat("https://", net::BracketIfIpv6(host), ":", port),
                         .ca = {.file = folder + "/ca.crt"},
                         .token = {.file = folder + "/token"}};
   NODEFIT_RETURN_IF_ERROR(connection.token.Read().status());

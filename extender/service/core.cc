@@ -19,7 +19,9 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(const CoreOptions& options, Clu
   core->source_ = std::make_unique<cluster::Source>(config, core->registry_);
   images::SecretReader read_secret;
   if (options.cluster_paths.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(core->api_, kube::ApiClient::Connect(options.kubeconfig));
+    using enum kube::ApiClient::Caller;
+    const auto caller = cluster == Cluster::kFollow ? kService : kCommand;
+    NODEFIT_ASSIGN_OR_RETURN(core->api_, kube::ApiClient::Connect(options.kubeconfig, caller));
     if (cluster == Cluster::kFollow) {
       core->source_->Follow(*core->api_);
     } else {

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
@@ -48,12 +49,46 @@ TEST(Kubeconfig, MistakesAreNamedAndSecretsAreNot) {
             "cannot be used with"},
            {Kubeconfig("", "client-certificate: a"), "needs client-key"},
            {Kubeconfig("", "client-key-data: s3cret!"), "expected base64"},
-           {Kubeconfig("", "username: a, password: s3cret"), "not supported"},
+           {Kubeconfig("", "username: a, password: s3cret, token: s3cret"), "not both"},
+           {Kubeconfig("tls-server-name: a/b", ""), "config:3:"},
+           {Kubeconfig("tls-server-name: 'a:443'", ""), "without a port"},
+           {Kubeconfig("", "as-groups: [a]"), "need `as`"},
+           {Kubeconfig("", "as: a, as-groups: b"), "as-groups: expected a list"},
+           {Kubeconfig("", R"(as: a, as-groups: ["b\r\nHost: c"])"), "control character"},
+           {Kubeconfig("", "auth-provider: {name: gcp, config: {access-token: s3cret}}"),
+            "gke-gcloud-auth-plugin"},
+           {Kubeconfig("", "auth-provider: {name: oidc}, exec: {command: a}"), "not both"},
+           {Kubeconfig("", "exec: {command: a, apiVersion: v, interactiveMode: Nevr}"), "Never"},
            {Kubeconfig("", "exec: {command: a}"), "apiVersion"}}) {
     const std::string error = test::ErrorOf(LoadKubeconfigs({folder.Write("config", text)}));
     EXPECT_TRUE(absl::StrContains(error, said)) << error;
     EXPECT_FALSE(absl::StrContains(error, "s3cret")) << error;
   }
+}
+
+TEST(Kubeconfig, AnExpiredIdTokenIsReadAgainFromItsFile) {
+  const test::TempDir folder;
+  const auto expiring_at = [](int second) {
+    return absl::StrCat("h.", absl::WebSafeBase64Escape(absl::StrCat("{\"exp\":", second, "}")),
+                        ".s");
+  };
+  const auto store = [&](const std::string& token) {
+    return folder.Write(
+        "config",
+        Kubeconfig("", "auth-provider: {name: oidc, config: {id-token: '" + token + "'}}"));
+  };
+  const OidcLogin empty = Must(LoadKubeconfigs({store("")})).oidc.value();
+  EXPECT_TRUE(
+      absl::StrContains(test::ErrorOf(empty.TokenAt(absl::UnixEpoch())), "there is no id-token"));
+
+  const OidcLogin login = Must(LoadKubeconfigs({store(expiring_at(60))})).oidc.value();
+  store(expiring_at(120));
+  EXPECT_EQ(Must(login.TokenAt(absl::FromUnixSeconds(59))), expiring_at(60));
+  EXPECT_EQ(Must(login.TokenAt(absl::FromUnixSeconds(60))), expiring_at(120));
+  const std::string error = test::ErrorOf(login.TokenAt(absl::FromUnixSeconds(120)));
+  EXPECT_TRUE(absl::StrContains(
+      error, "config:4:26: auth-provider: the id-token expired at 1970-01-01T00:02:00Z; run"))
+      << error;
 }
 
 TEST(Kubeconfig, InClusterFollowsTheRotatedToken) {
