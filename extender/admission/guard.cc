@@ -52,7 +52,7 @@ class Hearing {
                                  requests->declared_features.end());
     for (const std::string& name : AnnotatedBefore()) needed.erase(name);
     const bool updates_bound_pod = !review_.creates() && !pod_.node_name.empty();
-    if (updates_bound_pod && config_.declared.infer) {
+    if (updates_bound_pod && view_.InfersDeclaredFeatures()) {
       for (std::string& name : config_.declared.catalog.ForUpdate(review_.old_pod(), review_.pod(),
                                                                   view_.KubernetesVersion())) {
         needed.insert(std::move(name));

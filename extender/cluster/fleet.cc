@@ -17,7 +17,7 @@ using matcher::ElementList;
 using matcher::Feature;
 using matcher::FeaturePtr;
 
-// As NFD publishes a kernel's release.
+// A kernel's release as NFD publishes it, fit to be a label value: "6.6.1+rt+" becomes "6.6.1_rt".
 std::string SanitizedKernel(absl::string_view release) {
   std::string text(release);
   std::replace_if(
@@ -51,48 +51,105 @@ std::string MinorFrom(const Feature::Elements& info) {
 
 }  // namespace
 
+bool Fleet::StoredFeatures::Describes(const NodeObject& node) const {
+  if (deleted() && node_uid != node.uid) return false;
+  // An object that no Node owns has to be trusted: NFD rewrites it only when features change, so
+  // it may rightly be older than a Node that the same machine registered again.
+  const std::vector<std::string>& owners = object.owner_node_uids;
+  return owners.empty() || node.uid.empty() ||
+         std::find(owners.begin(), owners.end(), node.uid) != owners.end();
+}
+
 void Fleet::Put(NodeObject node) {
   touched_.insert(node.name);
+  const Feature* declared = node.features.Find(matcher::kDeclaredFeatures);
+  if (declared != nullptr && declared->flags().size() != 0) {
+    declaring_nodes_.insert(node.name);
+  } else {
+    declaring_nodes_.erase(node.name);
+  }
+  if (const auto objects = objects_of_node_.find(node.name); objects != objects_of_node_.end()) {
+    for (StoredFeatures& each : objects->second) {
+      if (each.node_uid.empty()) each.node_uid = node.uid;
+    }
+  }
   NodeObject& stored = nodes_[node.name];
   stored = std::move(node);
 }
 
 void Fleet::Remove(const NodeObject& node) {
   touched_.insert(node.name);
+  declaring_nodes_.erase(node.name);
   nodes_.erase(node.name);
 }
 
 void Fleet::Put(FeatureObject object) {
-  Remove(object);  // Its label may have moved it to another node.
+  DropFeatures(object.Key());  // Its label may have moved it to another node.
   if (object.node.empty()) return;
   touched_.insert(object.node);
   node_of_object_[object.Key()] = object.node;
-  std::vector<FeatureObject>& objects = objects_of_node_[object.node];
-  objects.push_back(std::move(object));
+  const auto node = nodes_.find(object.node);
+  std::vector<StoredFeatures>& objects = objects_of_node_[object.node];
+  objects.push_back({std::move(object), node != nodes_.end() ? node->second.uid : ""});
 }
 
-void Fleet::Remove(const FeatureObject& object) {
-  auto entry = node_of_object_.extract(object.Key());
+void Fleet::Remove(const FeatureObject& object) { MarkDeleted(object.Key()); }
+
+Fleet::StoredFeatures* Fleet::FindFeatures(const std::string& key) {
+  const auto node = node_of_object_.find(key);
+  if (node == node_of_object_.end()) return nullptr;
+  for (StoredFeatures& each : objects_of_node_[node->second]) {
+    if (each.object.Key() == key) return &each;
+  }
+  return nullptr;
+}
+
+void Fleet::MarkDeleted(const std::string& key) {
+  StoredFeatures* stored = FindFeatures(key);
+  if (stored == nullptr || stored->deleted()) return;
+  // Without a UID, its Node could not be told from a later one. A malformed object hides its node's
+  // other features, so deleting it should help at once.
+  if (stored->node_uid.empty() || !stored->object.problem.ok()) return DropFeatures(key);
+  stored->drop_at = now_ + kKeepDeletedFeaturesFor;
+  deletions_.emplace_back(stored->drop_at, key);
+  touched_.insert(stored->object.node);
+}
+
+void Fleet::DropFeatures(const std::string& key) {
+  auto entry = node_of_object_.extract(key);
   if (entry.empty()) return;
   const auto objects = objects_of_node_.find(entry.mapped());
-  std::erase_if(objects->second, [&](const FeatureObject& each) {
-    return each.ns == object.ns && each.name == object.name;
-  });
+  std::erase_if(objects->second,
+                [&](const StoredFeatures& each) { return each.object.Key() == key; });
   if (objects->second.empty()) objects_of_node_.erase(objects);
   touched_.insert(std::move(entry.mapped()));
+}
+
+void Fleet::AdvanceTo(absl::Time now) {
+  now_ = now;
+  for (; !deletions_.empty() && deletions_.front().first <= now; deletions_.pop_front()) {
+    const std::string& key = deletions_.front().second;
+    // The object may have come back since, and even been deleted again.
+    const StoredFeatures* stored = FindFeatures(key);
+    if (stored != nullptr && stored->drop_at <= now) DropFeatures(key);
+  }
 }
 
 void Fleet::ReplaceAll(std::vector<NodeObject> nodes) {
   TouchAll();
   nodes_.clear();
+  declaring_nodes_.clear();
   for (NodeObject& node : nodes) Put(std::move(node));
 }
 
 void Fleet::ReplaceAll(std::vector<FeatureObject> objects) {
-  TouchAll();
-  objects_of_node_.clear();
-  node_of_object_.clear();
-  for (FeatureObject& object : objects) Put(std::move(object));
+  absl::flat_hash_set<std::string> vanished;
+  for (const auto& [key, node] : node_of_object_) vanished.insert(key);
+  for (FeatureObject& object : objects) {
+    vanished.erase(object.Key());
+    Put(std::move(object));
+  }
+  for (const std::string& key : vanished) MarkDeleted(key);
 }
 
 void Fleet::SetConfig(config::ConfigPtr config) {
@@ -137,12 +194,15 @@ bool Fleet::AddPublished(const NodeObject& node, std::vector<FeaturePtr>& parts)
   if (found == objects_of_node_.end()) return false;
   const config::Config::NodeFeatures& settings = config_->node_features;
   std::vector<const FeatureObject*> objects;
-  for (const FeatureObject& object : found->second) {
+  for (const StoredFeatures& stored : found->second) {
+    if (!stored.Describes(node)) continue;
+    const FeatureObject& object = stored.object;
     if (!settings.namespaces.empty() &&
         std::count(settings.namespaces.begin(), settings.namespaces.end(), object.ns) == 0) {
       continue;
     }
-    // Without that object's features, DoesNotExist could hold wrongly.
+    // Leaving only a malformed object out would make its features look absent, and a rule with
+    // DoesNotExist would then match wrongly.
     if (!object.problem.ok()) return false;
     objects.push_back(&object);
   }
@@ -160,6 +220,9 @@ bool Fleet::AddPublished(const NodeObject& node, std::vector<FeaturePtr>& parts)
   }
   const absl::string_view running = node.features.Attribute(matcher::kNodeInfo, "kernelVersion");
   if (!seen.empty() && !running.empty() && SanitizedKernel(seen) != SanitizedKernel(running)) {
+    parts.push_back(pool_.Intern(
+        {.name = std::string(kKernelMismatchFeature),
+         .attributes = {{{"published", std::string(seen)}, {"running", std::string(running)}}}}));
     return false;
   }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,6 +19,10 @@ namespace nodefit::cluster {
 // Thread-compatible: there is one writer.
 class Fleet {
  public:
+  // Restarting an nfd-worker deletes its NodeFeature and makes it again. So that the node is not
+  // rejected in between, a deleted object still describes the same Node for this long.
+  static constexpr absl::Duration kKeepDeletedFeaturesFor = absl::Minutes(1);
+
   // REQUIRES: all objects are read with `pool`.
   Fleet(const matcher::FeaturePool& pool, config::ConfigPtr config)
       : pool_(pool), config_(std::move(config)) {}
@@ -24,6 +30,7 @@ class Fleet {
   void Put(NodeObject node);
   void Put(FeatureObject object);
   void Remove(const NodeObject& node);
+  // Takes effect after kKeepDeletedFeaturesFor, unless the object is put again by then.
   void Remove(const FeatureObject& object);
   // Also removes every object of that kind that is not among them.
   void ReplaceAll(std::vector<NodeObject> nodes);
@@ -31,16 +38,38 @@ class Fleet {
 
   void SetConfig(config::ConfigPtr config);
   void SetIsolatedPools(std::set<std::string> pools);
-  // From now on, a heartbeat before `cutoff` is stale. At first none is, not even a missing one.
+  // From now on, a heartbeat before `cutoff` is stale. Until the first call no node is stale, not
+  // even one without a heartbeat.
   void SetStaleBefore(absl::Time cutoff);
+  // Sets the clock by which deleted objects are dropped. REQUIRES: it never goes back.
+  void AdvanceTo(absl::Time now);
 
+  // Whether any Node has an entry in status.declaredFeatures.
+  bool some_node_declares() const { return !declaring_nodes_.empty(); }
   std::shared_ptr<const matcher::Snapshot> Publish();
 
  private:
+  struct StoredFeatures {
+    bool deleted() const { return drop_at != absl::InfiniteFuture(); }
+    // False if it is known to be about an earlier Node of the same name.
+    bool Describes(const NodeObject& node) const;
+
+    FeatureObject object;
+    // The UID of the Node that had the name when the object was put, or of the first after that.
+    std::string node_uid;
+    absl::Time drop_at = absl::InfiniteFuture();
+  };
+
+  // Null if no NodeFeature has that FeatureObject::Key().
+  StoredFeatures* FindFeatures(const std::string& key);
+  void MarkDeleted(const std::string& key);
+  void DropFeatures(const std::string& key);
+  // Has the next Publish() compose every node again.
   void TouchAll();
   matcher::Node Compose(const NodeObject& node) const;
   // Adds the node's NodeFeatures to `parts`, if they can be trusted to describe it. Returns whether
   // NFD's own is among them: a vendor's alone does not show that any other feature is absent.
+  // If they describe another kernel than the node runs, it adds kKernelMismatchFeature instead.
   bool AddPublished(const NodeObject& node, std::vector<matcher::FeaturePtr>& parts) const;
 
   matcher::FeaturePool pool_;
@@ -48,9 +77,13 @@ class Fleet {
   std::set<std::string> isolated_pools_;
   absl::Time stale_before_ = absl::InfinitePast();
   absl::flat_hash_map<std::string, NodeObject> nodes_;
-  absl::flat_hash_map<std::string, std::vector<FeatureObject>> objects_of_node_;
+  absl::flat_hash_set<std::string> declaring_nodes_;
+  absl::flat_hash_map<std::string, std::vector<StoredFeatures>> objects_of_node_;
   absl::flat_hash_map<std::string, std::string> node_of_object_;
-  absl::flat_hash_set<std::string> touched_;
+  absl::Time now_ = absl::UnixEpoch();
+  // When to drop each deleted object, and its key; earliest first.
+  std::deque<std::pair<absl::Time, std::string>> deletions_;
+  absl::flat_hash_set<std::string> touched_;  // The nodes that changed since the last Publish().
   matcher::IndexBuilder index_;
 };
 

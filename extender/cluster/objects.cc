@@ -1,5 +1,6 @@
 #include "extender/cluster/objects.h"
 
+#include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
 #include "extender/cluster/view.h"
 #include "extender/oci/image.h"
@@ -24,14 +25,34 @@ absl::StatusOr<FeatureObject> Identify(const Value& metadata) {
   if (metadata["name"].text().empty()) {
     return absl::InvalidArgumentError("a NodeFeature has no metadata.name");
   }
-  return FeatureObject{metadata["namespace"].text(), metadata["name"].text(),
+  FeatureObject object{metadata["namespace"].text(), metadata["name"].text(),
                        metadata["labels"]["nfd.node.kubernetes.io/node-name"].text()};
+  for (const Value& owner : metadata["ownerReferences"].items()) {
+    if (owner["apiVersion"].text() == "v1" && owner["kind"].text() == "Node" &&
+        !owner["uid"].text().empty()) {
+      object.owner_node_uids.push_back(owner["uid"].text());
+    }
+  }
+  return object;
 }
 
 }  // namespace
 
+ServerVersion ServerVersion::From(const Value& reply) {
+  ServerVersion version{.binary = reply["gitVersion"].text()};
+  const std::optional<matcher::Version> own = matcher::Version::Parse(version.binary);
+  // A server that emulates nothing gives its own minor here. Providers append "+" to minors.
+  const std::optional<matcher::Version> emulated = matcher::Version::Parse(
+      absl::StrCat(reply["emulationMajor"].text(), ".", reply["emulationMinor"].text()));
+  if (own && emulated && emulated->given == 2 && emulated->numbers[1] != own->numbers[1]) {
+    version.emulated = absl::StrCat(emulated->numbers[0], ".", emulated->numbers[1]);
+  }
+  return version;
+}
+
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
-  NodeObject node{.name = object["metadata"]["name"].text()};
+  NodeObject node{.name = object["metadata"]["name"].text(),
+                  .uid = object["metadata"]["uid"].text()};
   if (node.name.empty()) return absl::InvalidArgumentError("a Node has no metadata.name");
   const Value& status = object["status"];
   for (const Value& condition : status["conditions"].items()) {
@@ -64,9 +85,9 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
 
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const {
   NODEFIT_ASSIGN_OR_RETURN(
-      const Value object,
-      doc::JsonCursor(json).ReadSelected({"metadata.name", "metadata.labels", "status.conditions",
-                                          "status.declaredFeatures", "status.nodeInfo"}));
+      const Value object, doc::JsonCursor(json).ReadSelected(
+                              {"metadata.name", "metadata.uid", "metadata.labels",
+                               "status.conditions", "status.declaredFeatures", "status.nodeInfo"}));
   return ReadNode(object);
 }
 
@@ -87,7 +108,8 @@ absl::StatusOr<FeatureObject> ObjectReader::ReadNodeFeature(absl::string_view js
   doc::JsonCursor cursor(json);
   const absl::Status status = cursor.ReadObject([&](absl::string_view key) -> absl::Status {
     if (key == "metadata") {
-      NODEFIT_ASSIGN_OR_RETURN(metadata, cursor.ReadSelected({"name", "namespace", "labels"}));
+      NODEFIT_ASSIGN_OR_RETURN(
+          metadata, cursor.ReadSelected({"name", "namespace", "labels", "ownerReferences"}));
       return absl::OkStatus();
     }
     if (key != "spec") return cursor.ReadUnchecked().status();
@@ -99,9 +121,10 @@ absl::StatusOr<FeatureObject> ObjectReader::ReadNodeFeature(absl::string_view js
   });
   if (!status.ok()) {
     // The metadata may come after the fault.
-    NODEFIT_ASSIGN_OR_RETURN(const Value object,
-                             doc::JsonCursor(json).ReadSelected(
-                                 {"metadata.name", "metadata.namespace", "metadata.labels"}));
+    NODEFIT_ASSIGN_OR_RETURN(
+        const Value object,
+        doc::JsonCursor(json).ReadSelected({"metadata.name", "metadata.namespace",
+                                            "metadata.labels", "metadata.ownerReferences"}));
     metadata = object["metadata"];
   }
   NODEFIT_ASSIGN_OR_RETURN(FeatureObject result, Identify(metadata));

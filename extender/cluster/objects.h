@@ -1,14 +1,17 @@
 #pragma once
 
-// What nodefit keeps of Node and NodeFeature objects.
+// What nodefit keeps of Node and NodeFeature objects, and of the API server's version.
 
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "matcher/doc/value.h"
 #include "matcher/features/feature_json.h"
+#include "matcher/features/version.h"
 
 namespace nodefit::cluster {
 
@@ -20,6 +23,7 @@ struct NodeObject {
   matcher::FeatureSet features;  // Those that the Node object alone decides.
   bool ready = false;
   absl::Time heartbeat = absl::InfinitePast();  // Of the Ready condition.
+  std::string uid;  // Differs for a Node that is made again under its old name. Files may omit it.
 };
 
 struct FeatureObject {
@@ -29,11 +33,27 @@ struct FeatureObject {
   std::string name;
   std::string node;  // Empty if it belongs to none.
   matcher::FeatureSet features;
-  absl::Status problem;  // Why its features could not be read.
+  absl::Status problem;                      // Why its features could not be read.
+  std::vector<std::string> owner_node_uids;  // Of the Nodes among its ownerReferences.
 };
 
-// The overloads for JSON give what those for a document give, but pass over all that is not
-// needed. They fail only if not even the object's identity can be read. Thread-compatible.
+struct ServerVersion {
+  // From the reply to GET /version.
+  static ServerVersion From(const doc::Value& reply);
+
+  // The version whose APIs and feature gates the server has. Nothing if it cannot be parsed.
+  std::optional<matcher::Version> Effective() const {
+    return matcher::Version::Parse(emulated.empty() ? binary : emulated);
+  }
+
+  std::string binary;  // Such as "v1.34.3-gke.100".
+  // The earlier minor, such as "1.33", that --emulated-version makes it behave as; else empty.
+  std::string emulated;
+};
+
+// Reads an object from a parsed document or from JSON text, with the same result. The second is
+// faster, since it skips what is not needed. Reading fails only if not even the object's name can
+// be read; other faults of a NodeFeature go into its `problem`. Thread-compatible.
 class ObjectReader {
  public:
   explicit ObjectReader(const matcher::FeaturePool& pool) : pool_(pool), features_(pool) {}

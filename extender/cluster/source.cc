@@ -154,9 +154,8 @@ void Source::CreateFeeds(kube::ApiClient& api) {
 absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
   NODEFIT_ASSIGN_OR_RETURN(const doc::Value info,
                            api.Do({.path = "/version", .cancelled = &version_loop_.stopping()}));
-  Enqueue([this, version = matcher::Version::Parse(info["gitVersion"].text())] {
-    next_.server_version = version;
-  });
+  Enqueue(
+      [this, version = ServerVersion::From(info).Effective()] { next_.server_version = version; });
   return absl::OkStatus();
 }
 
@@ -205,7 +204,7 @@ void Source::IsolateEveryPool() {
 void Source::Flush() {
   const auto published = std::make_shared<std::promise<void>>();
   const std::future<void> done = published->get_future();
-  // A batch is published before the next begins.
+  // The inner change runs in the next batch, which begins only once this one is published.
   Enqueue([this, published] { Enqueue([published] { published->set_value(); }); });
   done.wait();
 }
@@ -237,6 +236,7 @@ void Source::StartWriter() {
 
 void Source::PublishIndex() {
   next_.index = fleet_.Publish();
+  next_.some_node_declares = fleet_.some_node_declares();
   if (!isolates_every_pool_) return;
   std::set<std::string> pools;
   matcher::ForEachSlot(next_.index->Occupied(),
@@ -251,6 +251,7 @@ void Source::Write() {
     const std::lock_guard lock(queue_mutex_);
     changes.swap(queue_);
   }
+  fleet_.AdvanceTo(SteadyNow());
   for (const std::function<void()>& change : changes) change();
   if (judges_heartbeats_ && SteadyNow() >= next_heartbeat_check_) {
     fleet_.SetStaleBefore(absl::Now() - next_.config->declared.stale_after);

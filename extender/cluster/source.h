@@ -36,7 +36,8 @@ class Source {
 
   void SetConfig(config::ConfigPtr config);
   void SetIsolatedPools(std::set<std::string> pools);
-  // Until SetIsolatedPools(). For while it is not known which pools are.
+  // Treats every pool as isolated until the next SetIsolatedPools(). This is the safe choice while
+  // the stored list of isolated pools has not been read.
   void IsolateEveryPool();
   // Returns once the changes made so far are in the latest View.
   void Flush();
@@ -66,7 +67,7 @@ class Source {
   std::mutex queue_mutex_;
   std::vector<std::function<void()>> queue_;
 
-  // The writer's own.
+  // Only the writer touches these.
   Fleet fleet_;
   View next_;
   bool nodes_listed_ = false;

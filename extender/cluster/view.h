@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "extender/config/config.h"
@@ -14,6 +15,8 @@ namespace nodefit::cluster {
 inline constexpr absl::string_view kPlatformFeature = "Platform";  // Attributes os, architecture.
 inline constexpr absl::string_view kGroupFeature = "Group";        // Attributes pool, minor.
 inline constexpr absl::string_view kTrustFeature = "Trust";        // Flags ready, stale, isolated.
+// Attributes published, running. Only on a node for which KernelMismatchOf() gives something.
+inline constexpr absl::string_view kKernelMismatchFeature = "KernelMismatch";
 
 // The pool of a node that has no pool label. No label can have this value.
 inline constexpr absl::string_view kNoPool = "_none";
@@ -26,12 +29,25 @@ struct View {
                                                : server_version;
   }
 
+  // Whether a Pod's spec, or an update of it, implies that it needs declared features. Kubernetes
+  // requires none while its NodeDeclaredFeatures gate is off, as it is by default before 1.36. A
+  // node that declares something shows that the gate was turned on, and until the nodes are listed
+  // that cannot be ruled out. Takes constant time.
+  bool InfersDeclaredFeatures() const {
+    if (!config->declared.infer) return false;
+    if (some_node_declares || !synced) return true;
+    const std::optional<matcher::Version> version = KubernetesVersion();
+    return !version || *version >= matcher::Version{.numbers = {1, 36, 0}};
+  }
+
   bool operator==(const View& other) const = default;
 
   config::ConfigPtr config;
   std::shared_ptr<const matcher::Snapshot> index = std::make_shared<matcher::Snapshot>();
   bool synced = false;  // Until then the index is empty.
   bool nfd_installed = true;
+  bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.
+  // The version that the API server behaves as; see ServerVersion::Effective().
   std::optional<matcher::Version> server_version;
 };
 
@@ -50,5 +66,18 @@ inline absl::string_view KubeletMinorOf(const matcher::Node& node) {
 inline bool HasTrustFlag(const matcher::Node& node, absl::string_view flag) {
   return node.features.Find(kTrustFeature)->flags().IndexOf(flag).has_value();
 }
+
+// A node whose NodeFeatures describe another kernel than the one it runs, as after a reboot. Its
+// NFD features count as unpublished.
+struct KernelMismatch {
+  // "its NodeFeature describes kernel A, but its kubelet reports B", safe to print.
+  std::string Describe() const;
+
+  absl::string_view published;
+  absl::string_view running;
+};
+
+// The result points into `node`.
+std::optional<KernelMismatch> KernelMismatchOf(const matcher::Node& node);
 
 }  // namespace nodefit::cluster

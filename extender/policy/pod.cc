@@ -48,7 +48,7 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
       pod.annotations[annotation.key()] = annotation.text();
     }
   }
-  if (view.config->declared.infer) {
+  if (view.InfersDeclaredFeatures()) {
     pod.inferred_features =
         view.config->declared.catalog.ForScheduling(object, view.KubernetesVersion());
   }

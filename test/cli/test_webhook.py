@@ -100,6 +100,28 @@ def test_which_updates_are_judged(start, hook):
         assert hook.refusal(after, before) is None
 
 
+@pytest.mark.parametrize(
+    "version, declared, inferred",
+    [("1.35.4", [], False), ("1.35.4", ["Anything"], True), ("1.36.0", [], True)],
+)
+def test_nothing_is_inferred_while_the_gate_seems_off(
+    tmp_path, serve, hook, version, declared, inferred
+):
+    nodes = write_objects(tmp_path / "nodes.jsonl", [node("old"), node("b", declared=declared)])
+    server = serve("--cluster", nodes, *hook.flags, declaredFeatures={"kubernetesVersion": version})
+    assert bool(hook.refusal(sized("2Gi"), sized("1Gi"))) == inferred
+
+    restarter = pod("p", PLAIN_IMAGE)
+    restarter["spec"]["containers"][0]["restartPolicyRules"] = [{"action": "RestartAllContainers"}]
+    assert server.filter(restarter, ["old"])[0] == ([] if inferred else ["old"])
+    restarter["spec"]["nodeName"] = "old"
+    assert bool(hook.refusal(restarter)) == inferred
+
+    assert server.filter(annotated({DECLARED: RESIZE}), ["old"])[0] == []
+    bound, needy = (annotated(each, nodeName="old") for each in ({}, {DECLARED: RESIZE}))
+    assert 'node "old" does not declare' in hook.refusal(needy, bound)
+
+
 def test_annotations_are_checked_when_set_or_changed(start, hook):
     server = start()
     invented = annotated({DECLARED: "Invented"})

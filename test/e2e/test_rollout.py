@@ -406,13 +406,12 @@ def test_check_rollback_weighs_owners_pools_and_specs(plane, proxy, serve, tmp_p
     assert {each["name"] for each in found} == {"web-1", "by-spec", *hidden}
 
 
-def test_the_api_server_relays_a_refusal(plane, serve, tmp_path, cleanup):
+def test_the_api_server_relays_a_refusal(plane, proxy, serve, tmp_path, cleanup):
     api = plane.api
     api.create(node("old"))
     hook = Webhook(tmp_path)
-    # Without the proxy, this server drops declared features.
     config = {"declaredFeatures": {"kubernetesVersion": "1.35"}}
-    server = serve("--kubeconfig", plane.kubeconfig, *hook.flags, **config)
+    server = serve("--kubeconfig", proxy.kubeconfig, *hook.flags, **config)
     api.create(hook.configuration())
     cleanup.callback(api.delete, hook.configuration())
     dry_run = "/api/v1/namespaces/default/pods?dryRun=All"
@@ -432,10 +431,15 @@ def test_the_api_server_relays_a_refusal(plane, serve, tmp_path, cleanup):
         kind = "application/strategic-merge-patch+json"
         return api.request("PATCH", path, {"spec": {"containers": [change]}}, kind)
 
-    resize("1000m")
+    # As on a stock 1.35, no node declares anything, so the gate counts as off.
+    assert resize("3")["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "3"
+    wait_for("the warning", lambda: "cannot store declared features" in server.log())
+
+    api.create(node("new", declared=[FEATURE]))
+    await_passing(server, ["new", "old"], ["new"])
+    resize("3000m")
     with pytest.raises(ApiError, match="403: .*GuaranteedQoSPodCPUResize.*old"):
         resize("2")
     server.reconfigure(mode="Audit", **config)
     assert resize("2")["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "2"
-    wait_for("the warning", lambda: "cannot store declared features" in server.log())
     assert server.log().count("cannot store declared features") == 1

@@ -58,6 +58,7 @@ void World::PutNodeWith(const std::string& name, const std::vector<std::string>&
 
 const cluster::View& World::Publish() {
   view.index = fleet.Publish();
+  view.some_node_declares = fleet.some_node_declares();
   return view;
 }
 

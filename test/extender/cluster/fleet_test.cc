@@ -198,10 +198,127 @@ TEST(Fleet, FeaturesOfAnotherKernelOrOfAMalformedObjectAreUnpublished) {
        {std::pair("6.6.1+rt+", true), std::pair("", true), std::pair("6.6.2", false)}) {
     world.PutNode("n", absl::StrCat("nodeInfo: {kernelVersion: '", running, "'}"));
     EXPECT_EQ(NodeOf(world, "n").published, published) << running;
+    EXPECT_EQ(KernelMismatchOf(NodeOf(world, "n")).has_value(), !published) << running;
   }
+  EXPECT_EQ(KernelMismatchOf(NodeOf(world, "n")).value().Describe(),
+            "its NodeFeature describes kernel 6.6.1_rt, but its kubelet reports 6.6.2");
   world.PutNode("n");
   world.PutFeatures("n", "{flags: {x: {elements: [oops]}}}", "vendor/n");
   EXPECT_FALSE(NodeOf(world, "n").published);
+}
+
+// One Node "n", with the UID "first", and its NodeFeature, under a clock that the test moves.
+class DeletedFeaturesTest : public testing::Test {
+ protected:
+  DeletedFeaturesTest() {
+    PutNode("first");
+    PutFeatures();
+  }
+
+  void PutNode(absl::string_view uid) {
+    world_.fleet.Put(Must(
+        world_.reader.ReadNode(absl::StrCat(R"({"metadata":{"name":"n","uid":")", uid, "\"}}"))));
+  }
+  void PutFeatures() { world_.PutFeatures("n", "{flags: {cpu.cpuid: {elements: {AVX: {}}}}}"); }
+  void DeleteFeatures() { world_.fleet.Remove(FeatureObject{"node-feature-discovery", "n"}); }
+  bool PublishedAt(int second) {
+    world_.fleet.AdvanceTo(absl::FromUnixSeconds(second));
+    return NodeOf(world_, "n").published;
+  }
+
+  World world_;
+};
+
+TEST_F(DeletedFeaturesTest, AreKeptForAMinuteAndThenFreed) {
+  const uint64_t version = world_.Publish().index->version();
+  DeleteFeatures();
+  EXPECT_TRUE(PublishedAt(59));
+  EXPECT_EQ(world_.view.index->version(), version);
+  EXPECT_FALSE(PublishedAt(60));
+  world_.fleet.Remove(NodeObject{"n"});
+  world_.Publish();
+  EXPECT_EQ(world_.pool.size(), 0);
+}
+
+TEST_F(DeletedFeaturesTest, EachDeletionHasItsOwnMinute) {
+  DeleteFeatures();
+  EXPECT_TRUE(PublishedAt(30));
+  PutFeatures();
+  DeleteFeatures();
+  EXPECT_TRUE(PublishedAt(89));
+  PutFeatures();
+  EXPECT_TRUE(PublishedAt(1000));
+}
+
+TEST_F(DeletedFeaturesTest, AListThatLacksThemStartsTheMinuteOnce) {
+  for (const int second : {30, 59}) {
+    world_.fleet.ReplaceAll(std::vector<FeatureObject>());
+    EXPECT_TRUE(PublishedAt(second));
+  }
+  EXPECT_FALSE(PublishedAt(60));
+}
+
+TEST_F(DeletedFeaturesTest, DoNotPassToANewNodeWhicheverEventComesFirst) {
+  DeleteFeatures();
+  PutNode("second");
+  EXPECT_FALSE(PublishedAt(0));
+  PutFeatures();
+  PutNode("third");
+  EXPECT_TRUE(PublishedAt(0));
+  DeleteFeatures();
+  EXPECT_FALSE(PublishedAt(0));
+}
+
+TEST_F(DeletedFeaturesTest, AreKeptIfTheyWereListedBeforeTheirNode) {
+  world_.fleet.Remove(NodeObject{"n"});
+  PutFeatures();
+  PutNode("second");
+  DeleteFeatures();
+  EXPECT_TRUE(PublishedAt(59));
+}
+
+TEST_F(DeletedFeaturesTest, AMalformedObjectGoesAtOnce) {
+  world_.PutFeatures("n", "{flags: {x: {elements: [oops]}}}", "vendor/n");
+  EXPECT_FALSE(PublishedAt(0));
+  world_.fleet.Remove(FeatureObject{"vendor", "n"});
+  EXPECT_TRUE(PublishedAt(0));
+}
+
+TEST(View, InfersDeclaredFeaturesUnlessTheGateSeemsOff) {
+  World world;
+  const auto infers_on = [&world](absl::string_view version) {
+    world.view.server_version = matcher::Version::Parse(version);
+    return world.Publish().InfersDeclaredFeatures();
+  };
+  world.PutNode("n");
+  EXPECT_FALSE(infers_on("1.35.9"));
+  EXPECT_TRUE(infers_on("1.36.0"));
+  EXPECT_TRUE(infers_on("unknown"));
+  for (const std::function<void()>& undo : std::vector<std::function<void()>>{
+           [&] { world.PutNode("n"); }, [&] { world.fleet.Remove(NodeObject{"n"}); },
+           [&] { world.fleet.ReplaceAll(std::vector<NodeObject>()); }}) {
+    world.PutNode("n", "declaredFeatures: [Any]");
+    EXPECT_TRUE(infers_on("1.35.9"));
+    undo();
+    EXPECT_FALSE(infers_on("1.35.9"));
+  }
+  world.view.synced = false;
+  EXPECT_TRUE(infers_on("1.35.9"));
+  world.view.config = test::ConfigOf("declaredFeatures: {infer: false}");
+  EXPECT_FALSE(infers_on("1.36.0"));
+}
+
+TEST(ServerVersion, IsEmulatedOnlyIfTheMinorDiffers) {
+  for (const auto& [fields, emulated, effective] :
+       {std::tuple("", "", "1.36.2"),
+        std::tuple("emulationMajor: '1', emulationMinor: '36'", "", "1.36.2"),
+        std::tuple("emulationMajor: '1', emulationMinor: ''", "", "1.36.2"),
+        std::tuple("emulationMajor: '1', emulationMinor: '35+'", "1.35", "1.35")}) {
+    const ServerVersion version =
+        ServerVersion::From(test::Yaml(absl::StrCat("{gitVersion: v1.36.2-gke.1, ", fields, "}")));
+    EXPECT_EQ(version.emulated, emulated) << fields;
+    EXPECT_EQ(version.Effective(), matcher::Version::Parse(effective)) << fields;
+  }
 }
 
 std::string RandomFeatureMap(test::RandomJson& random, absl::string_view map) {

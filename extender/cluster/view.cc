@@ -1,0 +1,20 @@
+#include "extender/cluster/view.h"
+
+#include "absl/strings/str_cat.h"
+#include "matcher/doc/text.h"
+
+namespace nodefit::cluster {
+
+std::string KernelMismatch::Describe() const {
+  return absl::StrCat("its NodeFeature describes kernel ", doc::Printable(published),
+                      ", but its kubelet reports ", doc::Printable(running));
+}
+
+std::optional<KernelMismatch> KernelMismatchOf(const matcher::Node& node) {
+  const matcher::Feature* kernels = node.features.Find(kKernelMismatchFeature);
+  if (kernels == nullptr) return std::nullopt;
+  return KernelMismatch{.published = kernels->attributes().Get("published"),
+                        .running = kernels->attributes().Get("running")};
+}
+
+}  // namespace nodefit::cluster
