@@ -52,6 +52,10 @@ ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::Vi
     const policy::Decision::Cause cause = decision.CauseOf(slot);
     report.reason = decision.Describe(cause);
     report.kind = policy::NameOf(cause.reason);
+    if (const auto kernels = cluster::KernelMismatchOf(node);
+        kernels && cause.reason == policy::Reason::kUnpublished) {
+      absl::StrAppend(&report.reason, " (", kernels->Describe(), ")");
+    }
     if (cause.reason == policy::Reason::kPlatform) {
       const oci::Platform platform =
           policy::PlatformOf(*node.features.Find(cluster::kPlatformFeature));

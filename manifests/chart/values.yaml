@@ -49,6 +49,8 @@ scheduler:
     # Empty means the cluster's version at the time of `helm install` or `helm upgrade`.
     tag: ""
     pullPolicy: IfNotPresent
+  # The minor that the API server emulates, such as "1.33", while it does. `nodefit doctor` says.
+  emulatedVersion: ""
   # true places Pods unchecked while nodefit does not answer; false makes them wait.
   ignorable: false
   # 100 offers nodefit every node that has room. 0 is kube-scheduler's own sampling.

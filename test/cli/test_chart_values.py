@@ -90,6 +90,16 @@ def test_scheduler_values_reach_both_programs_and_restart_the_pods(defaults):
     assert probe["httpGet"]["port"] == "scheduler"
 
 
+def test_the_scheduler_emulates_a_version_only_when_told_to(defaults):
+    assert "emulated" not in json.dumps(pod_of(defaults))
+    (scheduler,) = pod_of(render(scheduler={"emulatedVersion": "1.33"}))["spec"]["containers"]
+    assert "--emulated-version=1.33" in scheduler["args"]
+    # Unquoted in YAML, 1.40 would become 1.4.
+    for mistake in (1.33, "v1.33", "1.33.2"):
+        with pytest.raises(AssertionError, match="emulatedVersion"):
+            render(scheduler={"emulatedVersion": mistake})
+
+
 def test_a_change_of_nodefits_config_restarts_nothing(defaults):
     objects = render(config={"mode": "Audit"})
     assert config_of(objects)["mode"] == "Audit"

@@ -7,6 +7,8 @@ import pytest
 
 from harness.api_proxy import ApiProxy
 from harness.certs import Authority
+from harness.chart import kubectl
+from harness.command import nodefit
 from harness.control_plane import succeeds
 from harness.lookups import VFIO
 from harness.objects import NODE_FEATURE_CRD, NODE_FEATURES, node, node_feature, pod
@@ -151,6 +153,67 @@ def test_features_of_the_kernel_before_a_reboot_do_not_count(plane, start):
     plane.api.patch("/api/v1/nodes/a/status", rebooted)
     expect(server, "a", "not published")
     plane.api.replace(node_feature("a", "vfio_pci", kernel="6.9.0_rt_1"))
+    expect(server, "a", "fits")
+
+
+def test_explain_and_doctor_name_both_kernels(plane, tmp_path):
+    add_fitting(plane.api, "a", "b", kernelVersion="6.9.0+rt")
+    (tmp_path / "spec.yaml").write_text(VFIO)
+    cluster = ("--kubeconfig", plane.kubeconfig)
+    kernels = "its NodeFeature describes kernel 6.8.0, but its kubelet reports 6.9.0+rt"
+    for output in ("table", "json"):
+        flags = ("--spec", tmp_path / "spec.yaml", "-o", output)
+        assert kernels in nodefit("explain", *flags, *cluster, expect=1).stdout
+    said = nodefit("doctor", *cluster).stdout
+    assert f"node a (and 1 more alike): {kernels}" in said and "run nfd-worker" not in said
+    plane.api.create(node("without-worker"))
+    said = nodefit("doctor", *cluster).stdout
+    assert kernels in said and "run nfd-worker" in said
+
+
+def test_a_node_stays_fit_while_its_worker_restarts(plane, start):
+    api = plane.api
+    add_fitting(api, "a", "marker")
+    server = start()
+    api.delete(node_feature("a"))
+    # Events arrive in order, so once this change shows, the deletion has been seen.
+    api.replace(node_feature("marker"))
+    expect(server, "marker", "lack kernel.loadedmodule")
+    assert verdict(server, "a") == "fits"
+
+    api.delete(node("a"))
+    api.create(node("a"))
+    expect(server, "a", "not published")
+    api.create(node_feature("a"))
+    expect(server, "a", "lack kernel.loadedmodule")
+
+
+def test_a_node_made_again_does_not_inherit_the_features_that_the_old_one_owned(
+    plane, start, tmp_path
+):
+    api = plane.api
+
+    def owned_by(owner):
+        features = node_feature("a", "vfio_pci")
+        features["metadata"]["ownerReferences"] = [
+            {"apiVersion": "v1", "kind": "Pod", "name": "nfd-worker", "uid": "of-a-pod"},
+            {"apiVersion": "v1", "kind": "Node", "name": "a", "uid": owner["metadata"]["uid"]},
+        ]
+        return features
+
+    api.create(owned_by(api.create(node("a"))))
+    server = start()
+    assert verdict(server, "a") == "fits"
+    api.delete(node("a"))
+    server.wait_until("the deletion", lambda: server.metric("nodefit_index_nodes") == 0)
+    successor = api.create(node("a"))
+    server.wait_until("the new Node", lambda: server.metric("nodefit_index_nodes") == 1)
+    assert "not published" in verdict(server, "a")
+
+    (tmp_path / "dump.yaml").write_text(kubectl(plane, "get", "nodes,nodefeatures", "-Ao", "yaml"))
+    flags = ("--spec", tmp_path / "spec.yaml", "--cluster", tmp_path / "dump.yaml")
+    assert "not published" in nodefit("explain", *flags, expect=1).stdout
+    api.replace(owned_by(successor))
     expect(server, "a", "fits")
 
 

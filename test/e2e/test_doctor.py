@@ -37,6 +37,7 @@ def test_the_findings_on_a_cluster(plane, tmp_path, cleanup):
     assert "kube-scheduler: NodeDeclaredFeatures is unknown" in found["feature-gate"]
     assert "covers 1 of 2 nodes (50%)" in found["nfd"]
     assert found["permissions"].startswith("ok")
+    assert "emulated-version" not in found and "nfd-kernel" not in found
     assert api.get("/api/v1/nodes")["items"] == before
     assert "to do: " in nodefit("doctor", "--kubeconfig", plane.kubeconfig).stdout
 
@@ -60,6 +61,26 @@ def test_the_findings_on_a_cluster(plane, tmp_path, cleanup):
     assert found["nfd"] == "failure: the NodeFeature CRD is not installed"
     assert "failure: nodefit/nobody may not list or watch nodes" in found["permissions"]
     assert "may not get configmaps/nodefit-rollout in nodefit" in found["permissions"]
+
+
+def test_what_newer_versions_and_another_nfd_group_lose_is_said(plane, cleanup):
+    proxy = cleanup.enter_context(contextlib.closing(ApiProxy(plane)))
+
+    def as_1_35_without_nfd(call):
+        if call.path == "/version":
+            call.reply(200, b'{"gitVersion": "v1.35.2"}')
+        elif "nodefeatures" in call.path:
+            call.reply(404)
+        else:
+            return False
+        return True
+
+    proxy.intercept = as_1_35_without_nfd
+    said = nodefit("doctor", "--kubeconfig", proxy.kubeconfig, expect=1).stdout
+    manual = (ROOT / "docs/kubernetes-versions.md").read_text()
+    for fact in ("opportunistic batching", "nfd.openshift.io"):
+        assert fact in said and fact in manual
+    assert "none is inferred from a Pod" in said and "infer: false" not in said
 
 
 def test_a_caller_without_permissions_gets_unknowns(plane):

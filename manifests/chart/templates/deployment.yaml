@@ -97,13 +97,17 @@ spec:
         - --secure-port=10259
         # Spares a role in kube-system. Its metrics then take tokens, not client certificates.
         - --authentication-skip-lookup
+        {{- with .Values.scheduler.emulatedVersion }}
+        - --emulated-version={{ . }}
+        {{- end }}
         {{- with .Values.scheduler.extraArgs }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
         ports:
         - {name: scheduler, containerPort: 10259}
+        # /healthz passes even while the scheduler cannot list what it needs, and so binds nothing.
         readinessProbe:
-          httpGet: {path: /healthz, port: scheduler, scheme: HTTPS}
+          httpGet: {path: /readyz, port: scheduler, scheme: HTTPS}
           periodSeconds: 5
           timeoutSeconds: 2
           failureThreshold: 2
