@@ -53,7 +53,8 @@ DroppedField Located(const Field& field) {
 
 // `hostUsers: false` means something, and `hostPID: false` does not, but both may be missing from
 // a reply. Sending `true` tells them apart: only a field that the server drops is missing again.
-// One that it refuses is one that it knows; halving finds it.
+// If the server refuses the changed object, it knows one of the fields. Each half of `zeros` is
+// then tried by itself, so that this field does not hide the others.
 absl::Status ProbeZeros(const Value& sent, const std::vector<Field>& zeros,
                         const std::function<absl::StatusOr<Value>(const Value&)>& submit,
                         std::vector<DroppedField>& dropped) {

@@ -137,9 +137,11 @@ absl::Status Reflector::Watch() {
   return CheckVersionIsNotAhead();
 }
 
-// A watch from a version in the future, as after etcd is restored, is silent. Asking the server
-// for a list no older than that version would not tell: its cache also refuses versions that it
-// has merely not caught up with, as it never does for a quiet resource on an older etcd.
+// After etcd is restored from a backup, our resourceVersion may be newer than the server's, and a
+// watch from it stays silent without an error. So this lists one item and compares the versions.
+// Asking for a list "no older than ours" would give false alarms: the server's cache also refuses
+// versions that it has not caught up with, and on an older etcd the cache of a resource that
+// seldom changes never catches up.
 absl::Status Reflector::CheckVersionIsNotAhead() {
   ListSplitter splitter([](absl::string_view /*json*/) { return absl::OkStatus(); });
   NODEFIT_RETURN_IF_ERROR(

@@ -51,7 +51,8 @@ void ListSplitter::FeedEnvelope(absl::string_view& piece) {
 }
 
 absl::Status ListSplitter::FeedItem(absl::string_view& piece) {
-  // An item that lies within one piece is not copied, and of the others little beyond their end.
+  // An item that lies within one piece is passed on without a copy. One that spans pieces is
+  // gathered in small steps, so that little of what follows it is copied along.
   constexpr size_t kCopyStep = size_t{16} << 10;
   const size_t held = item_.size();
   const absl::string_view next = held == 0 ? piece : piece.substr(0, kCopyStep);
