@@ -8,8 +8,9 @@
 #include "bench/fleet_generator.h"
 #include "bench/load_driver.h"
 #include "extender/base/files.h"
+#include "matcher/base/text.h"
+#include "matcher/doc/encoding.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::bench {
 namespace {
@@ -23,7 +24,7 @@ T OrThrow(absl::StatusOr<T> result) {
 // Each as JSON.
 std::vector<std::string> ReadNodeLines(const std::string& path) {
   std::vector<std::string> nodes =
-      doc::SplitList(OrThrow(doc::DecodeText(OrThrow(ReadFile(path)))), '\n');
+      SplitList(OrThrow(doc::DecodeText(OrThrow(ReadFile(path)))), '\n');
   if (nodes.empty()) throw std::runtime_error(path + ": the file lists no node");
   for (std::string& node : nodes) {
     if (node[0] != '{') node = doc::ToJson(doc::Value::String(absl::StripPrefix(node, "node/")));

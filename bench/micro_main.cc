@@ -83,10 +83,10 @@ struct LoadedFleet {
 // All images have a specFile.
 class NoImages : public images::ImageSource {
  public:
-  images::ImageState Get(const images::ImageKey& /*key*/) override { return {}; }
-  void NotifyWhenDone(const std::vector<images::ImageKey>& /*keys*/,
-                      std::function<void()> /*done*/) override {}
-  bool ClaimWait(const std::vector<images::ImageKey>& /*keys*/) override { return false; }
+  images::ImageState Get(const images::ImageKey& /*key*/,
+                         const images::Requester& /*requester*/) override {
+    return {};
+  }
 };
 
 doc::Value BenchPod() { return *ReadDocument(NODEFIT_BENCH_DIR "/pod.json"); }
@@ -144,8 +144,8 @@ void FirstEvaluation(benchmark::State& state, FleetGenerator::Options options) {
   const policy::Pod pod = policy::Pod::From(BenchPod(), loaded.view);
   NoImages images;
   for ([[maybe_unused]] auto each : state) {
-    policy::Decider decider(images);
-    Require(matcher::Count(decider.Decide(pod, loaded.view).fitting()) == kFleetSize / 2,
+    policy::Decider decider;
+    Require(matcher::Count(decider.Decide(pod, loaded.view, images).fitting()) == kFleetSize / 2,
             "half of the nodes to fit");
   }
 }
@@ -173,7 +173,7 @@ void PublishOneChange(benchmark::State& state) {
   LoadedFleet loaded{Lists(generator)};
   const policy::Pod pod = policy::Pod::From(BenchPod(), loaded.view);
   NoImages images;
-  policy::Decider decider(images);
+  policy::Decider decider;
   std::string json;
   uint64_t revision = 0;
   for ([[maybe_unused]] auto each : state) {
@@ -182,7 +182,7 @@ void PublishOneChange(benchmark::State& state) {
     generator.AppendNodeFeature(revision * 7919 % kFleetSize, 1, revision, json);
     loaded.fleet.Put(*loaded.reader.ReadNodeFeature(json));
     loaded.view.index = loaded.fleet.Publish();
-    benchmark::DoNotOptimize(decider.Decide(pod, loaded.view));
+    benchmark::DoNotOptimize(decider.Decide(pod, loaded.view, images));
   }
   Require(loaded.view.index->version() == revision + 1, "a snapshot for each change");
 }

@@ -20,6 +20,12 @@ foreach(tree matcher extender)
                        PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
+# test/extender/service/warm_call_test.cc counts the locks that a call takes.
+target_link_options(extender_test PRIVATE LINKER:--wrap=pthread_mutex_lock)
+if(NODEFIT_SANITIZE STREQUAL "thread")
+  target_sources(nodefit PRIVATE extender/visible_status_refs.cc)
+endif()
+
 # Each Python file is one CTest test.
 foreach(suite cli e2e)
   file(GLOB files CONFIGURE_DEPENDS ${suite}/test_*.py)

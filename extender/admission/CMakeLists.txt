@@ -1,1 +1,1 @@
-nodefit_library(extender_service)
+nodefit_library(extender_policy)

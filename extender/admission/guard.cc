@@ -1,11 +1,15 @@
 #include "extender/admission/guard.h"
 
-#include <algorithm>
+#include <optional>
 #include <set>
+#include <utility>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "matcher/doc/text.h"
+#include "absl/strings/string_view.h"
+#include "extender/policy/annotations.h"
+#include "matcher/base/text.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::admission {
@@ -20,27 +24,30 @@ bool AlwaysPasses(const doc::Value& pod) {
 }
 
 // One call of Judge().
-class Hearing {
+class PodReview {
  public:
-  Hearing(const Review& review, const cluster::View& view, policy::Decider& decider)
+  PodReview(const Review& review, const cluster::View& view, images::ImageSource& images,
+            policy::Decider& decider, policy::Tags tags)
       : review_(review),
         view_(view),
         config_(*view.config),
+        images_(images),
         decider_(decider),
+        tags_(tags),
         pod_(policy::Pod::From(review.pod(), view)),
         slot_(view.index->Find(pod_.node_name)) {
     if (!review.ns().empty()) pod_.ns = review.ns();
   }
 
-  Ruling Rule() && {
-    if (AlwaysPasses(review_.pod()) || pod_.node_critical || config_.IsExempt(pod_.ns)) return {};
-    if (slot_ != matcher::kNoSlot) ruling_.node = &view_.index->node(slot_);
-    ruling_.objection = Objection();
-    if (!ruling_.objection.empty()) {
+  Finding Conclude() && {
+    if (AlwaysPasses(review_.pod()) || pod_.IsExempt(config_)) return {};
+    if (slot_ != matcher::kNoSlot) finding_.node = &view_.index->node(slot_);
+    finding_.objection = Objection();
+    if (!finding_.objection.empty()) {
       // The mode depends only on the namespace and the node.
-      ruling_.enforced = decider_.Decide({.ns = pod_.ns}, view_).Enforced(slot_);
+      finding_.enforced = decider_.Decide(pod_.ns, {}, view_).Enforced(slot_);
     }
-    return std::move(ruling_);
+    return std::move(finding_);
   }
 
  private:
@@ -87,17 +94,17 @@ class Hearing {
 
   std::vector<std::string> AnnotatedBefore() const {
     if (review_.creates()) return {};
-    return doc::SplitList(
+    return SplitList(
         review_.old_pod()["metadata"]["annotations"][policy::kDeclaredAnnotation].text());
   }
 
   // What needs the Pod's images: whether they have its tags, need a draining feature, and fit its
   // node.
   std::string Decide(const policy::Pod& pod, bool pinned) {
-    const policy::Decision decision = decider_.Decide(pod, view_);
-    ruling_.pending_lookups = decision.pending_lookups();
-    if (decision.hold() == policy::Reason::kInvalidAnnotation ||
-        (decision.hold() == policy::Reason::kDraining && review_.creates())) {
+    const policy::Decision decision = decider_.Decide(pod, view_, images_, tags_);
+    finding_.pending_lookups = decision.needs().pending_lookups;
+    if (decision.hold() == matcher::Reason::kInvalidAnnotation ||
+        (decision.hold() == matcher::Reason::kDraining && review_.creates())) {
       return decision.Describe(decision.CauseOf(slot_));
     }
     const auto mismatch = pinned ? decision.KnownMismatch(slot_) : std::nullopt;
@@ -112,34 +119,38 @@ class Hearing {
                           absl::StrJoin(needed, ", "), ", ", clause);
     };
     if (!view_.synced) return objection("and nodefit is still loading the cluster's nodes");
-    if (ruling_.node == nullptr) return objection("and " + NodeName() + " is not known to nodefit");
+    if (finding_.node == nullptr)
+      return objection("and " + NodeName() + " is not known to nodefit");
     const matcher::Feature::Elements declared =
-        ruling_.node->features.Find(matcher::kDeclaredFeatures)->flags();
+        finding_.node->features.Find(matcher::kDeclaredFeatures)->flags();
     std::erase_if(needed,
                   [&](const std::string& name) { return declared.IndexOf(name).has_value(); });
     if (!needed.empty()) return objection("which " + NodeName() + " does not declare");
     // The Pod cannot go elsewhere, and the last report is the best that is known.
-    if (cluster::HasTrustFlag(*ruling_.node, "stale")) {
-      ruling_.caution = NodeName() + " has no recent heartbeat to vouch for its declared features";
+    if (cluster::HasTrustFlag(*finding_.node, "stale")) {
+      finding_.caution = NodeName() + " has no recent heartbeat to vouch for its declared features";
     }
     return "";
   }
 
-  std::string NodeName() const { return "node " + doc::Quoted(pod_.node_name); }
+  std::string NodeName() const { return "node " + Quoted(pod_.node_name); }
 
   const Review& review_;
   const cluster::View& view_;
   const config::Config& config_;
+  images::ImageSource& images_;
   policy::Decider& decider_;
+  policy::Tags tags_;
   policy::Pod pod_;
   matcher::Slot slot_;
-  Ruling ruling_;
+  Finding finding_;
 };
 
 }  // namespace
 
-Ruling Judge(const Review& review, const cluster::View& view, policy::Decider& decider) {
-  return Hearing(review, view, decider).Rule();
+Finding Judge(const Review& review, const cluster::View& view, images::ImageSource& images,
+              policy::Decider& decider, policy::Tags tags) {
+  return PodReview(review, view, images, decider, tags).Conclude();
 }
 
 }  // namespace nodefit::admission

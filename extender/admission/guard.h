@@ -8,7 +8,8 @@
 
 namespace nodefit::admission {
 
-struct Ruling {
+// What the webhook has to say about a Pod.
+struct Finding {
   std::string objection;  // Empty if there is none.
   bool enforced = false;  // Otherwise the objection is only a warning.
   std::string caution;    // A warning in any mode.
@@ -20,6 +21,7 @@ struct Ruling {
 
 // Judges a Pod that is being created, changed or resized. Never waits for the network.
 // REQUIRES: review.WritesPod().
-Ruling Judge(const Review& review, const cluster::View& view, policy::Decider& decider);
+Finding Judge(const Review& review, const cluster::View& view, images::ImageSource& images,
+              policy::Decider& decider, policy::Tags tags);
 
 }  // namespace nodefit::admission

@@ -1,5 +1,9 @@
 #include "extender/admission/review.h"
 
+#include <utility>
+
+#include "extender/policy/pod_json.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 
@@ -8,9 +12,11 @@ namespace nodefit::admission {
 using doc::Value;
 
 absl::StatusOr<Review> Review::Parse(absl::string_view body) {
-  absl::StatusOr<Value> document =
-      doc::ParseJson(body, {.omit = {"managedFields"}, .max_values = 1'000'000});
-  if (!document.ok()) return doc::WithContext("AdmissionReview", document.status());
+  doc::JsonCursor cursor(body);
+  absl::StatusOr<Value> document = policy::ReadPodJson(cursor, /*pods=*/2);
+  if (policy::LimitOf(document.status())) return document.status();
+  NODEFIT_RETURN_IF_ERROR(
+      doc::WithContext("AdmissionReview", document.ok() ? cursor.ExpectEnd() : document.status()));
   Review review;
   review.document_ = *std::move(document);
   if (review.request()["uid"].text().empty()) {

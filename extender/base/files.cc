@@ -12,8 +12,8 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit {
 namespace {

@@ -2,15 +2,17 @@
 
 #include <array>
 #include <atomic>
-#include <condition_variable>
 #include <cstdio>
-#include <mutex>
 #include <string>
-#include <thread>
 
+#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "extender/base/inbox.h"
+#include "extender/base/loop.h"
+#include "extender/base/pacing.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit {
 namespace {
@@ -33,51 +35,46 @@ std::string JsonLine(LogLevel level, absl::string_view message,
 class ServiceLog {
  public:
   explicit ServiceLog(LogLevel least) : least_(least) {
-    std::thread([this] { WriteForever(); }).detach();
+    writer_.Start([this] {
+      WriteWaiting();
+      return absl::InfiniteDuration();
+    });
   }
 
   LogLevel least() const { return least_; }
 
-  void Add(const std::string& line) {
-    constexpr size_t kMaxWaitingBytes = size_t{4} << 20;
-    const std::lock_guard lock(mutex_);
-    if (waiting_.size() > kMaxWaitingBytes) {
+  void Add(std::string line) {
+    constexpr size_t kMaxUnwrittenBytes = size_t{4} << 20;
+    if (unwritten_bytes_ > kMaxUnwrittenBytes) {
       ++dropped_;
       return;
     }
-    waiting_ += line;
-    changed_.notify_all();
+    unwritten_bytes_ += line.size();
+    waiting_.Post(std::move(line));
+    writer_.Nudge();
   }
 
-  void Flush() {
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, std::chrono::seconds(1), [&] { return waiting_.empty() && !writing_; });
+  void Flush() const {
+    const absl::Time end = SteadyNow() + absl::Seconds(1);
+    while (unwritten_bytes_ != 0 && SteadyNow() < end) absl::SleepFor(absl::Milliseconds(1));
   }
 
  private:
-  void WriteForever() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [&] { return !waiting_.empty(); });
-      std::string lines = std::exchange(waiting_, {});
-      if (const size_t dropped = std::exchange(dropped_, 0); dropped != 0) {
-        lines += JsonLine(LogLevel::kWarning, "log lines were dropped", {{"count", dropped}});
-      }
-      writing_ = true;
-      lock.unlock();
-      std::fwrite(lines.data(), 1, lines.size(), stderr);
-      lock.lock();
-      writing_ = false;
-      changed_.notify_all();
+  void WriteWaiting() {
+    std::string lines = absl::StrJoin(waiting_.TakeAll(), "");
+    const size_t taken = lines.size();
+    if (const size_t dropped = dropped_.exchange(0); dropped != 0) {
+      lines += JsonLine(LogLevel::kWarning, "log lines were dropped", {{"count", dropped}});
     }
+    std::fwrite(lines.data(), 1, lines.size(), stderr);
+    unwritten_bytes_ -= taken;
   }
 
   const LogLevel least_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::string waiting_;
-  size_t dropped_ = 0;
-  bool writing_ = false;
+  Inbox<std::string> waiting_;
+  std::atomic<size_t> unwritten_bytes_ = 0;
+  std::atomic<size_t> dropped_ = 0;
+  Loop writer_;
 };
 
 std::atomic<ServiceLog*> service_log = nullptr;
@@ -93,7 +90,7 @@ void Log(LogLevel level, absl::string_view message, std::initializer_list<LogFie
   std::string line =
       absl::StrCat("nodefit: ", kLevelNames[static_cast<size_t>(level)], ": ", message);
   for (const LogField& field : fields) {
-    absl::StrAppend(&line, "; ", field.key, ": ", doc::Printable(field.value.Piece(), 1000));
+    absl::StrAppend(&line, "; ", field.key, ": ", Printable(field.value.Piece(), 1000));
   }
   std::fprintf(stderr, "%s\n", line.c_str());
 }

@@ -1,24 +1,23 @@
 #include "extender/base/loop.h"
 
-#include <algorithm>
+#include <utility>
+
+#include "extender/base/pacing.h"
 
 namespace nodefit {
 
 void Loop::Start(std::function<absl::Duration()> step) {
   thread_ = std::thread([this, step = std::move(step)] {
     while (!stopping_) {
-      const absl::Duration rest = std::clamp(step(), absl::ZeroDuration(), absl::Hours(24));
-      std::unique_lock lock(mutex_);
-      wake_.wait_for(lock, absl::ToChronoMicroseconds(rest), [&] { return nudged_ || stopping_; });
-      nudged_ = false;
+      const absl::Duration rest = step();
+      const absl::Time end = SteadyNow() + rest;
+      while (!nudged_.exchange(false) && SteadyNow() < end) wake_.WaitFor(end - SteadyNow());
     }
   });
 }
 
 void Loop::Nudge() {
-  const std::lock_guard lock(mutex_);
-  nudged_ = true;
-  wake_.notify_one();
+  if (!nudged_.exchange(true)) wake_.Signal();
 }
 
 void Loop::RequestStop() {

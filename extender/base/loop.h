@@ -1,12 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
 
 #include "absl/time/time.h"
+#include "extender/base/semaphore.h"
 
 namespace nodefit {
 
@@ -21,7 +20,7 @@ class Loop {
 
   // `step` returns how long to rest before it runs again.
   void Start(std::function<absl::Duration()> step);
-  // Ends the present or the next rest early.
+  // Ends the present or the next rest early. Takes no lock.
   void Nudge();
   // Sets stopping() without waiting, so that several loops can wind down side by side.
   void RequestStop();
@@ -32,9 +31,8 @@ class Loop {
   const std::atomic<bool>& stopping() const { return stopping_; }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool nudged_ = false;
+  Semaphore wake_;
+  std::atomic<bool> nudged_ = false;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };

@@ -30,6 +30,10 @@ class TokenBucket {
     }
     return tokens_;
   }
+  // When there will be a token; `now` if there is one.
+  absl::Time NextToken(absl::Time now) {
+    return now + absl::Seconds(std::max(0.0, 1 - Available(now)) / per_second_);
+  }
   // Takes a token if there is one.
   bool Take(absl::Time now) {
     if (Available(now) < 1) return false;

@@ -2,9 +2,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
+
+#include "matcher/base/mutex.h"
 
 namespace nodefit {
 
@@ -20,14 +21,14 @@ class Published {
   class Reader {
    public:
     explicit Reader(Published& source) : source_(source) {
-      const std::lock_guard lock(source_.mutex_);
+      const MutexLock lock(source_.mutex_);
       current_ = source_.latest_;
       source_.readers_.push_back(this);
     }
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
     ~Reader() {
-      const std::lock_guard lock(source_.mutex_);
+      const MutexLock lock(source_.mutex_);
       std::erase(source_.readers_, this);
       Deliver(nullptr);
     }
@@ -57,7 +58,7 @@ class Published {
 
   void Publish(Ptr value) {
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       retired_.push_back(std::exchange(latest_, std::move(value)));
       for (Reader* reader : readers_) reader->Deliver(std::make_unique<Ptr>(latest_));
     }
@@ -67,7 +68,7 @@ class Published {
   // Frees the old values that no reader holds any longer.
   void Reclaim() {
     std::vector<Ptr> unused;  // Freed after the lock is released.
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (Ptr& value : retired_) {
       if (value.use_count() == 1) unused.push_back(std::move(value));
     }
@@ -76,15 +77,15 @@ class Published {
 
   // For threads that may take a lock.
   Ptr Latest() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return latest_;
   }
 
  private:
-  mutable std::mutex mutex_;
-  Ptr latest_;
-  std::vector<Ptr> retired_;
-  std::vector<Reader*> readers_;
+  mutable Mutex mutex_;
+  Ptr latest_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Ptr> retired_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Reader*> readers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace nodefit

@@ -15,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/base/pacing.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit {
 namespace {

@@ -2,15 +2,20 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/doc/encoding.h"
+#include "matcher/doc/json.h"
 
 namespace nodefit::cluster {
 namespace {
@@ -26,9 +31,8 @@ absl::Status CheckOtherKind(absl::string_view kind) {
   const std::string lower = absl::AsciiStrToLower(kind);
   if (lower == "node" || lower == "nodefeature" || lower == "pod" ||
       !std::all_of(kind.begin(), kind.end(), absl::ascii_isalnum)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("unknown kind ", doc::Quoted(kind), "; ",
-                     doc::Suggest(kind, {"Node", "NodeFeature", "Pod"})));
+    return absl::InvalidArgumentError(absl::StrCat("unknown kind ", Quoted(kind), "; ",
+                                                   Suggest(kind, {"Node", "NodeFeature", "Pod"})));
   }
   return absl::OkStatus();
 }

@@ -250,7 +250,8 @@ matcher::Node Fleet::Compose(const NodeObject& node) const {
   if (isolated_pools_.contains(pool)) trust.emplace_back("isolated", "");
   if (node.ready) trust.emplace_back("ready", "");
   if (node.heartbeat < stale_before_) trust.emplace_back("stale", "");
-  parts.push_back(pool_.Intern({.name = std::string(kTrustFeature), .flags = std::move(trust)}));
+  parts.push_back(
+      pool_.Intern({.name = std::string(matcher::kTrustFeature), .flags = std::move(trust)}));
 
   if (config_->gardener != nullptr) {
     ElementList capabilities;

@@ -4,7 +4,7 @@
 #include "extender/base/log.h"
 #include "extender/cluster/view.h"
 #include "extender/oci/image.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::cluster {
@@ -69,11 +69,11 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
   for (const Value& name : status["declaredFeatures"].items())
     declared.emplace_back(name.text(), "");
   const Value& info = status["nodeInfo"];
-  const oci::Platform platform =
-      oci::Platform::Of(info["operatingSystem"].text(), info["architecture"].text());
+  const matcher::Platform platform =
+      matcher::Platform::Of(info["operatingSystem"].text(), info["architecture"].text());
   node.features = matcher::FeatureSet::Merge(
       {pool_.Intern(
-           {.name = std::string(kPlatformFeature),
+           {.name = std::string(matcher::kPlatformFeature),
             .attributes = {{{"architecture", platform.architecture}, {"os", platform.os}}}}),
        pool_.Intern(
            {.name = std::string(matcher::kDeclaredFeatures), .flags = std::move(declared)}),

@@ -7,8 +7,8 @@
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/cluster/index_metrics.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::cluster {
 
@@ -215,7 +215,7 @@ absl::Time Source::NodesHealthySince() const {
 
 void Source::Enqueue(std::function<void()> change) {
   {
-    const std::lock_guard lock(queue_mutex_);
+    const MutexLock lock(queue_mutex_);
     queue_.push_back(std::move(change));
   }
   writer_.Nudge();
@@ -248,7 +248,7 @@ void Source::PublishIndex() {
 void Source::Write() {
   std::vector<std::function<void()>> changes;
   {
-    const std::lock_guard lock(queue_mutex_);
+    const MutexLock lock(queue_mutex_);
     changes.swap(queue_);
   }
   fleet_.AdvanceTo(SteadyNow());

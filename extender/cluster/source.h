@@ -2,12 +2,13 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "extender/base/loop.h"
 #include "extender/base/published.h"
 #include "extender/cluster/cluster_files.h"
@@ -15,6 +16,7 @@
 #include "extender/cluster/view.h"
 #include "extender/kube/reflector.h"
 #include "extender/metrics/registry.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::cluster {
 
@@ -64,8 +66,8 @@ class Source {
   metrics::Gauge& last_change_;
   metrics::Counter& malformed_;
 
-  std::mutex queue_mutex_;
-  std::vector<std::function<void()>> queue_;
+  Mutex queue_mutex_;
+  std::vector<std::function<void()>> queue_ ABSL_GUARDED_BY(queue_mutex_);
 
   // Only the writer touches these.
   Fleet fleet_;

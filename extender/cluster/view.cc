@@ -1,13 +1,13 @@
 #include "extender/cluster/view.h"
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::cluster {
 
 std::string KernelMismatch::Describe() const {
-  return absl::StrCat("its NodeFeature describes kernel ", doc::Printable(published),
-                      ", but its kubelet reports ", doc::Printable(running));
+  return absl::StrCat("its NodeFeature describes kernel ", Printable(published),
+                      ", but its kubelet reports ", Printable(running));
 }
 
 std::optional<KernelMismatch> KernelMismatchOf(const matcher::Node& node) {

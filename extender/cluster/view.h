@@ -7,14 +7,12 @@
 #include "absl/strings/string_view.h"
 #include "extender/config/config.h"
 #include "matcher/index/snapshot.h"
+#include "matcher/needs/checks.h"
 
 namespace nodefit::cluster {
 
-// Internal features of every node in the index. Being features, they are shared and their checks
-// are cached like any other.
-inline constexpr absl::string_view kPlatformFeature = "Platform";  // Attributes os, architecture.
-inline constexpr absl::string_view kGroupFeature = "Group";        // Attributes pool, minor.
-inline constexpr absl::string_view kTrustFeature = "Trust";        // Flags ready, stale, isolated.
+// Internal features of nodes, beside those in matcher/needs/checks.h.
+inline constexpr absl::string_view kGroupFeature = "Group";  // Attributes pool, minor.
 // Attributes published, running. Only on a node for which KernelMismatchOf() gives something.
 inline constexpr absl::string_view kKernelMismatchFeature = "KernelMismatch";
 
@@ -64,7 +62,7 @@ inline absl::string_view KubeletMinorOf(const matcher::Node& node) {
 
 // `flag` is "ready", "stale" or "isolated".
 inline bool HasTrustFlag(const matcher::Node& node, absl::string_view flag) {
-  return node.features.Find(kTrustFeature)->flags().IndexOf(flag).has_value();
+  return node.features.Find(matcher::kTrustFeature)->flags().IndexOf(flag).has_value();
 }
 
 // A node whose NodeFeatures describe another kernel than the one it runs, as after a reboot. Its

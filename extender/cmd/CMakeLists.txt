@@ -1,4 +1,3 @@
-# Commands register themselves, so their objects go into the program directly.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 file(GLOB libraries RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/matcher/*/CMakeLists.txt
      ${PROJECT_SOURCE_DIR}/extender/*/CMakeLists.txt)

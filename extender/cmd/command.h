@@ -3,8 +3,6 @@
 // How a command describes itself to the command line. Only main.cc sees CLI11, whose header is
 // slow to compile.
 
-#include <functional>
-#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
@@ -35,28 +33,6 @@ class Command {
   // Results go to standard output, diagnostics to standard error.
   virtual Result Run() = 0;
 };
-
-struct CommandEntry {
-  std::string name;  // "rollout status" is the command `status` in the group `rollout`.
-  std::string summary;
-  std::function<std::unique_ptr<Command>()> create;  // Empty for a group.
-};
-
-inline std::vector<CommandEntry>& AllCommands() {
-  static auto* const commands = new std::vector<CommandEntry>();
-  return *commands;
-}
-
-// For the initialiser of a constant in the command's own file.
-template <typename T>
-bool RegisterCommand(const char* name, const char* summary) noexcept {
-  AllCommands().push_back({name, summary, [] { return std::make_unique<T>(); }});
-  return true;
-}
-inline bool RegisterGroup(const char* name, const char* summary) noexcept {
-  AllCommands().push_back({name, summary, nullptr});
-  return true;
-}
 
 // The flag -o, which leaves `format` as "table" or "json".
 inline Flag OutputFlag(std::string* format) {

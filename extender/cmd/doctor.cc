@@ -4,15 +4,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "extender/base/files.h"
-#include "extender/cmd/command.h"
+#include "extender/cmd/commands.h"
 #include "extender/config/load.h"
 #include "extender/doctor/checkup.h"
 #include "extender/doctor/dry_run.h"
 #include "extender/doctor/feature_gate.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -65,7 +65,7 @@ class DoctorCommand : public Command {
                       .SetText("lost", finding.lost)
                       .SetText("remedy", finding.remedy));
       absl::StrAppend(&text, level, std::string(9 - level.size(), ' '),
-                      doc::Printable(finding.summary, 1000), "\n");
+                      Printable(finding.summary, 1000), "\n");
       if (finding.lost.empty()) continue;
       absl::StrAppend(&text, "           lost:  ", finding.lost,
                       "\n           to do: ", finding.remedy, "\n");
@@ -98,7 +98,7 @@ class DoctorCommand : public Command {
 
   void CheckObject(doctor::DryRunner& runner, const std::string& file, const Value& object) {
     const std::string& name = object["metadata"]["name"].text();
-    const std::string title = doc::Printable(absl::StrCat(object["kind"].text(), "/", name));
+    const std::string title = Printable(absl::StrCat(object["kind"].text(), "/", name));
     const auto fields = runner.Dropped(object);
     if (!fields.ok()) {
       ++unchecked_;
@@ -111,7 +111,7 @@ class DoctorCommand : public Command {
       paths.Append(Value::String(field.path));
       if (format_ == "json") continue;
       std::cout << doc::Locate(file, field.place) << ": " << title << ": "
-                << doc::Printable(field.path, 1000) << " would be dropped\n";
+                << Printable(field.path, 1000) << " would be dropped\n";
     }
     objects_.Append(
         Value::Map()
@@ -134,8 +134,8 @@ class DoctorCommand : public Command {
   size_t unchecked_ = 0;
 };
 
-const bool kDoctorRegistered = RegisterCommand<DoctorCommand>(
-    "doctor", "Check what a cluster supports, or which fields of a manifest it would drop");
-
 }  // namespace
+
+std::unique_ptr<Command> NewDoctor() { return std::make_unique<DoctorCommand>(); }
+
 }  // namespace nodefit::cmd

@@ -1,9 +1,9 @@
 #include <iostream>
 
-#include "extender/cmd/command.h"
+#include "extender/cmd/commands.h"
 #include "extender/host/discovery.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -28,8 +28,8 @@ class ExportFeaturesCommand : public Command {
   std::string root_ = "/";
 };
 
-[[maybe_unused]] const bool kExportFeaturesRegistered = RegisterCommand<ExportFeaturesCommand>(
-    "export-features", "Print this machine's features under NFD's names");
-
 }  // namespace
+
+std::unique_ptr<Command> NewExportFeatures() { return std::make_unique<ExportFeaturesCommand>(); }
+
 }  // namespace nodefit::cmd

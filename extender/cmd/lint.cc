@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "extender/base/files.h"
-#include "extender/cmd/command.h"
+#include "extender/cmd/commands.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::cmd {
@@ -42,8 +42,8 @@ class LintCommand : public Command {
   bool strict_ = false;
 };
 
-[[maybe_unused]] const bool kLintRegistered =
-    RegisterCommand<LintCommand>("lint", "Find mistakes in compatibility specs");
-
 }  // namespace
+
+std::unique_ptr<Command> NewLint() { return std::make_unique<LintCommand>(); }
+
 }  // namespace nodefit::cmd

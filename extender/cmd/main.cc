@@ -5,7 +5,7 @@
 
 #include "CLI/CLI.hpp"
 #include "extender/base/log.h"
-#include "extender/cmd/command.h"
+#include "extender/cmd/commands.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -52,16 +52,14 @@ int Main(int argc, char** argv) {
   app.footer("Exit status: 0 yes, 1 no, 2 could not tell.");
   app.require_subcommand(0, 1);
 
-  std::vector<CommandEntry> entries = AllCommands();
-  std::sort(entries.begin(), entries.end(),
-            [](const CommandEntry& a, const CommandEntry& b) { return a.name < b.name; });
   std::map<CLI::App*, std::unique_ptr<Command>> commands;
-  for (const CommandEntry& entry : entries) {
-    const size_t space = entry.name.find(' ');
+  for (const CommandEntry& entry : kCommands) {
+    const std::string name = entry.name;
+    const size_t space = name.find(' ');
     CLI::App* parent =
-        space == std::string::npos ? &app : app.get_subcommand(entry.name.substr(0, space));
-    CLI::App* child = parent->add_subcommand(entry.name.substr(space + 1), entry.summary);
-    if (!entry.create) continue;
+        space == std::string::npos ? &app : app.get_subcommand(name.substr(0, space));
+    CLI::App* child = parent->add_subcommand(name.substr(space + 1), entry.summary);
+    if (entry.create == nullptr) continue;
     const std::unique_ptr<Command>& command = commands[child] = entry.create();
     for (const Flag& flag : command->Flags()) AddFlag(*child, flag);
   }

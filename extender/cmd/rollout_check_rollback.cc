@@ -3,19 +3,20 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
+#include "extender/cmd/commands.h"
 #include "extender/cmd/rollout_flags.h"
-#include "extender/cmd/table.h"
-#include "extender/rollout/rollback.h"
+#include "extender/reports/rollout_rollback.h"
+#include "extender/reports/table.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::cmd {
 namespace {
 
 using doc::Value;
 
-Value AmountsAsValue(const rollout::Amounts& amounts) {
+Value AmountsAsValue(const reports::Amounts& amounts) {
   const auto whole = [](double amount) {
     return Value::Integer(std::llround(std::min(amount, 9e18)));
   };
@@ -24,12 +25,12 @@ Value AmountsAsValue(const rollout::Amounts& amounts) {
       .Set("memoryBytes", whole(amounts.memory_bytes));
 }
 
-Value RollbackAsValue(const rollout::RollbackReport& report, bool safe) {
-  const auto capacity = [](const rollout::Capacity& each) -> Value {
+Value RollbackAsValue(const reports::RollbackReport& report, bool safe) {
+  const auto capacity = [](const reports::Capacity& each) -> Value {
     return AmountsAsValue(each.allocatable).Set("nodes", Value::Integer(each.nodes));
   };
   Value pods = Value::List();
-  for (const rollout::Dependent& pod : report.dependents) {
+  for (const reports::Dependent& pod : report.dependents) {
     pods.Append(Value::Map()
                     .SetText("namespace", pod.ns)
                     .SetText("name", pod.name)
@@ -50,24 +51,24 @@ Value RollbackAsValue(const rollout::RollbackReport& report, bool safe) {
       .Set("uncheckedImages", std::move(unchecked));
 }
 
-std::string RollbackAsText(const rollout::RollbackReport& report) {
+std::string RollbackAsText(const reports::RollbackReport& report) {
   std::vector<std::vector<std::string>> pods = {
       {"NAMESPACE", "WORKLOAD", "POD", "NODE", "POOL", "NEEDED BY", "BLOCKS"}};
-  for (const rollout::Dependent& pod : report.dependents) {
+  for (const reports::Dependent& pod : report.dependents) {
     pods.push_back({pod.ns, pod.workload, pod.name, pod.node.empty() ? "(pending)" : pod.node,
                     pod.pool, pod.cause, pod.blocks ? "yes" : "no"});
   }
-  const auto row = [](const char* title, std::string nodes, const rollout::Amounts& amounts) {
+  const auto row = [](const char* title, std::string nodes, const reports::Amounts& amounts) {
     return std::vector<std::string>{
         title, std::move(nodes), absl::StrCat(amounts.cpu),
         absl::StrCat(std::round(amounts.memory_bytes / 0x1p30 * 10) / 10, "Gi")};
   };
-  const std::string capacity = FormatTable(
+  const std::string capacity = reports::FormatTable(
       {{"WITH THE FEATURE", "NODES", "CPU", "MEMORY"},
        row("allocatable now", absl::StrCat(report.present.nodes), report.present.allocatable),
        row("would remain", absl::StrCat(report.remaining.nodes), report.remaining.allocatable),
        row("requested by these Pods", "", report.requested)});
-  return absl::StrCat(pods.size() > 1 ? FormatTable(pods) + "\n" : "", capacity, "\n");
+  return absl::StrCat(pods.size() > 1 ? reports::FormatTable(pods) + "\n" : "", capacity, "\n");
 }
 
 class CheckRollbackCommand : public Command {
@@ -83,13 +84,14 @@ class CheckRollbackCommand : public Command {
   }
 
   Result Run() override {
-    NODEFIT_ASSIGN_OR_RETURN(const rollout::Session session, rollout::Session::Open(options_));
-    NODEFIT_RETURN_IF_ERROR(rollout::CheckFeature(question_.feature, *session.view));
-    NODEFIT_RETURN_IF_ERROR(rollout::CheckPools(question_.pools, *session.view));
-    NODEFIT_ASSIGN_OR_RETURN(const rollout::RollbackReport report,
-                             rollout::AssessRollback(session, question_));
+    NODEFIT_ASSIGN_OR_RETURN(const reports::RolloutSession session,
+                             reports::RolloutSession::Open(options_));
+    NODEFIT_RETURN_IF_ERROR(reports::CheckFeature(question_.feature, *session.view));
+    NODEFIT_RETURN_IF_ERROR(reports::CheckPools(question_.pools, *session.view));
+    NODEFIT_ASSIGN_OR_RETURN(const reports::RollbackReport report,
+                             reports::AssessRollback(session, question_));
     const auto blocking = std::count_if(report.dependents.begin(), report.dependents.end(),
-                                        [](const rollout::Dependent& pod) { return pod.blocks; });
+                                        [](const reports::Dependent& pod) { return pod.blocks; });
     const bool safe = blocking == 0 && report.unchecked.empty();
     if (format_ == "json") {
       std::cout << doc::ToPrettyJson(RollbackAsValue(report, safe));
@@ -103,21 +105,22 @@ class CheckRollbackCommand : public Command {
       std::cerr << "New Pods may come to need it: it is not in declaredFeatures.draining.\n";
     }
     for (const auto& [image, cause] : report.unchecked) {
-      std::cerr << "cannot look up " << doc::Printable(image) << ": " << doc::Printable(cause, 400)
-                << "\n";
+      std::cerr << "cannot look up " << Printable(image) << ": " << Printable(cause, 400) << "\n";
     }
     if (safe || blocking != 0) return AnswerOf(safe);
     return absl::UnavailableError("some images could not be checked; see --skip-images");
   }
 
  private:
-  rollout::SessionOptions options_;
-  rollout::RollbackQuestion question_;
+  reports::RolloutSessionOptions options_;
+  reports::RollbackQuestion question_;
   std::string format_;
 };
 
-const bool kCheckRollbackRegistered = RegisterCommand<CheckRollbackCommand>(
-    "rollout check-rollback", "List what depends on a declared feature, and what would remain");
-
 }  // namespace
+
+std::unique_ptr<Command> NewRolloutCheckRollback() {
+  return std::make_unique<CheckRollbackCommand>();
+}
+
 }  // namespace nodefit::cmd

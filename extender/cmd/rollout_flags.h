@@ -3,15 +3,16 @@
 #include <vector>
 
 #include "extender/cmd/command.h"
-#include "extender/rollout/session.h"
+#include "extender/reports/rollout_session.h"
 
 namespace nodefit::cmd {
 
 // `flags`, followed by those that every `nodefit rollout` command takes.
-inline std::vector<Flag> WithRolloutFlags(rollout::SessionOptions& options,
+inline std::vector<Flag> WithRolloutFlags(reports::RolloutSessionOptions& options,
                                           std::vector<Flag> flags) {
-  flags.push_back({"--config", &options.core.config_file, "FILE", "The config that `serve` has"});
-  flags.push_back({"--kubeconfig", &options.core.kubeconfig, "FILE",
+  flags.push_back(
+      {"--config", &options.runtime.config_file, "FILE", "The config that `serve` has"});
+  flags.push_back({"--kubeconfig", &options.runtime.kubeconfig, "FILE",
                    "The cluster; by default kubectl's, then the Pod's service account"});
   flags.push_back(
       {"-n,--namespace", &options.ns, "NAME",

@@ -2,29 +2,35 @@
 #include <array>
 #include <cmath>
 #include <iostream>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "extender/base/log.h"
+#include "extender/cmd/commands.h"
 #include "extender/cmd/rollout_flags.h"
-#include "extender/cmd/table.h"
-#include "extender/rollout/status.h"
+#include "extender/reports/rollout_evidence.h"
+#include "extender/reports/rollout_status.h"
+#include "extender/reports/table.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::cmd {
 namespace {
 
 using doc::Value;
-using rollout::Gate;
+using reports::Gate;
 
 const char* GateResultName(const Gate& gate) {
   constexpr std::array<const char*, 4> kNames = {"go", "skipped", "unknown", "stop"};
   return kNames[static_cast<size_t>(gate.result)];
 }
 
-Value GroupAsValue(const rollout::Group& group, const rollout::GroupStatus& status,
-                   const rollout::Evidence& evidence, const config::Config& config) {
+Value GroupAsValue(const reports::Group& group, const reports::GroupStatus& status,
+                   const reports::Evidence& evidence, const config::Config& config) {
   Value sets = Value::List();
   for (const auto& [digest, set] : status.feature_sets) {
     sets.Append(Value::Map()
@@ -58,12 +64,12 @@ Value MappedList(const Range& range, Convert convert) {
   return list;
 }
 
-Value StatusAsValue(const rollout::Evidence& evidence, const std::vector<Gate>& gates,
+Value StatusAsValue(const reports::Evidence& evidence, const std::vector<Gate>& gates,
                     const config::Config& config) {
   const auto of_group = [&](const auto& each) {
     return GroupAsValue(each.first, each.second, evidence, config);
   };
-  const auto of_replica = [](const rollout::Replica& each) -> Value {
+  const auto of_replica = [](const reports::Replica& each) -> Value {
     return Value::Map()
         .SetText("name", each.name)
         .SetText("fingerprint", each.fingerprint)
@@ -75,7 +81,7 @@ Value StatusAsValue(const rollout::Evidence& evidence, const std::vector<Gate>& 
         .SetText("gate", each.State())
         .SetText("detail", each.detail);
   };
-  const auto of_probe = [](const rollout::Probe& each) -> Value {
+  const auto of_probe = [](const reports::Probe& each) -> Value {
     return Value::Map()
         .SetText("pool", each.pool)
         .SetText("node", each.node)
@@ -106,7 +112,7 @@ std::string ListAsTable(const Value& list, std::vector<std::string> heading,
       row.push_back(item[key].is_list() ? absl::StrJoin(item[key].Texts(), ",") : item[key].text());
     }
   }
-  return FormatTable(rows) + "\n";
+  return reports::FormatTable(rows) + "\n";
 }
 
 std::string StatusAsText(const Value& status) {
@@ -161,23 +167,16 @@ class RolloutStatusCommand : public Command {
   Result Run() override {
     NODEFIT_RETURN_IF_ERROR(CheckFlags());
     NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
-    NODEFIT_ASSIGN_OR_RETURN(const rollout::Session session, rollout::Session::Open(options_));
-    NODEFIT_RETURN_IF_ERROR(rollout::CheckPools(criteria_.pools, *session.view));
-    // No error: a pool may be scaled to zero.
-    for (const auto& [pool, mode] : session.view->config->rollout.pool_modes) {
-      const absl::Status known = rollout::CheckPools({pool}, *session.view);
-      if (pool == "*" || known.ok()) continue;
-      Log(LogLevel::kWarning, "rollout.poolModes names a pool without nodes",
-          {{"error", known.message()}});
-    }
-    for (const std::string& feature : {criteria_.feature, probe_.feature}) {
-      if (feature.empty()) continue;
-      NODEFIT_RETURN_IF_ERROR(rollout::CheckFeature(feature, *session.view));
-    }
-    if (!options_.core.config_file.empty())
+    NODEFIT_ASSIGN_OR_RETURN(const reports::RolloutSession session,
+                             reports::RolloutSession::Open(options_));
+    if (!options_.runtime.config_file.empty())
       criteria_.fingerprint = session.view->config->fingerprint;
-    NODEFIT_ASSIGN_OR_RETURN(const rollout::Evidence evidence, Gather(session, components));
-    const std::vector<Gate> gates = rollout::JudgeGates(evidence, criteria_);
+    probe_.timeout = absl::Seconds(probe_seconds_);
+    NODEFIT_ASSIGN_OR_RETURN(
+        const reports::Evidence evidence,
+        reports::GatherEvidence(session, criteria_,
+                                {replicas_, components, absl::Seconds(window_seconds_), probe_}));
+    const std::vector<Gate> gates = reports::JudgeGates(evidence, criteria_);
     const Value status = StatusAsValue(evidence, gates, *session.view->config);
     std::cout << (format_ == "json" ? doc::ToPrettyJson(status) : StatusAsText(status));
 
@@ -205,41 +204,9 @@ class RolloutStatusCommand : public Command {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<rollout::Evidence> Gather(const rollout::Session& session,
-                                           const std::vector<doctor::Endpoint>& components) {
-    const matcher::Snapshot& index = *session.view->index;
-    std::vector<doctor::Endpoint> endpoints;
-    endpoints.reserve(replicas_.size());
-    for (const std::string& url : replicas_)
-      endpoints.push_back(doctor::Endpoint::FromUser(url, url));
-    if (endpoints.empty()) {
-      NODEFIT_ASSIGN_OR_RETURN(endpoints, rollout::FindReplicas(session.api()));
-    }
-    rollout::Evidence evidence;
-    // Before the probes, whose own rejections should not count.
-    evidence.replicas =
-        rollout::ReadReplicas(session.api(), endpoints, absl::Seconds(window_seconds_));
-    evidence.groups = rollout::GroupsOf(index, evidence.replicas, criteria_);
-    evidence.components = doctor::ReadGates(session.api(), index, criteria_.pools, components);
-    const absl::StatusOr<rollout::StateStore::Stored> stored = session.store.Read();
-    evidence.state = stored.ok() ? absl::StatusOr<rollout::State>(stored->state) : stored.status();
-    if (!probe_.feature.empty()) {
-      probe_.timeout = absl::Seconds(probe_seconds_);
-      const auto pools = criteria_.pools.empty() ? rollout::PoolNames(index) : criteria_.pools;
-      const std::optional<double> calls = rollout::CountFilterCalls(session.api(), endpoints);
-      NODEFIT_ASSIGN_OR_RETURN(evidence.probes, rollout::RunProbes(session, pools, probe_));
-      // Once a whole pool has the feature, a scheduler without nodefit would place a probe as well.
-      const bool bypassed = calls && calls == rollout::CountFilterCalls(session.api(), endpoints);
-      for (rollout::Probe& probe : evidence.probes) {
-        if (bypassed && probe.problem.empty()) probe.problem = "its scheduler did not call nodefit";
-      }
-    }
-    return evidence;
-  }
-
-  rollout::SessionOptions options_;
-  rollout::Criteria criteria_;
-  rollout::ProbeOptions probe_;
+  reports::RolloutSessionOptions options_;
+  reports::Criteria criteria_;
+  reports::ProbeOptions probe_;
   std::vector<std::string> replicas_;
   std::vector<std::string> components_;
   double window_seconds_ = 0;
@@ -247,9 +214,8 @@ class RolloutStatusCommand : public Command {
   std::string format_;
 };
 
-const bool kRolloutRegistered = RegisterGroup("rollout", "Roll declared features out and back");
-const bool kRolloutStatusRegistered = RegisterCommand<RolloutStatusCommand>(
-    "rollout status", "Show each pool's reports, and whether the rollout may go on");
-
 }  // namespace
+
+std::unique_ptr<Command> NewRolloutStatus() { return std::make_unique<RolloutStatusCommand>(); }
+
 }  // namespace nodefit::cmd

@@ -5,14 +5,14 @@
 #include "absl/time/clock.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
-#include "extender/cmd/command.h"
-#include "extender/cmd/table.h"
+#include "extender/cmd/commands.h"
+#include "extender/reports/table.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/capabilities/gardener_file.h"
 #include "matcher/capabilities/selection.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -56,7 +56,7 @@ class SelectImageCommand : public Command {
     absl::Time now = absl::Now();
     if (!at_.empty() && !absl::ParseTime(absl::RFC3339_full, at_, &now, nullptr)) {
       return absl::InvalidArgumentError(
-          absl::StrCat("--at: ", doc::Quoted(at_), " is no time such as 2030-01-31T00:00:00Z"));
+          absl::StrCat("--at: ", Quoted(at_), " is no time such as 2030-01-31T00:00:00Z"));
     }
     NODEFIT_ASSIGN_OR_RETURN(std::string profile_bytes, ReadFile(profile_file_));
     NODEFIT_ASSIGN_OR_RETURN(const doc::Value profile_object,
@@ -118,7 +118,7 @@ class SelectImageCommand : public Command {
         notes += Note(pool, upgrade, "newer versions are ruled out");
       }
     }
-    return FormatTable(rows) + notes;
+    return reports::FormatTable(rows) + notes;
   }
 
   // An error that has rejections lists them after a colon; here they get a line each instead.
@@ -127,9 +127,9 @@ class SelectImageCommand : public Command {
     std::vector<std::vector<std::string>> rows;
     rows.reserve(selection.rejections.size());
     for (const auto& [version, reason] : selection.rejections) rows.push_back({version, reason});
-    return absl::StrCat("\n", doc::Printable(pool), ": ",
+    return absl::StrCat("\n", Printable(pool), ": ",
                         rows.empty() ? heading : heading.substr(0, heading.find(": ")), "\n",
-                        FormatTable(rows, "  "));
+                        reports::FormatTable(rows, "  "));
   }
 
   std::string profile_file_;
@@ -139,8 +139,8 @@ class SelectImageCommand : public Command {
   std::string format_;
 };
 
-[[maybe_unused]] const bool kSelectImageRegistered = RegisterCommand<SelectImageCommand>(
-    "select-image", "Choose or check the machine image of each pool of a Gardener Shoot");
-
 }  // namespace
+
+std::unique_ptr<Command> NewSelectImage() { return std::make_unique<SelectImageCommand>(); }
+
 }  // namespace nodefit::cmd

@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "extender/cmd/command.h"
-#include "extender/service/core.h"
+#include "extender/runtime/runtime.h"
 
 namespace nodefit::cmd {
 
 // `flags`, followed by --config, --kubeconfig and --cluster.
-inline std::vector<Flag> WithSourceFlags(service::CoreOptions& options, std::vector<Flag> flags) {
+inline std::vector<Flag> WithSourceFlags(runtime::Options& options, std::vector<Flag> flags) {
   flags.push_back({"--config", &options.config_file, "FILE", "nodefit's config"});
   flags.push_back({"--kubeconfig", &options.kubeconfig, "FILE",
                    "The cluster; by default kubectl's, then the Pod's service account"});
@@ -17,8 +17,5 @@ inline std::vector<Flag> WithSourceFlags(service::CoreOptions& options, std::vec
        "A file or folder of Nodes and NodeFeatures, in place of a cluster; repeatable"});
   return flags;
 }
-
-// Reads the cluster once, with the pools that `serve` has isolated in it.
-absl::StatusOr<std::unique_ptr<service::Core>> ReadSourceOnce(const service::CoreOptions& options);
 
 }  // namespace nodefit::cmd

@@ -1,45 +1,34 @@
 #include <sys/utsname.h>
 
-#include <algorithm>
 #include <iostream>
-#include <set>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
-#include "extender/cmd/command.h"
-#include "extender/cmd/spec_checks.h"
-#include "extender/cmd/table.h"
+#include "extender/base/log.h"
+#include "extender/cmd/commands.h"
 #include "extender/host/discovery.h"
 #include "extender/host/report.h"
+#include "extender/images/compiler.h"
 #include "extender/oci/registry_client.h"
+#include "extender/reports/spec_checks.h"
+#include "extender/reports/table.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 #include "matcher/spec/parse.h"
 
 namespace nodefit::cmd {
 namespace {
-
-oci::Platform PulledPlatform(const oci::Image& image, const oci::Platform& machine) {
-  const auto has = [&image](const oci::Platform& platform) {
-    return std::any_of(image.manifests.begin(), image.manifests.end(),
-                       [&](const auto& each) { return each.platform == platform; });
-  };
-  return !has(machine) && has(machine.Fallback()) ? machine.Fallback() : machine;
-}
-
-// The image's platforms, unless `wanted` is among them or either side is not known.
-std::set<std::string> OtherPlatformsOnly(const oci::Image& image, const oci::Platform& wanted) {
-  std::set<std::string> platforms;
-  for (const oci::PlatformManifest& manifest : image.manifests) {
-    if (!wanted.known() || !manifest.platform.known() || manifest.platform == wanted) return {};
-    platforms.insert(doc::Printable(manifest.platform.ToString()));
-  }
-  return platforms;
-}
 
 class ValidateNodeCommand : public Command {
  public:
@@ -51,7 +40,7 @@ class ValidateNodeCommand : public Command {
          "Exported features or a NodeFeature, in place of this machine's"},
         {"--root", &root_, "DIR", "Where the host's /proc, /sys, /etc, /boot and /lib are"},
         {"--tags", &tags_, "A,B", "Check only the sets with these tags"},
-        {"--platform", &platform_, "OS/ARCH", "The image's platform; by default this machine's"},
+        {"--platform", &platform_, "OS[/ARCH]", "The image's platform; by default this machine's"},
         {"--plain-http", &plain_http_, "", "Reach the registry without TLS"},
         {"--ca-file", &ca_file_, "FILE", "An authority to trust for the registry"},
         {"--output-json", &json_, "", "Print the result in NFD's JSON form"},
@@ -67,29 +56,35 @@ class ValidateNodeCommand : public Command {
     NODEFIT_ASSIGN_OR_RETURN(const host::Inventory inventory, LoadInventory());
     if (image_.empty()) {
       NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(spec_file_));
-      return Check(std::move(bytes), spec_file_, inventory);
+      NODEFIT_ASSIGN_OR_RETURN(matcher::Spec spec,
+                               matcher::ParseSpec(std::move(bytes), spec_file_));
+      return Check(matcher::Program(std::move(spec)), spec_file_, inventory);
     }
-    NODEFIT_ASSIGN_OR_RETURN(const oci::Platform machine, WantedPlatform());
+    NODEFIT_ASSIGN_OR_RETURN(const matcher::Platform machine, WantedPlatform());
     NODEFIT_ASSIGN_OR_RETURN(const oci::Image image, LookUp());
-    const oci::Platform platform = PulledPlatform(image, machine);
-    if (const std::set<std::string> others = OtherPlatformsOnly(image, platform); !others.empty()) {
+    NODEFIT_ASSIGN_OR_RETURN(const matcher::ImageNeedsPtr needs, images::Compiler().Compile(image));
+    if (!needs->RunsOn(machine)) {
       if (json_) std::cout << "[]\n";
       (json_ ? std::cerr : std::cout)
-          << "Not compatible: the image is for " << absl::StrJoin(others, ", ") << ", not "
-          << platform.ToString() << ".\n";
+          << "Not compatible: the image is for " << needs->DescribePlatforms() << ", not "
+          << Printable(machine.ToString()) << ".\n";
       return Answer::kNo;
     }
-    if (!platform.known() &&
-        std::any_of(image.manifests.begin(), image.manifests.end(),
-                    [](const auto& each) { return !each.artifact.digest.empty(); })) {
+    if (!machine.known() && !needs->platform_specs.empty()) {
       return absl::InvalidArgumentError(image_ +
                                         " has specs for single platforms; give --platform");
     }
-    const oci::Artifact& artifact = image.ArtifactFor(platform);
-    if (artifact.digest.empty()) {
+    NODEFIT_RETURN_IF_ERROR(doc::WithContext(image_, machine.known() || needs->unreadable.empty()
+                                                         ? needs->CheckReadableFor(machine)
+                                                         : image.FirstProblem()));
+    if (const absl::Status problem = image.FirstProblem(); !problem.ok()) {
+      Log(LogLevel::kWarning, "a broken artifact is passed over", {{"error", problem.message()}});
+    }
+    const matcher::Program* spec = needs->SpecFor(machine);
+    if (spec == nullptr) {
       return absl::NotFoundError(image_ + " has no compatibility artifact to check against");
     }
-    return Check(artifact.spec, image_, inventory);
+    return Check(*spec, image_, inventory);
   }
 
  private:
@@ -116,16 +111,21 @@ class ValidateNodeCommand : public Command {
   }
 
   // Not known for the features of another machine.
-  absl::StatusOr<oci::Platform> WantedPlatform() const {
+  absl::StatusOr<matcher::Platform> WantedPlatform() const {
+    utsname machine = {};
+    uname(&machine);
     if (platform_.empty()) {
-      utsname machine = {};
-      if (!features_file_.empty() || uname(&machine) != 0) return oci::Platform();
-      return oci::Platform::Of("linux", machine.machine);
+      return features_file_.empty() ? matcher::Platform::Of("linux", machine.machine)
+                                    : matcher::Platform();
     }
-    const std::vector<std::string> parts = doc::SplitList(platform_, '/');
-    if (parts.size() == 2 || parts.size() == 3) return oci::Platform::Of(parts[0], parts[1]);
-    return absl::InvalidArgumentError(absl::StrCat("--platform: ", doc::Quoted(platform_),
-                                                   " is not OS/ARCH, such as linux/amd64"));
+    absl::StatusOr<matcher::Platform> given = matcher::Platform::Parse(platform_, machine.machine);
+    if (!given.ok()) return doc::WithContext("--platform", given.status());
+    // NFD would take "arm64" for an OS, and then find no image for it.
+    if (matcher::Platform::Of("linux", given->os).CanBeANode()) {
+      return absl::InvalidArgumentError(absl::StrCat("--platform: ", Quoted(platform_),
+                                                     " is not OS/ARCH; write linux/", given->os));
+    }
+    return given;
   }
 
   absl::StatusOr<std::vector<oci::Credential>> GivenCredentials() const {
@@ -145,29 +145,28 @@ class ValidateNodeCommand : public Command {
     // Apptainer puts a scheme before the same names.
     absl::string_view name = image_;
     if (!absl::ConsumePrefix(&name, "oras://")) absl::ConsumePrefix(&name, "docker://");
-    NODEFIT_ASSIGN_OR_RETURN(const oci::Reference reference, oci::Reference::Parse(name));
+    NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(name));
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<oci::Credential> credentials, GivenCredentials());
     oci::Settings settings;
     settings.docker_config_file = oci::DefaultDockerConfigFile();
     // The user named this host, so it may be a loopback address.
-    oci::HostSettings& registry = settings.hosts[oci::CanonicalHost(reference.host)];
+    oci::HostSettings& registry = settings.hosts[matcher::CanonicalHost(reference.host)];
     registry.plain_http = plain_http_;
     if (!ca_file_.empty()) {
       NODEFIT_ASSIGN_OR_RETURN(registry.ca_pem, ReadFile(ca_file_));
     }
     absl::StatusOr<oci::Image> image = oci::RegistryClient().LookUp(
-        settings, reference, {.credentials = [&](const oci::Reference&) { return credentials; }});
+        settings, reference,
+        {.credentials = [&](const matcher::Reference&) { return credentials; }});
     if (!image.ok()) return doc::WithContext(image_, image.status());
     return image;
   }
 
-  Result Check(std::string bytes, const std::string& source,
+  Result Check(const matcher::Program& program, const std::string& source,
                const host::Inventory& inventory) const {
-    NODEFIT_ASSIGN_OR_RETURN(matcher::Spec spec, matcher::ParseSpec(std::move(bytes), source));
-    const matcher::Program program(std::move(spec));
-    WarnOfIgnoredParts(program.spec());
-    const std::vector<std::string> tags = doc::SplitList(absl::StrJoin(tags_, ","));
-    NODEFIT_RETURN_IF_ERROR(CheckTagsFlag(tags, {&program.spec()}));
+    reports::WarnOfIgnoredParts(program.spec());
+    const std::vector<std::string> tags = SplitList(absl::StrJoin(tags_, ","));
+    NODEFIT_RETURN_IF_ERROR(reports::CheckTagsFlag(tags, {&program.spec()}));
     matcher::Trace trace;
     const matcher::Verdict verdict = inventory.Evaluate(program, tags, trace);
     const bool decided = verdict.fits != matcher::Truth::kUnknown;
@@ -190,12 +189,11 @@ class ValidateNodeCommand : public Command {
     for (const matcher::Trace::SetStep& step : trace.sets) {
       const matcher::CompatibilitySet& set = *step.set;
       absl::StrAppend(&text, "Set ", &set - program.spec().sets.data() + 1);
-      if (!set.tag.empty()) absl::StrAppend(&text, ", tag ", doc::Printable(set.tag));
+      if (!set.tag.empty()) absl::StrAppend(&text, ", tag ", Printable(set.tag));
       if (set.weight != 0) absl::StrAppend(&text, ", weight ", set.weight);
-      if (!set.description.empty())
-        absl::StrAppend(&text, " (", doc::Printable(set.description), ")");
+      if (!set.description.empty()) absl::StrAppend(&text, " (", Printable(set.description), ")");
       absl::StrAppend(&text, ": ", host::TruthName(step.truth), "\n",
-                      FormatTable(host::ReportRows(step), "  "), "\n");
+                      reports::FormatTable(host::ReportRows(step), "  "), "\n");
     }
     return text;
   }
@@ -214,8 +212,8 @@ class ValidateNodeCommand : public Command {
   bool token_on_stdin_ = false;
 };
 
-[[maybe_unused]] const bool kValidateNodeRegistered = RegisterCommand<ValidateNodeCommand>(
-    "validate-node", "Check one machine against an image or spec, without a cluster");
-
 }  // namespace
+
+std::unique_ptr<Command> NewValidateNode() { return std::make_unique<ValidateNodeCommand>(); }
+
 }  // namespace nodefit::cmd

@@ -1,1 +1,1 @@
-nodefit_library(extender_oci matcher_capabilities matcher_declared matcher_eval)
+nodefit_library(extender_oci matcher_declared)

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::config {
 namespace {
@@ -23,7 +23,7 @@ const ImageRule& FirstRule(const std::vector<ImageRule>& rules,
   static const ImageRule* const none = new ImageRule();
   for (const ImageRule& rule : rules) {
     for (const absl::string_view spelling : spellings) {
-      if (doc::MatchesWildcard(rule.match, spelling)) return rule;
+      if (MatchesWildcard(rule.match, spelling)) return rule;
     }
   }
   return *none;
@@ -31,7 +31,7 @@ const ImageRule& FirstRule(const std::vector<ImageRule>& rules,
 
 }  // namespace
 
-const ImageRule& Config::RuleFor(const oci::Reference& image) const {
+const ImageRule& Config::RuleFor(const matcher::Reference& image) const {
   const std::string whole = image.ToString();
   const std::string repository = absl::StrCat(image.host, "/", image.path);
   // With an empty tag too, so that pinning a digest does not escape a rule for "name:*".
@@ -42,7 +42,10 @@ const ImageRule& Config::RuleForText(absl::string_view image) const {
   return FirstRule(images, {image});
 }
 
-bool Config::IsExempt(absl::string_view ns) const { return Lists(exempt_namespaces, ns); }
+bool Config::IsExempt(absl::string_view ns, absl::string_view priority_class) const {
+  return Lists(exempt_namespaces, ns) ||
+         (!priority_class.empty() && Lists(exempt_priority_classes, priority_class));
+}
 
 bool Config::Serves(absl::string_view scheduler_name) const {
   return scheduler_names.empty() || Lists(scheduler_names, scheduler_name);
@@ -55,6 +58,12 @@ bool Config::MayReadPullSecrets(absl::string_view ns) const {
 
 Mode Config::NamespaceMode(absl::string_view ns) const {
   return ModeIn(rollout.namespace_modes, ns, mode);
+}
+
+bool Config::SomePoolEnforces() const {
+  return PoolMode("*") == Mode::kEnforce ||
+         std::any_of(rollout.pool_modes.begin(), rollout.pool_modes.end(),
+                     [](const auto& pool) { return pool.second == Mode::kEnforce; });
 }
 
 Mode Config::PoolMode(absl::string_view pool) const {

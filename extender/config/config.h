@@ -9,13 +9,13 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "extender/oci/reference.h"
 #include "extender/oci/settings.h"
 #include "matcher/declared/catalog.h"
+#include "matcher/needs/reference.h"
 
 namespace nodefit::matcher {
 class Landscape;
-class Program;
+struct ImageNeeds;
 }  // namespace nodefit::matcher
 
 namespace nodefit::config {
@@ -26,31 +26,37 @@ enum class Mode : uint8_t { kEnforce, kAudit };
 using ModeMap = std::map<std::string, Mode, std::less<>>;
 
 struct ImageRule {
+  // Whether the image's registry is asked.
+  bool LooksUp() const { return !skip && (spec_file == nullptr || look_up); }
+
   std::string match;
   bool skip = false;
   bool require_spec = false;
   bool hold_on_failure = false;
-  std::shared_ptr<const matcher::Program> spec;  // From specFile.
+  std::shared_ptr<const matcher::ImageNeeds> spec_file;
+  bool look_up = false;  // With a spec_file, whether what the registry says applies too.
 };
 
 // Everything in a config file and the files that it names; docs/configuration.md has the keys.
 // Shared as const.
 struct Config {
   // The first rule that matches, or an empty one.
-  const ImageRule& RuleFor(const oci::Reference& image) const;
+  const ImageRule& RuleFor(const matcher::Reference& image) const;
   // The same for a name that is not a valid reference.
   const ImageRule& RuleForText(absl::string_view image) const;
 
-  bool IsExempt(absl::string_view ns) const;
+  bool IsExempt(absl::string_view ns, absl::string_view priority_class = "") const;
   // Whether nodefit looks after the Pods of that scheduler: prefetches, wakes, reports drift.
   bool Serves(absl::string_view scheduler_name) const;
   bool MayReadPullSecrets(absl::string_view ns) const;
   // A rejection stands only where both of these say kEnforce.
   Mode NamespaceMode(absl::string_view ns) const;
   Mode PoolMode(absl::string_view pool) const;
+  bool SomePoolEnforces() const;
 
   Mode mode = Mode::kEnforce;
   std::vector<std::string> exempt_namespaces = {"kube-system", "node-feature-discovery"};
+  std::vector<std::string> exempt_priority_classes = {"system-node-critical"};
   std::vector<std::string> scheduler_names;
   bool check_platform = true;
   bool report_drift = true;

@@ -1,24 +1,31 @@
 #include "extender/config/load.h"
 
 #include <algorithm>
+#include <map>
+#include <memory>
+#include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
-#include "extender/base/digest.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
 #include "extender/base/pem.h"
 #include "extender/oci/machine_credentials.h"
+#include "matcher/base/digest.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/capabilities/gardener_file.h"
 #include "matcher/capabilities/landscape.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
-#include "matcher/eval/program.h"
+#include "matcher/needs/image_needs.h"
 #include "matcher/spec/parse.h"
 
 namespace nodefit::config {
@@ -81,16 +88,16 @@ class ConfigParser {
     const std::string text = read_.Text(value);
     const std::optional<matcher::Version> version = matcher::Version::Parse(text);
     if (!text.empty() && (!version || version->given < 2)) {
-      read_.Fail(value, absl::StrCat("expected a version such as 1.36, found ", doc::Quoted(text)));
+      read_.Fail(value, absl::StrCat("expected a version such as 1.36, found ", Quoted(text)));
     }
     return version;
   }
 
   void ReadRoot(const Value& root) {
     read_.Map(root,
-              {"apiVersion", "kind", "mode", "exemptNamespaces", "schedulerNames", "checkPlatform",
-               "reportDrift", "watchTimeout", "declaredFeatures", "nodeFeatures", "images",
-               "registries", "lookups", "waking", "rollout", "gardener"});
+              {"apiVersion", "kind", "mode", "exemptNamespaces", "exemptPriorityClasses",
+               "schedulerNames", "checkPlatform", "reportDrift", "watchTimeout", "declaredFeatures",
+               "nodeFeatures", "images", "registries", "lookups", "waking", "rollout", "gardener"});
     for (const auto& [key, wanted] :
          {std::pair("apiVersion", "nodefit.io/v1alpha1"), std::pair("kind", "Config")}) {
       if (root[key].is_null())
@@ -100,6 +107,9 @@ class ConfigParser {
     config_.mode = ReadMode(root["mode"]);
     if (!root["exemptNamespaces"].is_null()) {
       config_.exempt_namespaces = read_.Texts(root["exemptNamespaces"]);
+    }
+    if (!root["exemptPriorityClasses"].is_null()) {
+      config_.exempt_priority_classes = read_.Texts(root["exemptPriorityClasses"]);
     }
     config_.scheduler_names = read_.Texts(root["schedulerNames"]);
     config_.check_platform = read_.Bool(root["checkPlatform"], true);
@@ -123,6 +133,7 @@ class ConfigParser {
     ReadRegistries(root["registries"]);
     ReadLookups(root["lookups"]);
     ReadRollout(root["rollout"]);
+    WarnOfModesInVain();
     if (!root["gardener"].is_null()) ReadGardener(root["gardener"]);
   }
 
@@ -142,8 +153,8 @@ class ConfigParser {
     declared.draining = read_.Texts(section["draining"]);
     for (const Value& name : section["draining"].items()) {
       if (declared.catalog.Find(name.text()) != nullptr) continue;
-      read_.Fail(name, absl::StrCat("unknown feature ", doc::Quoted(name.text()), "; ",
-                                    doc::Suggest(name.text(), declared.catalog.Names())));
+      read_.Fail(name, absl::StrCat("unknown feature ", Quoted(name.text()), "; ",
+                                    Suggest(name.text(), declared.catalog.Names())));
     }
   }
 
@@ -170,7 +181,7 @@ class ConfigParser {
     const std::string host = match.substr(0, match.find('/'));
     if (!absl::StrContains(host, '*') &&
         (host == match ||
-         oci::Reference::Parse(host + "/a/b").value_or(oci::Reference()).host != host)) {
+         matcher::Reference::Parse(host + "/a/b").value_or(matcher::Reference()).host != host)) {
       read_.Fail(value,
                  "this can match no image; start it with a host in lower case, as in "
                  "docker.io/library/nginx:*");
@@ -179,7 +190,7 @@ class ConfigParser {
         absl::ConsumePrefix(&name, "docker.io/") &&
         name.substr(0, name.find_first_of(":@")).find_first_of("/*") == absl::string_view::npos) {
       read_.Fail(value, absl::StrCat("this can match no image; write docker.io/library/",
-                                     doc::Printable(name)));
+                                     Printable(name)));
     }
     if (absl::EndsWith(match, "/") || absl::StrContains(match, "/.")) {
       read_.Fail(value, "this can match no image; for all that is below a path, end it with /*");
@@ -194,31 +205,53 @@ class ConfigParser {
   }
 
   void ReadImageRule(const Value& entry) {
-    read_.Map(entry, {"match", "skip", "requireSpec", "onLookupFailure", "specFile"});
-    ImageRule& rule = config_.images.emplace_back(ImageRule{
-        .match = read_.RequiredText(entry, "match"),
-        .skip = read_.Bool(entry["skip"], false),
-        .require_spec = read_.Bool(entry["requireSpec"], false),
-        .hold_on_failure = read_.Choice(entry["onLookupFailure"], {"Allow", "Hold"}) == 1});
+    read_.Map(entry, {"match", "skip", "requireSpec", "onLookupFailure", "specFile", "lookUp"});
+    ImageRule& rule = config_.images.emplace_back(
+        ImageRule{.match = read_.RequiredText(entry, "match"),
+                  .skip = read_.Bool(entry["skip"], false),
+                  .require_spec = read_.Bool(entry["requireSpec"], false),
+                  .hold_on_failure = read_.Choice(entry["onLookupFailure"], {"Allow", "Hold"}) == 1,
+                  .look_up = read_.Bool(entry["lookUp"], false)});
     CheckImagePattern(entry["match"]);
     const Value& file = entry["specFile"];
-    if (rule.skip && (rule.require_spec || rule.hold_on_failure || !file.is_null())) {
-      read_.Fail(entry["skip"], "cannot be combined with requireSpec, Hold or specFile");
+    if (rule.skip &&
+        (rule.require_spec || rule.hold_on_failure || rule.look_up || !file.is_null())) {
+      read_.Fail(entry["skip"], "cannot be combined with requireSpec, Hold, specFile or lookUp");
+    }
+    if (rule.LooksUp() && !rule.look_up && !entry["lookUp"].is_null() && file.is_null()) {
+      config_.warnings.push_back(
+          {"lookUp: false has no effect without a specFile; to call no registry, use skip: true",
+           "match", rule.match});
     }
     if (file.is_null()) return;
     if (std::optional<matcher::Spec> spec =
             Take(file, matcher::ParseSpec(FileOf(file), PathOf(file)))) {
-      rule.spec = std::make_shared<const matcher::Program>(*std::move(spec));
+      rule.spec_file = matcher::ImageNeeds::OfSpec(*std::move(spec));
     }
   }
 
   std::string ReadHost(const Value& value) {
     const std::string host = read_.Text(value);
-    if (!oci::IsHost(host)) {
+    if (!matcher::IsHost(host)) {
       read_.Fail(value, absl::StrCat("expected host[:port], without a scheme or path, found ",
-                                     doc::Quoted(host)));
+                                     Quoted(host)));
     }
-    return oci::CanonicalHost(host);
+    return matcher::CanonicalHost(host);
+  }
+
+  oci::Mirror ReadMirror(const Value& value) {
+    const std::string text = read_.Text(value);
+    const std::pair<std::string, absl::string_view> parts =
+        absl::StrSplit(absl::StripSuffix(text, "/"), absl::MaxSplits('/', 1));
+    std::string prefix = parts.second.empty() ? "" : absl::StrCat(parts.second, "/");
+    // containerd's override_path has the API's own root in front.
+    if (absl::StartsWith(prefix, "v2/")) prefix.erase(0, 3);
+    if (!matcher::IsHost(parts.first) ||
+        !matcher::Reference::Parse(absl::StrCat("mirror.example/", prefix, "image")).ok()) {
+      read_.Fail(value, absl::StrCat("expected host[:port][/path], without a scheme, found ",
+                                     Quoted(text)));
+    }
+    return {matcher::CanonicalHost(parts.first), prefix};
   }
 
   void ReadRegistries(const Value& list) {
@@ -229,7 +262,7 @@ class ConfigParser {
       oci::HostSettings settings{.plain_http = read_.Bool(entry["plainHTTP"], false),
                                  .proxy = read_.Text(entry["proxy"])};
       for (const Value& mirror : read_.List(entry["mirrors"])) {
-        settings.mirrors.push_back(ReadHost(mirror));
+        settings.mirrors.push_back(ReadMirror(mirror));
       }
       if (!entry["caFile"].is_null()) {
         settings.ca_pem = FileOf(entry["caFile"]);
@@ -243,8 +276,8 @@ class ConfigParser {
     }
     // A mirror without an entry of its own has the CA and proxy of the host that names it.
     for (const auto& [host, settings] : std::map(hosts)) {
-      for (const std::string& mirror : settings.mirrors) {
-        hosts.emplace(mirror,
+      for (const oci::Mirror& mirror : settings.mirrors) {
+        hosts.emplace(mirror.host,
                       oci::HostSettings{.ca_pem = settings.ca_pem, .proxy = settings.proxy});
       }
     }
@@ -286,6 +319,35 @@ class ConfigParser {
       if (!modes.emplace(entry.key(), ReadMode(entry)).second) read_.Fail(entry, "listed twice");
     }
     return modes;
+  }
+
+  // A rejection stands only where both the pool and the namespace enforce, so Enforce on one side
+  // is in vain while the other side audits everything.
+  void WarnOfModesInVain() {
+    bool pool_says_enforce = false;
+    for (const auto& [pool, mode] : config_.rollout.pool_modes) {
+      pool_says_enforce |= mode == Mode::kEnforce;
+    }
+    bool namespace_says_enforce = false;
+    bool some_namespace_enforces = config_.NamespaceMode("*") == Mode::kEnforce;
+    for (const auto& [ns, mode] : config_.rollout.namespace_modes) {
+      namespace_says_enforce |= mode == Mode::kEnforce;
+      some_namespace_enforces |= mode == Mode::kEnforce && !config_.IsExempt(ns);
+    }
+    if (!pool_says_enforce && !namespace_says_enforce) return;
+    const auto warn = [this](const char* remedy) {
+      config_.warnings.push_back(
+          {"this config never enforces anything: a rejection stands only where both the pool and "
+           "the namespace say Enforce",
+           "remedy", remedy});
+    };
+    if (!config_.SomePoolEnforces()) {
+      warn("every pool is in Audit; set rollout.poolModes, such as {'*': Enforce}");
+    } else if (!some_namespace_enforces) {
+      warn(
+          "every namespace is in Audit or exempt; set rollout.namespaceModes, such as {'*': "
+          "Enforce}");
+    }
   }
 
   void ReadRollout(const Value& section) {

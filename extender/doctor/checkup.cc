@@ -7,10 +7,10 @@
 #include "extender/doctor/dry_run.h"
 #include "extender/doctor/feature_gate.h"
 #include "extender/doctor/versions.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::doctor {
@@ -177,7 +177,7 @@ void CheckKernels(const matcher::Snapshot& index, std::vector<Finding>& findings
     const std::string others =
         names.size() == 1 ? "" : absl::StrCat(" (and ", names.size() - 1, " more alike)");
     findings.push_back({"nfd-kernel", Level::kWarning,
-                        absl::StrCat("node ", doc::Printable(names[0]), others, ": ", mismatch),
+                        absl::StrCat("node ", Printable(names[0]), others, ": ", mismatch),
                         "its NFD features count as unpublished",
                         "after a reboot, wait for nfd-worker to report again; if this lasts, "
                         "restart that worker"});

@@ -5,7 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::doctor {
 namespace {
@@ -28,7 +28,7 @@ bool SaysNothing(const Value& value) {
 
 std::string MemberPath(const std::string& path, const std::string& key) {
   if (key.empty() || key.find_first_of(".[] ") != std::string::npos) {
-    return absl::StrCat(path, "[", doc::Quoted(key), "]");
+    return absl::StrCat(path, "[", Quoted(key), "]");
   }
   return absl::StrCat(path, path.empty() ? "" : ".", key);
 }

@@ -7,9 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "extender/doctor/compare.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::doctor {
 namespace {
@@ -101,7 +101,7 @@ absl::StatusOr<DryRunner::Resource> DryRunner::Discover(const Value& object) {
   std::string path = absl::StrContains(version, '/') ? "/apis" : "/api";
   for (const absl::string_view part : absl::StrSplit(version, absl::MaxSplits('/', 1))) {
     if (part.find_first_not_of('.') == absl::string_view::npos) {
-      return absl::InvalidArgumentError("invalid apiVersion " + doc::Quoted(version));
+      return absl::InvalidArgumentError("invalid apiVersion " + Quoted(version));
     }
     absl::StrAppend(&path, "/", net::Escape(part));
   }
@@ -114,8 +114,8 @@ absl::StatusOr<DryRunner::Resource> DryRunner::Discover(const Value& object) {
     if (each["kind"].text() != kind || absl::StrContains(each["name"].text(), '/')) continue;
     return Resource{path, each["name"].text(), each["namespaced"].AsBool().value_or(false)};
   }
-  return absl::NotFoundError(absl::StrCat("this cluster does not serve ", doc::Quoted(kind), " in ",
-                                          doc::Quoted(version)));
+  return absl::NotFoundError(
+      absl::StrCat("this cluster does not serve ", Quoted(kind), " in ", Quoted(version)));
 }
 
 absl::StatusOr<Value> DryRunner::Submit(const Resource& resource, const Value& object) {

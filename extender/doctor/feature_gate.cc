@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/cluster/view.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 #include "matcher/features/version.h"
 
 namespace nodefit::doctor {
@@ -74,14 +74,14 @@ absl::StatusOr<std::vector<Endpoint>> ParseComponents(const std::vector<std::str
     const size_t equals = flag.find('=');
     if (equals == 0 || equals == std::string::npos || equals + 1 == flag.size()) {
       return absl::InvalidArgumentError("--component takes NAME=URL or NAME=FILE, not " +
-                                        doc::Quoted(flag));
+                                        Quoted(flag));
     }
     endpoints.push_back(Endpoint::FromUser(flag.substr(0, equals), flag.substr(equals + 1)));
     const std::string& place = endpoints.back().place;
     // Only looked at, not read: it may be a pipe.
     if (endpoints.back().kind == Endpoint::Kind::kFile && place != "-" &&
         access(place.c_str(), R_OK) != 0) {
-      return absl::NotFoundError(absl::StrCat("--component: ", doc::Printable(place), ": ",
+      return absl::NotFoundError(absl::StrCat("--component: ", Printable(place), ": ",
                                               std::generic_category().message(errno)));
     }
   }

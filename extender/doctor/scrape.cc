@@ -9,8 +9,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::doctor {
 namespace {
@@ -83,7 +83,7 @@ absl::StatusOr<std::vector<Sample>> ParseSamples(absl::string_view text, absl::s
     std::optional<Sample> sample = ParseSampleLine(line);
     if (!sample) {
       return absl::InvalidArgumentError(
-          absl::StrCat("line ", number, " is not a Prometheus sample: ", doc::Quoted(line)));
+          absl::StrCat("line ", number, " is not a Prometheus sample: ", Quoted(line)));
     }
     samples.push_back(*std::move(sample));
   }

@@ -4,8 +4,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "extender/host/probe.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/catalog/cpu_flags.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::host {
 namespace {

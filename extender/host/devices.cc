@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "extender/host/probe.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::host {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "extender/host/probe.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::host {
 namespace {

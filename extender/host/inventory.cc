@@ -4,9 +4,9 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/text.h"
 #include "matcher/features/feature_json.h"
 #include "matcher/features/names.h"
 
@@ -51,7 +51,7 @@ void ReadGaps(const doc::Value& gaps, doc::Reader& reader, Inventory& inventory)
   if (reader.Map(gaps, {"undiscovered", "unseen"}).is_null()) return;
   inventory.complete = false;
   for (const doc::Value& cause : reader.Map(gaps["undiscovered"]).members()) {
-    inventory.undiscovered[cause.key()] = doc::Printable(reader.Text(cause), 1000);
+    inventory.undiscovered[cause.key()] = Printable(reader.Text(cause), 1000);
   }
   for (const doc::Value& names : reader.Map(gaps["unseen"]).members()) {
     inventory.unseen[names.key()] = reader.Texts(names);
@@ -129,8 +129,8 @@ absl::StatusOr<Inventory> ParseInventory(std::vector<doc::Value> objects,
     if (NodeNameOf(object) != NodeNameOf(objects[0])) {
       reader.Fail(
           object.place(),
-          absl::StrCat("the file describes both ", doc::Quoted(NodeNameOf(objects[0])), " and ",
-                       doc::Quoted(NodeNameOf(object)), "; for several nodes use nodefit explain"));
+          absl::StrCat("the file describes both ", Quoted(NodeNameOf(objects[0])), " and ",
+                       Quoted(NodeNameOf(object)), "; for several nodes use nodefit explain"));
     }
     const doc::Value& features = wrapped ? object["spec"]["features"] : object;
     const absl::StatusOr<matcher::FeatureSet> set = matcher::ParseFeatures(features, pool);

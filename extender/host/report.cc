@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 #include "matcher/eval/explain.h"
 #include "matcher/features/names.h"
 
@@ -139,7 +139,7 @@ std::vector<std::string> MissingFacts(const Trace& trace, const Inventory& inven
   for (const std::string& feature : features) {
     const std::string cause = inventory.WhyUnknown(feature);
     lines.push_back(absl::StrCat(
-        doc::Printable(feature), ": ",
+        Printable(feature), ": ",
         cause.empty() ? "the spec asks for an element that nodefit cannot see; give --features "
                         "what `nfd export features` prints"
                       : cause));

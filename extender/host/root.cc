@@ -14,7 +14,7 @@
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
 #include "extender/host/probe.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::host {
 namespace {

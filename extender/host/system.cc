@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "extender/host/probe.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/features/version.h"
 
 namespace nodefit::host {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <functional>
 #include <string>
 
@@ -38,6 +39,7 @@ class Exchange {
   absl::string_view body;
   absl::Time received;   // By SteadyNow().
   bool resumed = false;  // Whether it has been suspended before.
+  std::any notes;  // Empty at first. What a handler puts here is still there when it is resumed.
   Response response;
 };
 

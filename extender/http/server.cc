@@ -29,6 +29,7 @@
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/http/receive_buffer.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::http {
 namespace {
@@ -71,14 +72,14 @@ struct Worker {
 };
 
 // Lets any thread end a connection's wait, for as long as that wait lasts.
-struct Doorbell {
-  void Ring() {
-    const std::lock_guard lock(mutex);
+struct Resumer {
+  void Resume() {
+    const MutexLock lock(mutex);
     if (wake) std::exchange(wake, nullptr)();
   }
 
-  std::mutex mutex;
-  std::function<void()> wake;
+  Mutex mutex;
+  std::function<void()> wake ABSL_GUARDED_BY(mutex);
 };
 
 class Connection : public Exchange {
@@ -95,7 +96,7 @@ class Connection : public Exchange {
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() override {
-    SilenceDoorbell();
+    ForgetResumer();
     worker_.connections.erase(this);
     --shared_.connections;
   }
@@ -124,21 +125,25 @@ class Connection : public Exchange {
   void CloseIfExpired(absl::Time now) {
     boost::system::error_code ignored;
     const bool drained = shared_.draining && idle_ && socket_.available(ignored) == 0;
+    if (now >= deadline_ && socket_.is_open() && !refusing_ && shared_.options.on_limit) {
+      shared_.options.on_limit(idle_ ? "idle_time" : "transfer_time");
+    }
     if (now >= deadline_ || drained) socket_.close(ignored);
   }
 
   std::function<void()> Suspend(absl::Duration timeout) override {
     pause_->expires_after(absl::ToChronoMicroseconds(timeout));
-    doorbell_ = std::make_shared<Doorbell>();
-    doorbell_->wake = [this, bell = std::weak_ptr(doorbell_)] {
-      asio::post(worker_.events, [bell, pause = std::weak_ptr(pause_)] {
+    resumer_ = std::make_shared<Resumer>();
+    const MutexLock lock(resumer_->mutex);
+    resumer_->wake = [this, resumer = std::weak_ptr(resumer_)] {
+      asio::post(worker_.events, [resumer, pause = std::weak_ptr(pause_)] {
         const std::shared_ptr<asio::steady_timer> timer = pause.lock();
-        const std::shared_ptr<Doorbell> rung = bell.lock();
-        if (timer != nullptr && rung != nullptr) timer->cancel();
+        const std::shared_ptr<Resumer> current = resumer.lock();
+        if (timer != nullptr && current != nullptr) timer->cancel();
       });
     };
-    return [bell = std::weak_ptr(doorbell_)] {
-      if (const std::shared_ptr<Doorbell> alive = bell.lock()) alive->Ring();
+    return [resumer = std::weak_ptr(resumer_)] {
+      if (const std::shared_ptr<Resumer> alive = resumer.lock()) alive->Resume();
     };
   }
 
@@ -160,10 +165,10 @@ class Connection : public Exchange {
 
   void Allow(absl::Duration time) { deadline_ = SteadyNow() + time; }
 
-  void SilenceDoorbell() {
-    if (const std::shared_ptr<Doorbell> bell = std::exchange(doorbell_, nullptr)) {
-      const std::lock_guard lock(bell->mutex);
-      bell->wake = nullptr;
+  void ForgetResumer() {
+    if (const std::shared_ptr<Resumer> resumer = std::exchange(resumer_, nullptr)) {
+      const MutexLock lock(resumer->mutex);
+      resumer->wake = nullptr;
     }
   }
 
@@ -257,12 +262,13 @@ class Connection : public Exchange {
     response.status = 200;
     response.content_type = "application/json";
     received = SteadyNow();
+    notes.reset();
     for (resumed = false;; resumed = true) {
       worker_.handler->Handle(*this);
-      if (doorbell_ == nullptr) co_return;
-      boost::system::error_code rung;
-      co_await pause_->async_wait(asio::redirect_error(use_awaitable, rung));
-      SilenceDoorbell();
+      if (resumer_ == nullptr) co_return;
+      boost::system::error_code resumed_early;
+      co_await pause_->async_wait(asio::redirect_error(use_awaitable, resumed_early));
+      ForgetResumer();
       if (const std::shared_ptr<Offloaded> result = std::exchange(offloaded_, nullptr)) {
         if (!result->done) throw Refusal{503, "the server is too busy"};
         response = std::move(result->response);
@@ -314,8 +320,9 @@ class Connection : public Exchange {
   }
 
   awaitable<void> Refuse(const Refusal& refusal) {
-    if (refusal.limit != nullptr && shared_.options.on_refusal) {
-      shared_.options.on_refusal(refusal.limit);
+    refusing_ = true;
+    if (refusal.limit != nullptr && shared_.options.on_limit) {
+      shared_.options.on_limit(refusal.limit);
     }
     method = {};
     response.SetText(refusal.status, refusal.text);
@@ -341,8 +348,9 @@ class Connection : public Exchange {
   std::string head_;
   absl::Time deadline_ = absl::InfiniteFuture();
   bool idle_ = false;
+  bool refusing_ = false;
   std::shared_ptr<asio::steady_timer> pause_;
-  std::shared_ptr<Doorbell> doorbell_;  // Set while the exchange is suspended.
+  std::shared_ptr<Resumer> resumer_;  // Set while the exchange is suspended.
   std::shared_ptr<Offloaded> offloaded_;
 };
 

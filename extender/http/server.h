@@ -30,8 +30,8 @@ struct ServerOptions {
   std::function<std::unique_ptr<Handler>()> make_handler;
   std::shared_ptr<const TlsIdentity> tls;  // Null for plain HTTP.
   Limits limits;
-  // Told the name of each limit as it refuses a request or connection.
-  std::function<void(const char* limit)> on_refusal;
+  // Told the name of each limit as it refuses a request, or refuses or closes a connection.
+  std::function<void(const char* limit)> on_limit;
 };
 
 // An HTTP/1.1 server with one event loop for each worker.

@@ -4,10 +4,10 @@
 #include <openssl/ssl.h>
 
 #include "absl/strings/str_cat.h"
-#include "extender/base/digest.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/digest.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::http {
 namespace {
@@ -28,7 +28,7 @@ absl::Status TlsIdentity::Reload() {
     NODEFIT_ASSIGN_OR_RETURN(const std::string contents, ReadFile(*path));
     digest += Sha256(contents);
   }
-  if (const std::lock_guard lock(mutex_); digest == digest_) return absl::OkStatus();
+  if (const MutexLock lock(mutex_); digest == digest_) return absl::OkStatus();
 
   std::shared_ptr<SSL_CTX> fresh(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
   SSL_CTX_set_min_proto_version(fresh.get(), TLS1_2_VERSION);
@@ -53,7 +53,7 @@ absl::Status TlsIdentity::Reload() {
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(fresh.get()), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(fresh.get(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (context_ != nullptr)
     Log(LogLevel::kInfo, "reloaded the certificates", {{"file", files_.certificate}});
   context_ = std::move(fresh);
@@ -62,7 +62,7 @@ absl::Status TlsIdentity::Reload() {
 }
 
 std::shared_ptr<SSL_CTX> TlsIdentity::context() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return context_;
 }
 

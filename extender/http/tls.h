@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
+#include <utility>
 
 #include "absl/status/status.h"
+#include "matcher/base/mutex.h"
 
 struct ssl_ctx_st;
 
@@ -30,9 +31,9 @@ class TlsIdentity {
 
  private:
   const TlsFiles files_;
-  mutable std::mutex mutex_;
-  std::string digest_;
-  std::shared_ptr<ssl_ctx_st> context_;
+  mutable Mutex mutex_;
+  std::string digest_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<ssl_ctx_st> context_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace nodefit::http

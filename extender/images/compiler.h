@@ -2,26 +2,27 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "extender/images/image_source.h"
+#include "extender/oci/image.h"
+#include "matcher/base/mutex.h"
+#include "matcher/needs/image_needs.h"
 
 namespace nodefit::images {
 
-// Turns what a registry holds into needs. Equal specs become one Program while any image uses it,
-// and so share their cached verdicts. Thread-safe.
+// Turns what a registry holds into needs. Equal specs become one Program while any image uses it.
+// Thread-safe.
 class Compiler {
  public:
   // Fails if any of the image's specs is invalid.
-  absl::StatusOr<std::shared_ptr<const ImageNeeds>> Compile(const oci::Image& image);
+  absl::StatusOr<matcher::ImageNeedsPtr> Compile(const oci::Image& image);
 
  private:
-  absl::StatusOr<ProgramPtr> CompileSpec(const oci::Artifact& artifact);
+  absl::StatusOr<matcher::ProgramPtr> CompileSpec(const oci::Artifact& artifact);
 
-  std::mutex mutex_;
-  std::map<std::string, std::weak_ptr<const matcher::Program>> programs_;
+  Mutex mutex_;
+  std::map<std::string, std::weak_ptr<const matcher::Program>> programs_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace nodefit::images

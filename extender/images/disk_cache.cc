@@ -8,12 +8,12 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "extender/base/digest.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
+#include "matcher/base/digest.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/json_cursor.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::images {
 namespace {
@@ -127,8 +127,8 @@ void DiskCache::Save(const std::string& key, const oci::Image& image) const {
     Log(LogLevel::kWarning, "cannot write to the cache", {{"error", status.message()}});
 }
 
-void DiskCache::Prune() const {
-  if (folder_.empty()) return;
+size_t DiskCache::Prune() const {
+  if (folder_.empty()) return 0;
   std::vector<std::tuple<fs::file_time_type, size_t, fs::path>> files;
   std::error_code error;
   for (fs::directory_iterator entry(folder_, error), end; !error && entry != end;
@@ -140,11 +140,13 @@ void DiskCache::Prune() const {
   }
   std::sort(files.rbegin(), files.rend());
   size_t count = 0;
+  size_t removed = 0;
   size_t bytes = 0;
   for (const auto& [time, size, path] : files) {
     bytes += size;
-    if (++count > kMaxFiles || bytes > kMaxBytes) fs::remove(path, error);
+    if ((++count > kMaxFiles || bytes > kMaxBytes) && fs::remove(path, error)) ++removed;
   }
+  return removed;
 }
 
 }  // namespace nodefit::images

@@ -27,8 +27,8 @@ class DiskCache {
 
   std::optional<oci::Image> Load(const std::string& key) const;
   void Save(const std::string& key, const oci::Image& image) const;
-  // Removes the entries saved longest ago until the limits hold.
-  void Prune() const;
+  // Removes the entries saved longest ago until the limits hold, and returns how many.
+  size_t Prune() const;
 
  private:
   std::string PathOf(const std::string& key) const;

@@ -2,31 +2,57 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 #include <tuple>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
+#include "extender/metrics/limits.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::images {
 namespace {
 
+using Kind = LookUpPool::Kind;
+
 constexpr metrics::Family kLookups = {"nodefit_lookups_total", "Registry look-ups, by result."};
 constexpr metrics::Family kCacheRequests = {"nodefit_image_cache_requests_total",
                                             "Requests for an image's needs; a miss is pending."};
+constexpr metrics::Family kTagChecks = {"nodefit_tag_checks_total",
+                                        "Tags resolved again for a new Pod, by what that Pod got."};
 
-// Pod authors can name any number of hosts that hang. Those never get the last threads.
-constexpr size_t kThreadsForListedHosts = 16;
-
-// An image counts as in use for this many refresh intervals after a Pod last asked for it.
-constexpr int kIntervalsInUse = 5;
-
-// A few bytes of pattern can compile to a great many.
-size_t SpecBytes(const oci::Image& image, const ImageNeeds& needs) {
+size_t SpecBytes(const oci::Image& image) {
   size_t bytes = image.artifact.spec.size();
   for (const oci::PlatformManifest& each : image.manifests) bytes += each.artifact.spec.size();
-  needs.ForEachSpec([&](const matcher::Program& each) { bytes += each.spec().pattern_bytes; });
   return bytes;
+}
+
+absl::Time LastUsed(const ImageRecord& record) { return absl::FromUnixMicros(*record.used); }
+
+void MarkUsed(const ImageRecord& record, absl::Time now) {
+  record.used->store(absl::ToUnixMicros(now), std::memory_order_relaxed);
+}
+
+// An image is in use, and so is refreshed, for five intervals after a Pod last asked for it.
+bool InUse(const ImageRecord& record, absl::Duration refresh_interval, absl::Time now) {
+  return now - LastUsed(record) < 5 * refresh_interval;
+}
+
+// An image that was out of use has not been refreshed, so it may have changed long ago.
+bool IsOutdated(const ImageRecord& record, absl::Duration refresh_interval, absl::Time now) {
+  return now - record.finished > refresh_interval &&
+         (record.finished == absl::InfinitePast() || !InUse(record, refresh_interval, now));
+}
+
+bool WantsTagCheck(const ImageRecord& record, const ImageKey& key, const Requester& requester,
+                   absl::Time now) {
+  const absl::Duration age = now - record.tag_checked;
+  return age > ImageStore::kTagTrustedFor && key.reference.digest.empty() &&
+         record.state.needs != nullptr && record.state.needs->HasSpec() &&
+         absl::Now() - age < requester.wants_tags_as_of;
 }
 
 }  // namespace
@@ -44,26 +70,41 @@ absl::Duration RetryDelay(const absl::Status& failure, int failures,
 
 // Guarded by the store's lock, except for the two constants.
 struct ImageStore::Entry {
+  bool checking_tag() const { return tag_check_ends != absl::InfiniteFuture(); }
+  bool busy() const { return running || !queued_for.empty() || checking_tag(); }
+  size_t bytes() const {
+    return (image != nullptr ? SpecBytes(*image) : 0) + (content != nullptr ? content->bytes() : 0);
+  }
+
   const ImageKey key;
   const std::string name;
-  ImageState state;
-  std::shared_ptr<const oci::Image> image;  // What state.needs was made from.
-  bool scheduled = false;                   // Queued or running.
-  bool waited_for = false;
-  bool disk_was_read = false;
+
+  ImageRecord record;
+  std::shared_ptr<const oci::Image> image;     // What record.state.needs was made from.
+  std::shared_ptr<oci::ContentCache> content;  // Kept from one failed look-up to the next.
   int failures = 0;
-  absl::Time used;
-  absl::Time pending_since;
-  absl::Time finished = absl::InfinitePast();
   absl::Time next_refresh;
-  std::vector<std::function<void()>> waiters;
+
+  // An entry may wait in the queues of several namespaces. The first job to start raises `round`,
+  // which makes the others void.
+  std::set<LookUpPool::Owner> queued_for;
+  uint64_t round = 0;
+  bool running = false;
+
+  absl::Time tag_check_ends = absl::InfiniteFuture();
+  bool wait_claimed = false;
+  Waiters waiters;
 };
 
-struct ImageStore::Result {
-  absl::Status failure;
+// One look-up's copy of an entry, which it works on without the lock.
+struct ImageStore::Attempt {
+  config::ConfigPtr config;
+  bool first;
+  bool tag_only;  // Whether it ends as soon as the tag proves unchanged.
+  std::shared_ptr<oci::ContentCache> content;
   std::shared_ptr<const oci::Image> image;
-  std::shared_ptr<const ImageNeeds> needs;
-  bool overdue = false;  // Stands in for a look-up that has not ended.
+  matcher::ImageNeedsPtr needs;
+  absl::Status failure;
 };
 
 ImageStore::ImageStore(config::ConfigPtr config, LookUp look_up, DiskCache disk,
@@ -73,80 +114,138 @@ ImageStore::ImageStore(config::ConfigPtr config, LookUp look_up, DiskCache disk,
       registry_(registry),
       hits_(registry.counter(kCacheRequests, {{"result", "hit"}})),
       misses_(registry.counter(kCacheRequests, {{"result", "miss"}})),
+      not_queued_(metrics::LimitsReached(registry, "queued_look_ups")),
+      evicted_(metrics::LimitsReached(registry, "cached_images")),
+      pruned_(metrics::LimitsReached(registry, "cache_files")),
       entry_count_(registry.gauge({"nodefit_image_cache_entries", "Images in the cache."})),
       duration_(registry.histogram({"nodefit_lookup_duration_seconds", "Time of one look-up."})),
-      config_(std::move(config)) {
+      tables_(std::make_shared<const StateTable>()),
+      pool_(config) {
   for (const char* result : {"spec", "no_spec"}) registry.counter(kLookups, {{"result", result}});
   for (const char* result : kFailureKinds) registry.counter(kLookups, {{"result", result}});
-  maintenance_.Start([this] {
-    Maintain();
-    return absl::Milliseconds(250);
-  });
-}
-
-ImageStore::~ImageStore() {
-  maintenance_.Stop();
-  {
-    const std::lock_guard lock(mutex_);
-    work_.notify_all();
+  for (const char* result : {"unchanged", "moved", "failed", "late"}) {
+    registry.counter(kTagChecks, {{"result", result}});
   }
-  for (std::thread& thread : threads_) thread.join();
+  SetConfig(std::move(config));
+  maintenance_.Start([this] { return Maintain(); });
 }
 
-bool ImageStore::InUse(const Entry& entry, absl::Time now) const {
-  return now - entry.used < kIntervalsInUse * config_->lookups.refresh_interval;
+ImageStore::~ImageStore() { Stop(); }
+
+void ImageStore::Stop() {
+  maintenance_.Stop();  // The look-ups watch its flag.
+  pool_.Stop();
 }
 
-ImageState ImageStore::Get(const ImageKey& key) {
-  std::string name = key.ToString();
+ImageState ImageStore::Reader::Get(const ImageKey& key, const Requester& requester) {
+  const std::string name = key.ToString();
   const absl::Time now = SteadyNow();
-  const std::lock_guard lock(mutex_);
-  EntryPtr& entry = entries_[name];
-  if (entry == nullptr) entry = std::make_shared<Entry>(Entry{key, std::move(name)});
-  // An idle entry was not refreshed, so its tag may have moved long ago.
-  const bool outdated =
-      entry->finished == absl::InfinitePast() ||
-      (!InUse(*entry, now) && now - entry->finished > config_->lookups.refresh_interval);
-  entry->used = now;
-  if (outdated && !entry->state.pending) {
-    entry->state.pending = true;
-    entry->pending_since = now;
-    entry->waited_for = false;
-    Enqueue(entry);
+  const StateTable& table = *tables_.Get();
+  const ImageRecord* record = table.Find(name);
+  if (record == nullptr || record->state.pending ||
+      IsOutdated(*record, table.refresh_interval, now) ||
+      WantsTagCheck(*record, key, requester, now)) {
+    ImageState state = store_.GetAndSchedule(key, name, requester);
+    (state.pending ? store_.misses_ : store_.hits_).Increment();
+    return state;
   }
-  (entry->state.pending ? misses_ : hits_).Increment();
-  return entry->state;
+  MarkUsed(*record, now);
+  store_.hits_.Increment();
+  return record->state;
 }
 
-std::vector<ImageStore::Entry*> ImageStore::PendingAmong(const std::vector<ImageKey>& keys) const {
-  std::vector<Entry*> pending;
+ImageState ImageStore::GetAndSchedule(const ImageKey& key, const std::string& name,
+                                      const Requester& requester) {
+  const MutexLock lock(mutex_);
+  const absl::Time now = SteadyNow();
+  const auto known = entries_.find(name);
+  const EntryPtr entry =
+      known != entries_.end() ? known->second : std::make_shared<Entry>(Entry{key, name});
+  ImageRecord& record = entry->record;
+
+  if (record.state.pending || IsOutdated(record, table_.refresh_interval, now)) {
+    // Where the queue is full, the image is pending with nothing under way, until it is asked for
+    // again. A wait in our own queue is never a failed look-up, which would lift its checks.
+    if (!Schedule(entry, Kind::kAwaited, requester.ns)) return {.pending = true};
+    MarkUsed(record, now);
+    if (!std::exchange(record.state.pending, true)) {
+      entries_.emplace(name, entry);
+      entry->wait_claimed = false;
+      Publish(*entry);
+    }
+    return record.state;
+  }
+
+  MarkUsed(record, now);
+  ImageState state = record.state;
+  if (WantsTagCheck(record, key, requester, now)) {
+    if (!entry->checking_tag() && Schedule(entry, Kind::kTagCheck, requester.ns)) {
+      entry->tag_check_ends = now + kLongestTagCheck;
+    }
+    state.pending = entry->checking_tag();
+  }
+  return state;
+}
+
+// Returns whether a look-up is running or queued.
+bool ImageStore::Schedule(const EntryPtr& entry, Kind kind, absl::string_view ns) {
+  LookUpPool::Owner owner{kind, std::string(ns), entry->key.reference.host};
+  if (entry->running || entry->queued_for.contains(owner)) return true;
+  if (pool_.Add(owner, [this, entry, round = entry->round, kind] { Run(*entry, round, kind); })) {
+    entry->queued_for.insert(std::move(owner));
+  } else {
+    not_queued_.Increment();
+  }
+  return !entry->queued_for.empty();
+}
+
+void ImageStore::Publish(const Entry& entry) {
+  table_.Put(entry.name, entry.record);
+  tables_.Publish(std::make_shared<const StateTable>(table_));
+}
+
+// Publishes the entry as no longer pending for anyone. Call the result without the lock.
+ImageStore::Waiters ImageStore::EndWaits(Entry& entry) {
+  entry.record.state.pending = false;
+  entry.record.tag_checked = SteadyNow();
+  entry.tag_check_ends = absl::InfiniteFuture();
+  Publish(entry);
+  return std::exchange(entry.waiters, {});
+}
+
+std::vector<ImageStore::Entry*> ImageStore::AwaitedAmong(const std::vector<ImageKey>& keys) const {
+  std::vector<Entry*> awaited;
   for (const ImageKey& key : keys) {
     const auto found = entries_.find(key.ToString());
-    if (found != entries_.end() && found->second->state.pending)
-      pending.push_back(found->second.get());
+    if (found == entries_.end()) continue;
+    Entry& entry = *found->second;
+    if (entry.record.state.pending || entry.checking_tag()) awaited.push_back(&entry);
   }
-  return pending;
+  return awaited;
 }
 
 bool ImageStore::ClaimWait(const std::vector<ImageKey>& keys) {
-  const std::lock_guard lock(mutex_);
-  const std::vector<Entry*> pending = PendingAmong(keys);
-  if (std::any_of(pending.begin(), pending.end(), [](Entry* each) { return each->waited_for; })) {
-    return false;
+  const MutexLock lock(mutex_);
+  const std::vector<Entry*> awaited = AwaitedAmong(keys);
+  for (const Entry* entry : awaited) {
+    if (entry->wait_claimed || entry->checking_tag()) return false;
   }
-  for (Entry* entry : pending) entry->waited_for = true;
+  for (Entry* entry : awaited) entry->wait_claimed = true;
   return true;
 }
 
 void ImageStore::NotifyWhenDone(const std::vector<ImageKey>& keys, std::function<void()> done) {
-  std::unique_lock lock(mutex_);
-  const std::vector<Entry*> pending = PendingAmong(keys);
-  const auto left = std::make_shared<std::atomic<size_t>>(pending.size() + 1);
+  const auto left = std::make_shared<std::atomic<size_t>>(1);
   const auto count_down = [left, done = std::move(done)] {
     if (--*left == 0) done();
   };
-  for (Entry* entry : pending) entry->waiters.emplace_back(count_down);
-  lock.unlock();
+  {
+    const MutexLock lock(mutex_);
+    for (Entry* entry : AwaitedAmong(keys)) {
+      ++*left;
+      entry->waiters.emplace_back(count_down);
+    }
+  }
   count_down();
 }
 
@@ -158,217 +257,191 @@ void ImageStore::Await(const std::vector<ImageKey>& keys) {
 }
 
 void ImageStore::SetConfig(config::ConfigPtr config) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   config_ = std::move(config);
+  pool_.SetConfig(config_);
+  table_.refresh_interval = config_->lookups.refresh_interval;
+  tables_.Publish(std::make_shared<const StateTable>(table_));
   // The change may be what a failing look-up needs, or a shorter interval.
   for (auto& [name, entry] : entries_) {
     entry->next_refresh =
-        entry->state.failure.ok()
-            ? std::min(entry->next_refresh, entry->finished + config_->lookups.refresh_interval)
+        entry->record.state.failure.ok()
+            ? std::min(entry->next_refresh, entry->record.finished + table_.refresh_interval)
             : absl::InfinitePast();
   }
 }
 
-void ImageStore::Enqueue(const EntryPtr& entry) {
-  if (std::exchange(entry->scheduled, true)) return;
-  (entry->state.pending ? urgent_ : refreshes_).push_back(entry);
-  // Threads are added as hosts need them, so that one slow host cannot occupy them all.
-  const auto running = running_by_host_.find(entry->key.reference.host);
-  const bool host_is_full =
-      running != running_by_host_.end() && running->second >= config_->lookups.max_per_host;
-  if (idle_threads_ == 0 && !host_is_full && threads_.size() < kMaxThreads) {
-    ++idle_threads_;
-    threads_.emplace_back([this] { Work(); });
-  }
-  work_.notify_one();
+std::optional<ImageStore::Attempt> ImageStore::Begin(Entry& entry, uint64_t round, Kind kind) {
+  const MutexLock lock(mutex_);
+  if (entry.round != round) return std::nullopt;
+  ++entry.round;
+  entry.queued_for.clear();
+  entry.running = true;
+  if (entry.content == nullptr) entry.content = std::make_shared<oci::ContentCache>();
+  const ImageState& state = entry.record.state;
+  return Attempt{.config = config_,
+                 .first = entry.record.finished == absl::InfinitePast(),
+                 .tag_only = kind == Kind::kTagCheck && !state.pending && state.failure.ok(),
+                 .content = entry.content,
+                 .image = entry.image,
+                 .needs = state.needs};
 }
 
-ImageStore::EntryPtr ImageStore::TakeJob() {
-  const bool scarce = threads_.size() - idle_threads_ >= kMaxThreads - kThreadsForListedHosts;
-  for (std::deque<EntryPtr>* queue : {&urgent_, &refreshes_}) {
-    const auto job = std::find_if(queue->begin(), queue->end(), [&](const EntryPtr& entry) {
-      if (scarce && !config_->registries.hosts.contains(entry->key.reference.host)) return false;
-      const auto running = running_by_host_.find(entry->key.reference.host);
-      return running == running_by_host_.end() || running->second < config_->lookups.max_per_host;
-    });
-    if (job == queue->end()) continue;
-    EntryPtr entry = std::move(*job);
-    queue->erase(job);
-    return entry;
-  }
-  return nullptr;
+// The old result is now known to be another image's, so it stands only if reading the new one
+// fails.
+void ImageStore::NoteTagMoved(Entry& entry) {
+  const MutexLock lock(mutex_);
+  if (entry.checking_tag()) registry_.counter(kTagChecks, {{"result", "moved"}}).Increment();
+  entry.tag_check_ends = absl::InfiniteFuture();
+  entry.record.state.pending = true;
+  entry.wait_claimed = true;
+  Publish(entry);
 }
 
-void ImageStore::Work() {
-  std::unique_lock lock(mutex_);
-  while (!maintenance_.stopping()) {
-    const EntryPtr entry = TakeJob();
-    if (entry == nullptr) {
-      work_.wait(lock);
-      continue;
+void ImageStore::Run(Entry& entry, uint64_t round, Kind kind) {
+  std::optional<Attempt> begun = Begin(entry, round, kind);
+  if (!begun) return;
+  Attempt& attempt = *begun;
+  const auto adopt = [&](oci::Image image) -> absl::Status {
+    if (SpecBytes(image) > kMaxSpecBytesOfImage) {
+      return absl::OutOfRangeError(
+          absl::StrCat("its specs exceed the limit of ", kMaxSpecBytesOfImage >> 20, " MiB"));
     }
-    const std::string& host = entry->key.reference.host;
-    ++running_by_host_[host];
-    // One thread stays free for what is still queued.
-    if (--idle_threads_ == 0 && threads_.size() < kMaxThreads &&
-        !(urgent_.empty() && refreshes_.empty())) {
-      ++idle_threads_;
-      threads_.emplace_back([this] { Work(); });
-    }
-    lock.unlock();
-    Run(entry);
-    lock.lock();
-    ++idle_threads_;
-    entry->scheduled = false;
-    if (--running_by_host_[host] == 0) running_by_host_.erase(host);
+    NODEFIT_ASSIGN_OR_RETURN(attempt.needs, compiler_.Compile(image));
+    attempt.image = std::make_shared<const oci::Image>(std::move(image));
+    return absl::OkStatus();
+  };
+  if (std::optional<oci::Image> saved = attempt.first ? disk_.Load(entry.name) : std::nullopt) {
+    adopt(*std::move(saved)).IgnoreError();
   }
-}
 
-void ImageStore::RestoreFromDisk(Entry& entry) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (entry.disk_was_read) return;
+  oci::LookUpOptions options{.earlier = {attempt.image.get(), attempt.content.get()},
+                             .cancelled = &maintenance_.stopping()};
+  if (attempt.tag_only) {
+    options.earlier.on_tag_moved = [&] {
+      attempt.tag_only = false;
+      NoteTagMoved(entry);
+    };
   }
-  std::optional<oci::Image> saved = disk_.Load(entry.name);
-  const auto needs = saved ? compiler_.Compile(*saved).value_or(nullptr) : nullptr;
-  const std::lock_guard lock(mutex_);
-  if (std::exchange(entry.disk_was_read, true) || needs == nullptr) return;
-  entry.image = std::make_shared<const oci::Image>(*std::move(saved));
-  entry.state.needs = needs;
-}
-
-void ImageStore::Run(const EntryPtr& entry) {
-  RestoreFromDisk(*entry);
-  std::unique_lock lock(mutex_);
-  const config::ConfigPtr config = config_;
-  Result result{.image = entry->image, .needs = entry->state.needs};
-  const bool first = entry->finished == absl::InfinitePast();
-  lock.unlock();
-
   const absl::Time start = SteadyNow();
-  absl::StatusOr<oci::Image> image =
-      look_up_(*config, entry->key, result.image.get(), maintenance_.stopping());
+  absl::StatusOr<oci::Image> image = look_up_(*attempt.config, entry.key, std::move(options));
   if (maintenance_.stopping()) return;
-  duration_.Observe(SteadyNow() - start);
-  result.failure = image.status();
-  const bool changed = image.ok() && (result.image == nullptr || *image != *result.image);
-  if (changed) {
-    auto needs = compiler_.Compile(*image);
-    if (needs.ok() && SpecBytes(*image, **needs) > kMaxSpecBytesOfImage) {
-      needs =
-          absl::OutOfRangeError(absl::StrCat("its specs and compiled patterns exceed the limit of ",
-                                             kMaxSpecBytesOfImage >> 20, " MiB"));
-    }
-    result = {needs.status(), std::make_shared<const oci::Image>(*std::move(image)),
-              needs.value_or(nullptr)};
+  if (!attempt.tag_only) duration_.Observe(SteadyNow() - start);
+  const bool changed = image.ok() && (attempt.image == nullptr || *image != *attempt.image);
+  attempt.failure = changed ? adopt(*std::move(image)) : image.status();
+  // Saving an unchanged image once keeps it from being pruned as old. The file has no place for a
+  // spec that could not be read, which would come back as none.
+  const bool save =
+      attempt.failure.ok() && (changed || attempt.first) && attempt.needs->unreadable.empty();
+  if (attempt.failure.ok()) attempt.failure = attempt.image->FirstProblem();
+
+  Waiters waiters;
+  {
+    const MutexLock lock(mutex_);
+    Record(entry, attempt);
+    waiters = EndWaits(entry);
   }
-  Finish(*entry, result);
-  // Saving an unchanged image once keeps it from being pruned as old.
-  if (result.failure.ok() && (changed || first)) disk_.Save(entry->name, *result.image);
+  for (const std::function<void()>& waiter : waiters) waiter();
+  if (save) disk_.Save(entry.name, *attempt.image);
 }
 
-void ImageStore::Finish(Entry& entry, const Result& result) {
-  const char* kind = FailureKind(result.failure);
-  if (result.failure.ok()) kind = result.needs->HasSpec() ? "spec" : "no_spec";
-  metrics::Counter& outcomes = registry_.counter(kLookups, {{"result", kind}});
-
-  std::unique_lock lock(mutex_);
-  if (result.overdue && !entry.state.pending) return;
-  outcomes.Increment();
-  const ImageState before = entry.state;
-  const absl::Duration interval = config_->lookups.refresh_interval;
-  entry.finished = SteadyNow();
-  entry.state.pending = false;
-  entry.state.failure = result.failure;
-  if (result.failure.ok()) {
-    entry.image = result.image;
-    entry.state.needs = result.needs;
-    entry.failures = 0;
-    // Early, so that the refresh has ended when the interval has.
-    entry.next_refresh = entry.finished + interval * 0.6 + Jittered(interval * 0.2);
-  } else {
-    entry.failures = std::min(entry.failures + 1, 100);
-    entry.next_refresh = entry.finished + RetryDelay(result.failure, entry.failures, interval);
+void ImageStore::Record(Entry& entry, const Attempt& attempt) {
+  ImageState& state = entry.record.state;
+  const bool failed = !attempt.failure.ok();
+  const bool moved = entry.image != attempt.image;
+  if (entry.checking_tag()) {
+    const char* unless_failed = moved ? "moved" : "unchanged";
+    registry_.counter(kTagChecks, {{"result", failed ? "failed" : unless_failed}}).Increment();
   }
-  if (before.pending || before.needs != entry.state.needs || before.failure != result.failure) {
-    ++generation_;
-  }
-  const std::vector<std::function<void()>> waiters = std::exchange(entry.waiters, {});
-  lock.unlock();
+  if (state.pending || moved || state.failure != attempt.failure) ++generation_;
+  entry.running = false;
+  if (!failed) entry.content = nullptr;
+  if (attempt.tag_only && !failed && !moved) return;
 
-  for (const std::function<void()>& waiter : waiters) waiter();
-  if (!result.failure.ok() && before.failure.code() != result.failure.code()) {
+  const char* result = FailureKind(attempt.failure);
+  if (!failed) result = attempt.needs->HasSpec() ? "spec" : "no_spec";
+  registry_.counter(kLookups, {{"result", result}}).Increment();
+  if (failed && state.failure.code() != attempt.failure.code()) {
     Log(LogLevel::kWarning, "cannot look up an image",
         {{"image", entry.key.reference.ToString()},
-         {"cause", kind},
-         {"error", result.failure.message()}});
+         {"cause", result},
+         {"error", attempt.failure.message()}});
   }
+  entry.image = attempt.image;
+  state.needs = attempt.needs;
+  state.failure = attempt.failure;
+  entry.record.finished = SteadyNow();
+  entry.failures = failed ? std::min(entry.failures + 1, 100) : 0;
+  // A refresh starts early, so that it has ended when the interval has.
+  const absl::Duration interval = table_.refresh_interval;
+  entry.next_refresh =
+      entry.record.finished + (failed ? RetryDelay(attempt.failure, entry.failures, interval)
+                                      : interval * 0.6 + Jittered(interval * 0.2));
 }
 
 // Dropping a spec that is in use loses its last good result, so those go last. Among them room is
 // made at the cost of the largest, so that one tenant's specs do not push out everybody's.
 void ImageStore::Evict(absl::Time now) {
-  const auto bytes_of = [](const Entry& entry) {
-    return entry.image != nullptr ? SpecBytes(*entry.image, *entry.state.needs) : 0;
-  };
   size_t spec_bytes = 0;
-  for (const auto& [name, entry] : entries_) spec_bytes += bytes_of(*entry);
+  for (const auto& [name, entry] : entries_) spec_bytes += entry->bytes();
   if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
-
   struct Candidate {
     const Entry* entry;
     size_t bytes;
     size_t bytes_in_use;
+    absl::Time used;
   };
   std::vector<Candidate> candidates;
   for (const auto& [name, entry] : entries_) {
-    if (entry->scheduled) continue;
-    const size_t bytes = bytes_of(*entry);
-    candidates.push_back({entry.get(), bytes, InUse(*entry, now) ? bytes : 0});
+    if (entry->busy()) continue;
+    const size_t bytes = entry->bytes();
+    const bool in_use = InUse(entry->record, table_.refresh_interval, now);
+    candidates.push_back({entry.get(), bytes, in_use ? bytes : 0, LastUsed(entry->record)});
   }
   const auto rank = [](const Candidate& each) {
-    return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - each.bytes_in_use, each.entry->used);
+    return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - each.bytes_in_use, each.used);
   };
   std::sort(candidates.begin(), candidates.end(),
             [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
-  for (const auto& [entry, bytes, bytes_in_use] : candidates) {
+  for (const Candidate& each : candidates) {
     // Small specs cannot pass the limit by themselves; large ones that are being refreshed may.
-    const bool large = bytes > kMaxSpecBytes / kMaxEntries;
+    const bool large = each.bytes > kMaxSpecBytes / kMaxEntries;
     if (entries_.size() <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;
-    spec_bytes -= bytes;
-    entries_.erase(entries_.find(entry->name));
+    spec_bytes -= each.bytes;
+    table_.Erase(each.entry->name);
+    entries_.erase(entries_.find(each.entry->name));
+    evicted_.Increment();
   }
+  tables_.Publish(std::make_shared<const StateTable>(table_));
 }
 
-void ImageStore::Maintain() {
+absl::Duration ImageStore::Maintain() {
   const absl::Time now = SteadyNow();
-  std::vector<EntryPtr> overdue;
-  std::unique_lock lock(mutex_);
-  const absl::Duration timeout = config_->registries.timeout;
-  for (const auto& [name, entry] : entries_) {
-    if (entry->state.pending) {
-      Enqueue(entry);
-      // A look-up that began at once reports its own deadline, and its own cause, first.
-      if (now - entry->pending_since > timeout + absl::Milliseconds(250)) overdue.push_back(entry);
-    } else if (now >= entry->next_refresh && InUse(*entry, now)) {
-      Enqueue(entry);
+  absl::Time next = now + absl::Milliseconds(250);
+  Waiters waiters;
+  {
+    const MutexLock lock(mutex_);
+    for (const auto& [name, entry] : entries_) {
+      if (now >= entry->tag_check_ends && !entry->record.state.pending) {
+        registry_.counter(kTagChecks, {{"result", "late"}}).Increment();
+        for (std::function<void()>& waiter : EndWaits(*entry)) waiters.push_back(std::move(waiter));
+      }
+      if (entry->tag_check_ends > now) next = std::min(next, entry->tag_check_ends);
+      if (!entry->busy() && now >= entry->next_refresh &&
+          InUse(entry->record, table_.refresh_interval, now)) {
+        Schedule(entry, Kind::kRefresh, "");
+      }
     }
+    Evict(now);
+    entry_count_.Set(static_cast<double>(entries_.size()));
   }
-  Evict(now);
-  entry_count_.Set(static_cast<double>(entries_.size()));
-  lock.unlock();
-
-  for (const EntryPtr& entry : overdue) {
-    RestoreFromDisk(*entry);
-    Finish(*entry,
-           {.failure = absl::DeadlineExceededError(absl::StrCat(
-                entry->key.reference.host, ": no answer within ", absl::FormatDuration(timeout))),
-            .overdue = true});
-  }
+  for (const std::function<void()>& waiter : waiters) waiter();
+  tables_.Reclaim();
   if (now >= next_prune_) {
-    disk_.Prune();
+    pruned_.Increment(static_cast<double>(disk_.Prune()));
     next_prune_ = now + absl::Minutes(10);
   }
+  return next - SteadyNow();
 }
 
 }  // namespace nodefit::images

@@ -1,23 +1,28 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <deque>
+#include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "extender/base/loop.h"
+#include "extender/base/published.h"
 #include "extender/config/config.h"
 #include "extender/images/compiler.h"
 #include "extender/images/disk_cache.h"
-#include "extender/images/image_source.h"
+#include "extender/images/look_up_pool.h"
+#include "extender/images/state_table.h"
 #include "extender/metrics/registry.h"
+#include "extender/oci/registry_client.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::images {
 
@@ -25,50 +30,80 @@ namespace nodefit::images {
 absl::Duration RetryDelay(const absl::Status& failure, int failures,
                           absl::Duration refresh_interval);
 
-// Caches look-ups, runs them on threads of its own, and refreshes the images in use. The lock is
-// never held across I/O. Thread-safe.
-class ImageStore : public ImageSource {
+// Caches look-ups, has them run, and refreshes the images in use. Thread-safe.
+//
+// Every change is published as a new StateTable, so a Reader answers without a lock unless a
+// look-up must start or is running. The lock is never held across I/O, and is taken before those of
+// the pool and of the published table.
+class ImageStore {
  public:
   static constexpr size_t kMaxEntries = 10'000;
   static constexpr size_t kMaxSpecBytes = size_t{32} << 20;
   static constexpr size_t kMaxSpecBytesOfImage = size_t{8} << 20;
-  static constexpr size_t kMaxThreads = 64;
+  // See Requester: how old a result may be, and how long a Pod waits for the tag at most.
+  static constexpr absl::Duration kTagTrustedFor = absl::Seconds(5);
+  static constexpr absl::Duration kLongestTagCheck = absl::Seconds(1);
 
-  // Blocks. `previous` may be null.
+  // Blocks, and must end by itself.
   using LookUp = std::function<absl::StatusOr<oci::Image>(
-      const config::Config& config, const ImageKey& key, const oci::Image* previous,
-      const std::atomic<bool>& cancelled)>;
+      const config::Config& config, const ImageKey& key, oci::LookUpOptions options)>;
+
+  // One thread's access. It must not outlive the store.
+  class Reader : public ImageSource {
+   public:
+    explicit Reader(ImageStore& store) : store_(store), tables_(store.tables_) {}
+
+    ImageState Get(const ImageKey& key, const Requester& requester) override;
+    // An idle Reader keeps an old table alive, so it should call this now and then.
+    void Tick() { tables_.Get(); }
+
+   private:
+    ImageStore& store_;
+    Published<StateTable>::Reader tables_;
+  };
 
   ImageStore(config::ConfigPtr config, LookUp look_up, DiskCache disk, metrics::Registry& registry);
-  ~ImageStore() override;
+  ~ImageStore();
 
-  ImageState Get(const ImageKey& key) override;
-  void NotifyWhenDone(const std::vector<ImageKey>& keys, std::function<void()> done) override;
-  bool ClaimWait(const std::vector<ImageKey>& keys) override;
-
-  // Returns when none of `keys` is pending, which the look-up deadline bounds.
+  // Calls `done`, at once or on another thread, when none of `keys` is pending for anyone.
+  void NotifyWhenDone(const std::vector<ImageKey>& keys, std::function<void()> done);
+  // The same, blocking.
   void Await(const std::vector<ImageKey>& keys);
+  // Whether a scheduling call, which holds up all other Pods, may wait for `keys`. That is so once
+  // for each look-up, and never while a tag is checked.
+  bool ClaimWait(const std::vector<ImageKey>& keys);
+
+  // Cancels the look-ups and waits for them. Afterwards no callback is made on another thread.
+  void Stop();
+
   void SetConfig(config::ConfigPtr config);
-  // Rises whenever Get() may give something new.
+
+  // Rises whenever a Reader may give a new result.
   uint64_t generation() const { return generation_; }
 
  private:
   struct Entry;
   using EntryPtr = std::shared_ptr<Entry>;
-  struct Result;
+  struct Attempt;
+  using Waiters = std::vector<std::function<void()>>;
 
-  // These REQUIRE the lock.
-  std::vector<Entry*> PendingAmong(const std::vector<ImageKey>& keys) const;
-  void Enqueue(const EntryPtr& entry);
-  EntryPtr TakeJob();
-  bool InUse(const Entry& entry, absl::Time now) const;
-  void Evict(absl::Time now);
+  ImageState GetAndSchedule(const ImageKey& key, const std::string& name,
+                            const Requester& requester);
+  bool Schedule(const EntryPtr& entry, LookUpPool::Kind kind, absl::string_view ns)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::vector<Entry*> AwaitedAmong(const std::vector<ImageKey>& keys) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Publish(const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Waiters EndWaits(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  void Work();
-  void Run(const EntryPtr& entry);
-  void RestoreFromDisk(Entry& entry);
-  void Finish(Entry& entry, const Result& result);
-  void Maintain();
+  // The stages of one look-up, on a thread of the pool.
+  void Run(Entry& entry, uint64_t round, LookUpPool::Kind kind);
+  std::optional<Attempt> Begin(Entry& entry, uint64_t round, LookUpPool::Kind kind);
+  void NoteTagMoved(Entry& entry);
+  void Record(Entry& entry, const Attempt& attempt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  absl::Duration Maintain();
+  void Evict(absl::Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const LookUp look_up_;
   const DiskCache disk_;
@@ -76,21 +111,22 @@ class ImageStore : public ImageSource {
   metrics::Registry& registry_;
   metrics::Counter& hits_;
   metrics::Counter& misses_;
+  metrics::Counter& not_queued_;
+  metrics::Counter& evicted_;
+  metrics::Counter& pruned_;
   metrics::Gauge& entry_count_;
   metrics::Histogram& duration_;
   std::atomic<uint64_t> generation_ = 0;
+  Published<StateTable> tables_;
 
-  std::mutex mutex_;
-  std::condition_variable work_;
-  config::ConfigPtr config_;
-  absl::flat_hash_map<std::string, EntryPtr> entries_;
-  std::deque<EntryPtr> urgent_;  // Some Pod waits for these.
-  std::deque<EntryPtr> refreshes_;
-  std::map<std::string, int64_t> running_by_host_;
-  size_t idle_threads_ = 0;
-  std::vector<std::thread> threads_;
-  absl::Time next_prune_;
+  Mutex mutex_;
+  config::ConfigPtr config_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<std::string, EntryPtr> entries_ ABSL_GUARDED_BY(mutex_);
+  StateTable table_ ABSL_GUARDED_BY(mutex_);  // Equal to the latest one published.
+
+  absl::Time next_prune_;  // Only the maintenance thread uses it.
   Loop maintenance_;
+  LookUpPool pool_;  // Last, so that its jobs end before all that they use.
 };
 
 }  // namespace nodefit::images

@@ -2,30 +2,27 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/oci/registry_client.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::images {
 
 ImageStore::LookUp RegistryLookUp(SecretReader read_secret) {
   return [client = std::make_shared<oci::RegistryClient>(), read_secret = std::move(read_secret)](
-             const config::Config& config, const ImageKey& key, const oci::Image* previous,
-             const std::atomic<bool>& cancelled) -> absl::StatusOr<oci::Image> {
+             const config::Config& config, const ImageKey& key,
+             oci::LookUpOptions options) -> absl::StatusOr<oci::Image> {
     oci::Keyring keyring;
     absl::Status secrets;
     for (const std::string& name : key.pull_secrets) {
-      if (!read_secret || cancelled) break;
+      if (!read_secret || *options.cancelled) break;
       const absl::StatusOr<doc::Value> secret = read_secret(key.ns, name);
       const absl::Status status = secret.ok() ? keyring.AddPullSecret(*secret) : secret.status();
-      secrets.Update(doc::WithContext("pull secret " + doc::Quoted(name), status));
+      secrets.Update(doc::WithContext("pull secret " + Quoted(name), status));
       // An API server that is down would cost each further secret its timeout.
       if (absl::IsDeadlineExceeded(status) || absl::IsUnavailable(status)) break;
     }
-    absl::StatusOr<oci::Image> image = client->LookUp(
-        config.registries, key.reference,
-        {.credentials = [&](const oci::Reference& each) { return keyring.Find(each); },
-         .previous = previous,
-         .cancelled = &cancelled});
+    options.credentials = [&](const matcher::Reference& each) { return keyring.Find(each); };
+    absl::StatusOr<oci::Image> image = client->LookUp(config.registries, key.reference, options);
     const bool refused =
         absl::IsUnauthenticated(image.status()) || absl::IsNotFound(image.status());
     if (!refused || secrets.ok()) return image;

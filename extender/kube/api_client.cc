@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/base/pacing.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::kube {
 namespace {
@@ -82,9 +82,8 @@ absl::Status StatusOf(int http_status, absl::string_view body) {
   const absl::string_view message =
       status.ok() ? (*status)["message"].text() : absl::StripAsciiWhitespace(body);
   const bool from_future = absl::StrContains(message, "Too large resource version");
-  return {
-      from_future ? absl::StatusCode::kOutOfRange : CodeOf(http_status),
-      absl::StrCat("the API server answered ", http_status, ": ", doc::Printable(message, 1000))};
+  return {from_future ? absl::StatusCode::kOutOfRange : CodeOf(http_status),
+          absl::StrCat("the API server answered ", http_status, ": ", Printable(message, 1000))};
 }
 
 ApiClient::ApiClient(Connection connection, Caller caller) : connection_(std::move(connection)) {
@@ -118,7 +117,7 @@ absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& 
   if (IsProgramMissing(output.status()) && !plugin.install_hint.empty()) {
     return absl::UnavailableError(
         absl::StrCat(output.status().message(), "; ",
-                     doc::Printable(absl::StripAsciiWhitespace(plugin.install_hint), 1000)));
+                     Printable(absl::StripAsciiWhitespace(plugin.install_hint), 1000)));
   }
   if (!output.ok()) return output.status();
 
@@ -142,17 +141,20 @@ absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& 
 // or cancellation, and a slow plugin still finishes for the next.
 absl::StatusOr<ApiClient::Identity> ApiClient::AwaitExecIdentity(const net::Request& request,
                                                                  bool renew) {
-  const auto ends_within = [](const auto& run, int milliseconds) {
-    return run.wait_for(std::chrono::milliseconds(milliseconds)) == std::future_status::ready;
+  const auto ends_within = [](const auto& future, int milliseconds) {
+    return future.wait_for(std::chrono::milliseconds(milliseconds)) == std::future_status::ready;
   };
-  std::unique_lock lock(exec_mutex_);
-  if (!exec_run_.valid() ||
-      (ends_within(exec_run_, 0) &&
-       (renew || !exec_run_.get().ok() || absl::Now() >= exec_run_.get()->expires))) {
-    exec_run_ = std::async(std::launch::async, &ApiClient::RunExecPlugin, this, request.tls.ca_pem);
+  std::shared_future<absl::StatusOr<Identity>> run;
+  {
+    const MutexLock lock(exec_mutex_);
+    if (!exec_run_.valid() ||
+        (ends_within(exec_run_, 0) &&
+         (renew || !exec_run_.get().ok() || absl::Now() >= exec_run_.get()->expires))) {
+      exec_run_ =
+          std::async(std::launch::async, &ApiClient::RunExecPlugin, this, request.tls.ca_pem);
+    }
+    run = exec_run_;
   }
-  const auto run = exec_run_;
-  lock.unlock();
 
   // The time that a person takes to log in does not count against the call.
   const absl::Time deadline = connection_.exec->process.in_foreground

@@ -4,12 +4,15 @@
 #include <functional>
 #include <future>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "extender/kube/kubeconfig.h"
 #include "extender/net/client.h"
+#include "matcher/base/mutex.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::kube {
@@ -77,9 +80,9 @@ class ApiClient {
 
   Connection connection_;  // Constant after construction.
   net::Client client_;
-  std::mutex exec_mutex_;
-  // The latest run of the exec plugin, which may still be going. Guarded by `exec_mutex_`.
-  std::shared_future<absl::StatusOr<Identity>> exec_run_;
+  Mutex exec_mutex_;
+  // The latest run of the exec plugin, which may still be going.
+  std::shared_future<absl::StatusOr<Identity>> exec_run_ ABSL_GUARDED_BY(exec_mutex_);
   std::atomic<bool> closing_ = false;
 };
 

@@ -13,11 +13,11 @@
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
 #include "extender/net/url.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::kube {
 namespace {
@@ -44,7 +44,7 @@ absl::StatusOr<NamedEntry> FindEntry(const std::vector<KubeconfigFile>& files,
     }
   }
   return absl::InvalidArgumentError(
-      absl::StrCat(files[0].path, ": there is no ", kind, " named ", doc::Quoted(name)));
+      absl::StrCat(files[0].path, ": there is no ", kind, " named ", Quoted(name)));
 }
 
 Material ReadPem(const NamedEntry& entry, const std::string& key, doc::Reader& read) {
@@ -111,7 +111,7 @@ OidcLogin ReadAuthProvider(const NamedEntry& entry, doc::Reader& read) {
   const Value& provider = read.Map((*entry.value)["auth-provider"]);
   const std::string name = read.RequiredText(provider, "name");
   if (name != "oidc") {
-    read.Fail(provider, absl::StrCat(doc::Quoted(name),
+    read.Fail(provider, absl::StrCat(Quoted(name),
                                      " is not supported, as in kubectl; use an exec plugin, such "
                                      "as gke-gcloud-auth-plugin for gcp or kubelogin for azure"));
   }
@@ -258,7 +258,7 @@ absl::StatusOr<Connection> InClusterConnection(const std::string& folder) {
 
 absl::StatusOr<Connection> FindConnection(const std::string& kubeconfig) {
   if (!kubeconfig.empty()) return LoadKubeconfigs({kubeconfig});
-  std::vector<std::string> paths = doc::SplitList(Environment("KUBECONFIG"), ':');
+  std::vector<std::string> paths = SplitList(Environment("KUBECONFIG"), ':');
   if (paths.empty()) paths.push_back(Environment("HOME") + "/.kube/config");
   std::erase_if(paths, [](const std::string& path) { return access(path.c_str(), F_OK) != 0; });
   return paths.empty() ? InClusterConnection() : LoadKubeconfigs(paths);

@@ -7,8 +7,8 @@
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/kube/splitters.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json_cursor.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::kube {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 #include "prometheus/histogram.h"
 
 namespace nodefit::metrics {
@@ -25,8 +25,8 @@ auto BuilderOf() {
 template <typename T>
 T* Families::Find(const Family& family, const Labels& labels, size_t limit) {
   prometheus::Labels printable;
-  for (const auto& [name, value] : labels) printable.emplace(name, doc::Printable(value));
-  const std::lock_guard lock(mutex_);
+  for (const auto& [name, value] : labels) printable.emplace(name, Printable(value));
+  const MutexLock lock(mutex_);
   prometheus::Family<T>& all =
       BuilderOf<T>().Name(family.name).Help(family.help).Register(registry_);
   if (!all.Has(printable)) {
@@ -48,7 +48,7 @@ template Gauge* Families::Find(const Family&, const Labels&, size_t);
 template prometheus::Histogram* Families::Find(const Family&, const Labels&, size_t);
 
 std::vector<prometheus::MetricFamily> Families::Collect() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<prometheus::MetricFamily> families = registry_.Collect();
   // The library sorts labels by name. Scripts that search a scrape as text rely on our order.
   for (prometheus::MetricFamily& family : families) {

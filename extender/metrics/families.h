@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "extender/metrics/registry.h"
+#include "matcher/base/mutex.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/registry.h"
 
@@ -31,9 +31,9 @@ class Families {
     std::vector<std::string> label_names;  // In the order in which the first series gave them.
   };
 
-  mutable std::mutex mutex_;  // Guards shapes_, and keeps it in step with registry_.
+  mutable Mutex mutex_;  // Also keeps shapes_ in step with registry_.
   prometheus::Registry registry_;
-  std::map<std::string, Shape> shapes_;  // By the family's name.
+  std::map<std::string, Shape> shapes_ ABSL_GUARDED_BY(mutex_);  // By the family's name.
 };
 
 }  // namespace nodefit::metrics

@@ -54,7 +54,7 @@ Registry::~Registry() = default;
 
 template <typename T>
 T& Registry::Find(const Family& family, Labels labels) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   auto& all = series_by_family_[family.name];
   if (all.size() >= kMaxSeries && !all.contains(labels)) labels = OverflowLabels(std::move(labels));
   std::unique_ptr<Series>& series = all[labels];

@@ -6,12 +6,12 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/time/time.h"
+#include "matcher/base/mutex.h"
 #include "prometheus/counter.h"
 #include "prometheus/gauge.h"
 
@@ -84,8 +84,9 @@ class Registry {
   T& Find(const Family& family, Labels labels);
 
   const std::unique_ptr<Families> gauges_;
-  std::mutex mutex_;  // Guards series_by_family_. A scrape never takes it.
-  std::map<std::string, std::map<Labels, std::unique_ptr<Series>>> series_by_family_;
+  Mutex mutex_;  // A scrape never takes it.
+  std::map<std::string, std::map<Labels, std::unique_ptr<Series>>> series_by_family_
+      ABSL_GUARDED_BY(mutex_);
   std::atomic<const Series*> newest_ = nullptr;  // Heads a list of those series that only grows.
   std::vector<std::function<void(const Report&)>> collectors_;
 };

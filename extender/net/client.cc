@@ -13,8 +13,8 @@
 #include "absl/strings/str_split.h"
 #include "extender/base/files.h"
 #include "extender/net/address.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::net {
 namespace {
@@ -263,16 +263,17 @@ Client::~Client() {
 }
 
 absl::StatusOr<Response> Client::Send(const Request& request) {
-  std::unique_lock lock(mutex_);
-  if (idle_handles_.empty()) idle_handles_.push_back(curl_easy_init());
-  CURL* handle = idle_handles_.back();
-  idle_handles_.pop_back();
-  lock.unlock();
+  CURL* handle = nullptr;
+  if (const MutexLock lock(mutex_); !idle_handles_.empty()) {
+    handle = idle_handles_.back();
+    idle_handles_.pop_back();
+  }
+  if (handle == nullptr) handle = curl_easy_init();
   if (handle == nullptr) return absl::InternalError("libcurl could not start");
 
   absl::StatusOr<Response> response = Transfer(handle, request).Perform();
   curl_easy_reset(handle);
-  lock.lock();
+  const MutexLock lock(mutex_);
   idle_handles_.push_back(handle);
   return response;
 }

@@ -4,15 +4,16 @@
 #include <cstddef>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "extender/net/url.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::net {
 
@@ -79,8 +80,8 @@ class Client {
   absl::StatusOr<Response> Send(const Request& request);
 
  private:
-  std::mutex mutex_;
-  std::vector<void*> idle_handles_;
+  Mutex mutex_;
+  std::vector<void*> idle_handles_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace nodefit::net

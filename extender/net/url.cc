@@ -12,7 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "extender/base/files.h"
 #include "extender/net/address.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::net {
 namespace {
@@ -78,7 +78,7 @@ std::string Escape(absl::string_view text) {
 bool BypassesProxy(const Url& url, absl::string_view no_proxy) {
   if (NamesLoopback(url.host)) return true;
   const std::optional<Address> address = Address::Parse(url.host);
-  for (const std::string& entry : doc::SplitList(absl::AsciiStrToLower(no_proxy))) {
+  for (const std::string& entry : SplitList(absl::AsciiStrToLower(no_proxy))) {
     if (entry == "*") return true;
     const std::pair<std::string, std::string> range = absl::StrSplit(entry, '/');
     if (const std::optional<Address> network = Address::Parse(range.first)) {

@@ -1,1 +1,1 @@
-nodefit_library(extender_net matcher_spec)
+nodefit_library(extender_net matcher_needs)

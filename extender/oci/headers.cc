@@ -4,7 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::oci {
 namespace {
@@ -59,7 +59,7 @@ std::string NextLink(absl::string_view header) {
       const std::string name = absl::AsciiStrToLower(ConsumeUntil(header, " \t,;="));
       std::string value;
       if (!ConsumeParameterValue(header, value) || name != "rel") continue;
-      const std::vector<std::string> relations = doc::SplitList(absl::AsciiStrToLower(value), ' ');
+      const std::vector<std::string> relations = SplitList(absl::AsciiStrToLower(value), ' ');
       if (std::count(relations.begin(), relations.end(), "next") != 0) return std::string(target);
     }
   }

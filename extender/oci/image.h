@@ -1,36 +1,30 @@
 #pragma once
 
-#include <compare>
 #include <string>
 #include <vector>
 
-#include "absl/strings/string_view.h"
+#include "absl/status/status.h"
+#include "matcher/needs/platform.h"
 
 namespace nodefit::oci {
 
-// Variants are left out, because a Node does not report its own.
-struct Platform {
-  // Makes the usual aliases one: x86_64 is amd64, aarch64 is arm64.
-  static Platform Of(absl::string_view os, absl::string_view architecture);
+using matcher::Platform;
 
-  bool known() const { return !os.empty() && !architecture.empty(); }
-  std::string ToString() const { return os + "/" + architecture; }
-  // What such a machine pulls if the image is not built for it: as in containerd, 386 for amd64 and
-  // arm for arm64. Otherwise itself.
-  Platform Fallback() const;
-  auto operator<=>(const Platform& other) const = default;
-
-  std::string os;
-  std::string architecture;
-};
-
-// A compatibility artifact. Empty if there is none.
+// The newest valid compatibility artifact of an image or of one of its platforms.
 struct Artifact {
+  bool exists() const { return !digest.empty(); }
   bool operator==(const Artifact& other) const = default;
 
-  std::string digest;  // Of its manifest.
-  std::string spec;    // As it was attached; it may be invalid.
+  std::string digest;  // Of its manifest. Empty if there is no valid artifact.
+  std::string spec;    // As it was attached.
+  // Why a newer artifact was passed over; empty if none was.
+  std::string problem;
 };
+
+// How messages name the artifact with that digest.
+inline std::string ArtifactName(const std::string& digest) {
+  return "artifact " + digest.substr(0, sizeof("sha256:") - 1 + 12);
+}
 
 struct PlatformManifest {
   bool operator==(const PlatformManifest& other) const = default;
@@ -43,9 +37,8 @@ struct PlatformManifest {
 // What a registry holds about one image.
 struct Image {
   bool HasArtifact() const;
-  // The platform's own artifact if it has one, else the whole image's.
-  const Artifact& ArtifactFor(const Platform& platform) const;
-
+  // InvalidArgument if some artifact was passed over.
+  absl::Status FirstProblem() const;
   bool operator==(const Image& other) const = default;
 
   std::string digest;

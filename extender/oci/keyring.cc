@@ -9,9 +9,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::oci {
 namespace {
@@ -20,7 +20,7 @@ struct KeyParts {
   explicit KeyParts(absl::string_view key) {
     if (!absl::ConsumePrefix(&key, "https://")) absl::ConsumePrefix(&key, "http://");
     const size_t slash = std::min(key.find('/'), key.size());
-    authority = CanonicalHost(key.substr(0, slash));
+    authority = matcher::CanonicalHost(key.substr(0, slash));
     key.remove_prefix(slash);
     if (absl::StartsWith(key, "/v1/") || absl::StartsWith(key, "/v2/")) key.remove_prefix(3);
     path = std::string(absl::StripPrefix(key, "/"));
@@ -59,8 +59,8 @@ absl::Status Keyring::Add(const doc::Value& auths, bool with_tokens) {
       std::string pair;
       if (!absl::Base64Unescape(doc::Field(entry, "auth").text(), &pair) ||
           !absl::StrContains(pair, ':')) {
-        status = absl::InvalidArgumentError(absl::StrCat("the auth of ", doc::Quoted(entry.key()),
-                                                         " is not base64 of user:password"));
+        status = absl::InvalidArgumentError(
+            absl::StrCat("the auth of ", Quoted(entry.key()), " is not base64 of user:password"));
         continue;
       }
       credential = {pair.substr(0, pair.find(':')), pair.substr(pair.find(':') + 1)};

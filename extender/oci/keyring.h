@@ -7,10 +7,12 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "extender/oci/reference.h"
 #include "matcher/doc/value.h"
+#include "matcher/needs/reference.h"
 
 namespace nodefit::oci {
+
+using matcher::Reference;
 
 // Empty for anonymous access.
 struct Credential {

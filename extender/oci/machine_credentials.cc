@@ -8,10 +8,10 @@
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/base/subprocess.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::oci {
 namespace {
@@ -24,7 +24,7 @@ absl::Status AskHelper(const std::string& name, const Reference& image,
                        MachineCredentials::Patience patience, std::vector<Credential>& found) {
   const Subprocess helper{
       .argv = {"docker-credential-" + name, "get"},
-      .input = image.host == kDockerHub ? "https://index.docker.io/v1/" : image.host,
+      .input = image.host == matcher::kDockerHub ? "https://index.docker.io/v1/" : image.host,
       .timeout = patience.deadline - SteadyNow(),
       .cancelled = patience.cancelled};
   NODEFIT_ASSIGN_OR_RETURN(const SubprocessResult result, Run(helper));
@@ -122,8 +122,7 @@ absl::Status MachineCredentials::AskDockerConfig(const std::string& path, const 
 absl::Status MachineCredentials::AskHelperUnlessHung(const std::string& name,
                                                      const Reference& image, Patience patience,
                                                      std::vector<Credential>& found) {
-  if (const std::lock_guard lock(mutex_);
-      hung_until_.contains(name) && SteadyNow() < hung_until_[name]) {
+  if (const MutexLock lock(mutex_); hung_until_.contains(name) && SteadyNow() < hung_until_[name]) {
     return absl::UnavailableError(
         absl::StrCat("docker-credential-", name, ": it lately gave no answer"));
   }
@@ -133,7 +132,7 @@ absl::Status MachineCredentials::AskHelperUnlessHung(const std::string& name,
   if (!status.ok() && SteadyNow() >= std::max(patience.deadline, start + absl::Seconds(1))) {
     Log(LogLevel::kWarning, "a credential helper is left out for a while",
         {{"error", status.message()}});
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     hung_until_[name] = SteadyNow() + absl::Seconds(10);
   }
   return status;
@@ -142,7 +141,7 @@ absl::Status MachineCredentials::AskHelperUnlessHung(const std::string& name,
 absl::StatusOr<Keyring> MachineCredentials::AskProvider(const CredentialProvider& provider,
                                                         const Reference& image, Patience patience) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     std::erase_if(answers_,
                   [now = SteadyNow()](const auto& each) { return each.second.expires <= now; });
     for (const std::string& scope : {Repository(image), image.host, std::string()}) {
@@ -177,14 +176,14 @@ absl::StatusOr<Keyring> MachineCredentials::AskProvider(const CredentialProvider
   if (reply["cacheKeyType"].text() == "Registry") scope = image.host;
   if (reply["cacheKeyType"].text() == "Global") scope = "";
   constexpr size_t kMaxAnswers = 1000;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (answers_.size() >= kMaxAnswers) answers_.clear();
   answers_[{scope, provider.command}] = {keyring, SteadyNow(), SteadyNow() + lifetime};
   return keyring;
 }
 
 bool MachineCredentials::Forget(const Reference& image, absl::Time since) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   bool was_old = false;
   std::erase_if(answers_, [&](const auto& each) {
     if (each.second.keyring.Find(image).empty()) return false;

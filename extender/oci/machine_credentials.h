@@ -2,13 +2,16 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "extender/oci/keyring.h"
 #include "extender/oci/settings.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::oci {
 
@@ -51,10 +54,10 @@ class MachineCredentials {
   absl::StatusOr<Keyring> AskProvider(const CredentialProvider& provider, const Reference& image,
                                       Patience patience);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   // By the image, registry or "" that the answer is for, and the plugin.
-  std::map<std::pair<std::string, std::string>, Answer> answers_;
-  std::map<std::string, absl::Time> hung_until_;  // By helper.
+  std::map<std::pair<std::string, std::string>, Answer> answers_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, absl::Time> hung_until_ ABSL_GUARDED_BY(mutex_);  // By helper.
 };
 
 }  // namespace nodefit::oci

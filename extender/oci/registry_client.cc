@@ -1,8 +1,13 @@
 #include "extender/oci/registry_client.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/time.h"
 #include "extender/base/pacing.h"
 #include "extender/oci/repository.h"
 
@@ -18,30 +23,29 @@ bool IsOutOfReach(const absl::Status& failure) {
 }  // namespace
 
 absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Reference& reference,
-                                             const LookUpOptions& options) {
-  std::vector<std::string> hosts;
+                                             const LookUpOptions& given) {
+  std::vector<Mirror> hosts;
   if (const auto listed = settings.hosts.find(reference.host); listed != settings.hosts.end()) {
     hosts = listed->second.mirrors;
   }
-  hosts.push_back(reference.host);
+  hosts.push_back({reference.host});
+  ContentCache own_content;
+  LookUpOptions options = given;
+  if (options.earlier.content == nullptr) options.earlier.content = &own_content;
+  const Image* previous = options.earlier.image;
 
-  const absl::Time deadline = SteadyNow() + settings.timeout;
+  Deadline deadline(settings.timeout);
   Reference wanted = reference;
   std::optional<Image> without_artifact;
   absl::Status failure;
   absl::Status withheld;  // From a later host that is there, and may have the artifact.
   for (size_t i = 0; i < hosts.size(); ++i) {
-    // A mirror that hangs leaves time for the hosts after it.
-    const absl::Time now = SteadyNow();
-    const Session::Context context{settings,
-                                   client_,
-                                   memory_,
-                                   now,
-                                   now + (deadline - now) / static_cast<int64_t>(hosts.size() - i),
-                                   options.cancelled};
-    wanted.host = hosts[i];
+    Deadline share = deadline.ShareAmong(static_cast<int64_t>(hosts.size() - i));
+    const Session::Context context{settings, client_, state_, share, options.cancelled};
+    wanted.host = hosts[i].host;
+    wanted.path = hosts[i].prefix + reference.path;
     absl::StatusOr<Image> image =
-        LookUpAt(context, wanted, hosts[i] == reference.host ? "" : reference.host, options);
+        LookUpAt(context, wanted, wanted.host == reference.host ? "" : reference.host, options);
     if (!image.ok()) {
       if (failure.ok() || !absl::IsNotFound(image.status())) failure = image.status();
       if (without_artifact && !absl::IsNotFound(image.status()) && !IsOutOfReach(image.status())) {
@@ -52,14 +56,17 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
     if (image->HasArtifact()) return image;
     // Copying an image often drops its artifacts, so the next host is asked about the same one.
     wanted.digest = image->digest;
-    without_artifact = *std::move(image);
+    // A broken artifact must not be forgotten because a later host has none at all.
+    if (!without_artifact || without_artifact->FirstProblem().ok()) {
+      without_artifact = *std::move(image);
+    }
     withheld = absl::OkStatus();
   }
   if (!without_artifact) return failure;
   if (!withheld.ok()) return withheld;
   const bool may_have_lost_artifact =
-      !failure.ok() && !absl::IsNotFound(failure) && options.previous != nullptr &&
-      options.previous->digest == without_artifact->digest && options.previous->HasArtifact();
+      !failure.ok() && !absl::IsNotFound(failure) && previous != nullptr &&
+      previous->digest == without_artifact->digest && previous->HasArtifact();
   if (may_have_lost_artifact) return failure;
   return *std::move(without_artifact);
 }
@@ -73,7 +80,7 @@ absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
   // A helper that hangs leaves time to try without it.
   const absl::Time now = SteadyNow();
   const absl::Status sources = machine_credentials_.Find(
-      context.settings, reference, {now + (context.deadline - now) / 2, context.cancelled},
+      context.settings, reference, {now + (context.deadline.at() - now) / 2, context.cancelled},
       credentials);
   credentials.emplace_back();
 
@@ -81,14 +88,14 @@ absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
   for (auto each = credentials.begin(); each != credentials.end(); ++each) {
     if (std::find(credentials.begin(), each, *each) != each) continue;
     Session session(context, reference, upstream, *each);
-    absl::StatusOr<Image> image = RepositoryReader(session, options.previous).Read(reference);
+    absl::StatusOr<Image> image = RepositoryReader(session, options.earlier).Read(reference);
     // Some registries answer 404 for what a credential may not see.
     if (!absl::IsUnauthenticated(image.status()) && !absl::IsNotFound(image.status())) return image;
     first_refusal.Update(image.status());
   }
   if (!absl::IsUnauthenticated(first_refusal)) return first_refusal;
   // Failing for a password that has been rotated since would leave a new image unchecked.
-  if (machine_credentials_.Forget(reference, context.started)) {
+  if (machine_credentials_.Forget(reference, context.deadline.started())) {
     return LookUpAt(context, reference, upstream, options);
   }
   return absl::UnauthenticatedError(absl::StrCat(

@@ -2,14 +2,16 @@
 
 #include <atomic>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "extender/net/client.h"
-#include "extender/oci/host_memory.h"
 #include "extender/oci/image.h"
 #include "extender/oci/keyring.h"
 #include "extender/oci/machine_credentials.h"
+#include "extender/oci/registry_state.h"
+#include "extender/oci/repository.h"
 #include "extender/oci/session.h"
 #include "extender/oci/settings.h"
 
@@ -18,25 +20,24 @@ namespace nodefit::oci {
 struct LookUpOptions {
   // The caller's own credentials for a repository, tried before the machine's.
   std::function<std::vector<Credential>(const Reference&)> credentials;
-  // An earlier result for the same name; what has not changed is not fetched again.
-  const Image* previous = nullptr;
+  Earlier earlier;
   const std::atomic<bool>* cancelled = nullptr;
 };
 
 // Looks up images, through their mirrors and with each credential in turn. Thread-safe.
 class RegistryClient {
  public:
-  // Blocks for up to `settings.timeout`. An image without an artifact is no error.
+  // Blocks until its Deadline at the latest. An image without an artifact is no error.
   // See Session::Fetch() and RepositoryReader for the error codes; a missing image is NotFound.
   absl::StatusOr<Image> LookUp(const Settings& settings, const Reference& reference,
-                               const LookUpOptions& options = {});
+                               const LookUpOptions& given = {});
 
  private:
   absl::StatusOr<Image> LookUpAt(const Session::Context& context, const Reference& reference,
                                  const std::string& upstream, const LookUpOptions& options);
 
   net::Client client_;
-  HostMemory memory_;
+  RegistryState state_;
   MachineCredentials machine_credentials_;
 };
 

@@ -1,55 +1,43 @@
 #pragma once
 
+#include <functional>
 #include <string>
-#include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "extender/oci/artifact_finder.h"
+#include "extender/oci/content_reader.h"
 #include "extender/oci/image.h"
-#include "extender/oci/session.h"
-#include "matcher/doc/value.h"
 
 namespace nodefit::oci {
 
-inline constexpr absl::string_view kArtifactType =
-    "application/vnd.nfd.image-compatibility.v1alpha1";
+// What an earlier look-up of the same name has left. None of it is fetched again.
+struct Earlier {
+  const Image* image = nullptr;     // The last good result.
+  ContentCache* content = nullptr;  // From attempts that have failed since.
+  // If it is set, only the tag is resolved, and `image` is the result unless the tag has moved. If
+  // it has, this is called before the new image is read.
+  std::function<void()> on_tag_moved;
+};
 
-// Reads an image and its compatibility artifacts through one Session, verifying every digest.
-// Content that does not match its digest, or is not what it claims to be, is DataLoss.
+// Reads an image's platforms and compatibility artifacts through one Session. What does not depend
+// on another answer is asked side by side. See ContentReader and Session::Fetch() for the errors.
 class RepositoryReader {
  public:
-  // What `previous` holds under the same digests is not fetched again. It may be null.
-  RepositoryReader(Session& session, const Image* previous)
-      : session_(session), previous_(previous) {}
+  // REQUIRES: earlier.content is not null.
+  RepositoryReader(Session& session, const Earlier& earlier)
+      : earlier_(earlier), content_(session, *earlier.content), artifacts_(content_) {}
 
-  absl::StatusOr<Image> Read(const Reference& reference);
+  absl::StatusOr<Image> Read(const matcher::Reference& reference);
 
  private:
-  struct Manifest {
-    std::string digest;
-    doc::Value content;
-  };
-  struct Candidate {
-    absl::Time created;
-    std::string digest;
-  };
-
-  absl::StatusOr<std::string> ResolveTag(const std::string& tag);
-  absl::StatusOr<Manifest> ReadManifest(const std::string& tag_or_digest);
-  absl::StatusOr<std::string> ReadBlob(const doc::Value& descriptor, size_t limit);
   absl::Status AddPlatforms(const Manifest& manifest, int depth, Image& image);
+  absl::Status FindArtifact(const std::string& subject, const Platform& platform,
+                            Artifact& artifact);
 
-  absl::StatusOr<Artifact> NewestArtifact(const std::string& subject);
-  absl::StatusOr<std::vector<doc::Value>> ReferrersByApi(const std::string& subject);
-  absl::StatusOr<std::vector<doc::Value>> ReferrersByTag(const std::string& subject);
-  absl::StatusOr<Artifact> NewestOf(const std::vector<doc::Value>& referrers,
-                                    const std::string& subject);
-  absl::StatusOr<doc::Value> ReadArtifactManifest(const std::string& digest,
-                                                  const std::string& subject);
-  const Artifact* KnownArtifact(const std::string& digest, const std::string& subject) const;
-
-  Session& session_;
-  const Image* previous_;
-  bool has_referrers_api_ = true;
+  const Earlier& earlier_;
+  ContentReader content_;
+  ArtifactFinder artifacts_;
 };
 
 }  // namespace nodefit::oci

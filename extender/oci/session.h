@@ -3,12 +3,17 @@
 #include <atomic>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "extender/net/client.h"
+#include "extender/oci/deadline.h"
 #include "extender/oci/headers.h"
-#include "extender/oci/host_memory.h"
 #include "extender/oci/keyring.h"
+#include "extender/oci/registry_state.h"
 #include "extender/oci/settings.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::oci {
 
@@ -19,17 +24,24 @@ struct Fetched : net::Response {
   std::string url;
 };
 
+struct FetchOptions {
+  size_t max_bytes = kMaxManifestBytes;
+  // Has a 403 returned as a reply, and not taken for a refused credential.
+  bool forbidden_is_an_answer = false;
+  // Is set if a redirect leads to another host, also when the call then fails.
+  bool* left_registry = nullptr;
+};
+
 // Reads from one repository of one registry with one credential: logs in, follows redirects,
-// retries, and keeps every call within the settings. Thread-compatible.
+// retries, and keeps every call within the settings. Thread-safe.
 class Session {
  public:
   // What it shares with the other sessions of a look-up.
   struct Context {
     const Settings& settings;
     net::Client& client;
-    HostMemory& memory;
-    absl::Time started;  // By SteadyNow(), as is the deadline.
-    absl::Time deadline;
+    RegistryState& state;
+    Deadline& deadline;
     const std::atomic<bool>* cancelled;
   };
 
@@ -42,28 +54,41 @@ class Session {
 
   // Returns any reply that is the registry's considered answer, such as 200 or 404.
   // 401 and 403 are Unauthenticated, 429 is ResourceExhausted, 5xx is Unavailable, a reply past
-  // `limit` is OutOfRange, and a call that the settings forbid is FailedPrecondition.
+  // `max_bytes` is OutOfRange, and a call that the settings forbid is FailedPrecondition.
   absl::StatusOr<Fetched> Fetch(const std::string& method, const std::string& url,
-                                size_t limit = kMaxManifestBytes);
+                                const FetchOptions& options = {});
 
   // An error for an unwanted `reply` to a request for `what`.
   absl::Status Unexpected(const net::Response& reply, absl::string_view what) const;
 
+  // Starts the wait for an answer anew, after another host than the registry has used it up.
+  void RenewDeadline() { context_.deadline.NoteAnswer(); }
+
  private:
-  absl::Status LogIn(const net::Response& refusal);
-  absl::Status FetchToken(Challenge challenge);
-  absl::StatusOr<Fetched> Follow(net::Request request, const net::Url& trusted);
+  // An Authorization header, and for how long it may be used again.
+  struct Grant {
+    std::string header;
+    absl::Duration lifetime;
+  };
+
+  std::string Authorization();
+  void SetAuthorization(const Grant& grant);
+  absl::StatusOr<Grant> LogIn(const net::Response& refusal);
+  absl::StatusOr<Grant> FetchToken(Challenge challenge, const Credential& credential);
+  absl::StatusOr<Fetched> RetryAsGuest(net::Request request, const Fetched& refusal);
+  absl::StatusOr<Fetched> Follow(net::Request request, const net::Url& trusted,
+                                 bool* left_trusted = nullptr);
   absl::StatusOr<net::Response> SendWithRetries(net::Request request);
   absl::Status ApplySettings(net::Request& request) const;
   bool Pause(absl::Duration delay) const;
-  std::string BasicHeader() const;
 
   const Context& context_;
-  Reference repository_;
-  std::string upstream_;
-  Credential credential_;
-  std::string credential_digest_;
-  std::string authorization_;
+  const Reference repository_;
+  const std::string upstream_;
+  const Credential credential_;
+  const std::string credential_digest_;
+  Mutex mutex_;
+  std::string authorization_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace nodefit::oci

@@ -8,11 +8,18 @@
 
 namespace nodefit::oci {
 
+// Another host that serves a registry's images.
+struct Mirror {
+  std::string host;
+  // What it puts before each repository's path, such as "dockerhub/". Empty or ends with '/'.
+  std::string prefix;
+};
+
 struct HostSettings {
   bool plain_http = false;
-  std::vector<std::string> mirrors;  // Hosts, tried in order before this one.
-  std::string ca_pem;                // Trusted beside the system's authorities.
-  std::string proxy;                 // Empty means the environment's.
+  std::vector<Mirror> mirrors;  // Tried in order before this one.
+  std::string ca_pem;           // Trusted beside the system's authorities.
+  std::string proxy;            // Empty means the environment's.
 };
 
 // A kubelet credential-provider plugin.
@@ -33,7 +40,7 @@ struct Settings {
   std::vector<std::string> allowed_hosts;
   std::string docker_config_file;  // Read at each look-up; it need not exist.
   std::vector<CredentialProvider> credential_providers;
-  absl::Duration timeout = absl::Seconds(10);  // For a whole look-up.
+  absl::Duration timeout = absl::Seconds(10);  // The longest silence; see Deadline.
 };
 
 }  // namespace nodefit::oci

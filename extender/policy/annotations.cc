@@ -4,9 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::policy {
 namespace {
@@ -19,11 +19,11 @@ void SortUnique(std::vector<std::string>& names) {
 absl::Status AddDeclared(absl::string_view value, const cluster::View& view,
                          PodRequests& requests) {
   const matcher::DeclaredCatalog& catalog = view.config->declared.catalog;
-  for (const std::string& name : doc::SplitList(value)) {
+  for (const std::string& name : SplitList(value)) {
     const matcher::DeclaredFeature* feature = catalog.Find(name);
     if (feature == nullptr) {
-      return absl::InvalidArgumentError(absl::StrCat("unknown feature ", doc::Quoted(name), "; ",
-                                                     doc::Suggest(name, catalog.Names())));
+      return absl::InvalidArgumentError(
+          absl::StrCat("unknown feature ", Quoted(name), "; ", Suggest(name, catalog.Names())));
     }
     // Kubelets stop declaring a retired feature, so requiring it would strand the Pod.
     if (!feature->Retired(view.KubernetesVersion())) requests.declared_features.push_back(name);
@@ -36,14 +36,14 @@ absl::Status AddAnnotation(const std::string& key, const std::string& value,
   if (key == kDeclaredAnnotation) return AddDeclared(value, view, requests);
   if (key == kTagsAnnotation) {
     constexpr size_t kMaxTags = 64;
-    requests.tags = doc::SplitList(value);
+    requests.tags = SplitList(value);
     if (requests.tags.size() <= kMaxTags) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat("more than the limit of ", kMaxTags, " tags"));
   }
   if (key != kCapabilitiesAnnotation) {
     return absl::InvalidArgumentError(absl::StrCat(
         "unknown key; ",
-        doc::Suggest(key, {kDeclaredAnnotation, kCapabilitiesAnnotation, kTagsAnnotation})));
+        Suggest(key, {kDeclaredAnnotation, kCapabilitiesAnnotation, kTagsAnnotation})));
   }
   if (absl::StripAsciiWhitespace(value).empty()) return absl::OkStatus();
   if (view.config->gardener == nullptr) {
@@ -59,7 +59,7 @@ absl::StatusOr<PodRequests> ReadRequests(const Pod& pod, const cluster::View& vi
   PodRequests requests{.declared_features = pod.inferred_features};
   for (const auto& [key, value] : pod.annotations) {
     const absl::Status status = AddAnnotation(key, value, view, requests);
-    if (!status.ok()) return doc::WithContext("invalid annotation " + doc::Printable(key), status);
+    if (!status.ok()) return doc::WithContext("invalid annotation " + Printable(key), status);
   }
   SortUnique(requests.declared_features);
   SortUnique(requests.tags);

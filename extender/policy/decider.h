@@ -1,29 +1,33 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
-#include <vector>
+#include <utility>
 
-#include "extender/cluster/view.h"
-#include "extender/images/image_source.h"
-#include "extender/policy/annotations.h"
 #include "extender/policy/decision.h"
-#include "extender/policy/pod.h"
 #include "extender/policy/slow_lane.h"
 
 namespace nodefit::policy {
 
-// Makes the one decision that the verbs, the webhook and the commands all ask for. It owns cached
+// The second step of the decision: from a Pod's needs to a verdict for each node. It owns cached
 // verdicts, so each thread has its own. Thread-compatible.
 class Decider {
  public:
-  // Without a `slow_lane`, a costly spec is evaluated to its end on the spot.
-  explicit Decider(images::ImageSource& images, SlowLane* slow_lane = nullptr)
-      : images_(images), slow_lane_(slow_lane) {}
+  // With a `slow_lane`, one call takes at most kStepsPerCall and leaves the rest to it. Without,
+  // every need is evaluated to its end on the spot.
+  explicit Decider(SlowLane* slow_lane = nullptr,
+                   size_t cache_bytes = matcher::VerdictCache::kUsualBytes)
+      : slow_lane_(slow_lane), cache_(cache_bytes) {}
 
-  // Never waits for the network; it starts the look-ups that it misses.
   // REQUIRES: the views of all calls come from one cluster::Source.
-  Decision Decide(const Pod& pod, const cluster::View& view);
+  Decision Decide(const std::string& ns, PodNeeds needs, const cluster::View& view);
+
+  // Both steps at once.
+  Decision Decide(const Pod& pod, const cluster::View& view, images::ImageSource& images,
+                  Tags tags = Tags::kAsCached) {
+    return Decide(pod.ns, NeedsOf(pod, view, images, tags), view);
+  }
 
   // How many verdict tables were up to date, needed some nodes evaluated, and needed all.
   struct CacheUse {
@@ -34,18 +38,19 @@ class Decider {
   CacheUse TakeCacheUse() { return std::exchange(cache_use_, {}); }
 
  private:
-  class Builder;
+  // What is left to one call, over all of the Pod's needs.
+  struct Budget {
+    int64_t steps = kStepsPerCall;
+    int slow_jobs = kSlowJobsPerCall;
+  };
 
-  std::shared_ptr<const matcher::VerdictTable> Verdicts(const CheckPtr& check,
-                                                        const cluster::View& view);
+  std::shared_ptr<const matcher::VerdictTable> Verdicts(const matcher::CheckPtr& check,
+                                                        const cluster::View& view, Budget& budget);
 
-  images::ImageSource& images_;
   SlowLane* slow_lane_;
   matcher::VerdictCache cache_;
+  NodeGroups groups_;
   CacheUse cache_use_;
 };
-
-// Starts the look-ups that deciding on `pod` will need.
-void Prefetch(const Pod& pod, const config::Config& config, images::ImageSource& images);
 
 }  // namespace nodefit::policy

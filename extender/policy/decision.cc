@@ -1,16 +1,60 @@
 #include "extender/policy/decision.h"
 
+#include <algorithm>
+#include <bit>
+#include <utility>
+
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::policy {
+
+using matcher::kReasonNames;
+
+Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables, const NodeGroups& groups,
+                   const cluster::View& view)
+    : needs_(std::move(needs)), tables_(std::move(tables)), groups_(&groups) {
+  provisional_ = !needs_.pending_lookups.empty() || (!view.synced && needs_.constrained());
+  const matcher::Bitmap occupied = view.index->Occupied();
+  fitting_ = needs_.hold ? matcher::Bitmap(occupied.size()) : occupied;
+  for (size_t need = 0; need < tables_.size(); ++need) {
+    const matcher::VerdictTable& table = *tables_[need];
+    const bool required = needs_.needs[need].strength == matcher::Strength::kRequired;
+    if (!required ||
+        std::any_of(table.outcomes().begin(), table.outcomes().end(),
+                    [](const matcher::Outcome& each) { return each.preference >= 0; })) {
+      scored_.push_back(need);
+    }
+    if (!required) continue;
+    required_.push_back(need);
+    provisional_ |= !table.complete();
+    for (size_t i = 0; i < occupied.size(); ++i) fitting_[i] &= table.fits()[i];
+  }
+  unknown_fits_ = !needs_.hold && !needs_.constrained();
+  all_fit_ = unknown_fits_ && fitting_ == occupied;
+
+  namespace_enforced_ = view.config->NamespaceMode(ns) == config::Mode::kEnforce;
+  // An unknown node may be in any pool, so it is enforced if some pool is.
+  unknown_enforced_ = namespace_enforced_ && view.config->SomePoolEnforces();
+  unknown_passes_ = unknown_fits_ || !unknown_enforced_;
+  passing_ = occupied;
+  for (size_t i = 0; i < occupied.size() && namespace_enforced_; ++i) {
+    passing_[i] &= fitting_[i] | ~groups.enforced()[i];
+  }
+}
 
 int Decision::Score(Slot slot) const {
   if (slot == matcher::kNoSlot || !Fits(slot)) return 0;
   double sum = 0;
   int count = 0;
-  for (const matcher::VerdictTable* table : scored_) {
-    const double preference = table->outcome(slot).preference;
+  for (const size_t need : scored_) {
+    const matcher::VerdictTable& table = *tables_[need];
+    // Only a preferred need can be unmet here. It counts as 0, and as 1 where it is met and has no
+    // weights of its own.
+    double preference = matcher::Contains(table.fits(), slot) ? table.outcome(slot).preference : 0;
+    if (preference < 0 && needs_.needs[need].strength == matcher::Strength::kPreferred) {
+      preference = 1;
+    }
     if (preference < 0) continue;
     sum += preference;
     ++count;
@@ -21,65 +65,68 @@ int Decision::Score(Slot slot) const {
 
 bool Decision::Enforced(Slot slot) const {
   if (slot == matcher::kNoSlot) return unknown_enforced_;
-  return namespace_enforced_ && matcher::Contains(groups_->fits(), slot);
+  return namespace_enforced_ && matcher::Contains(groups_->enforced(), slot);
 }
 
 bool Decision::any_enforced() const {
-  return unknown_enforced_ || (namespace_enforced_ && matcher::HasMore(groups_->fits(), {}));
+  return unknown_enforced_ || (namespace_enforced_ && matcher::HasMore(groups_->enforced(), {}));
 }
 
-Decision::Cause Decision::CauseIn(size_t requirement, Slot slot) const {
-  const matcher::VerdictTable& table = *requirements_[requirement].table;
-  const int index = static_cast<int>(requirement);
+Decision::Cause Decision::CauseIn(size_t need, Slot slot) const {
+  const matcher::VerdictTable& table = *tables_[need];
+  const int index = static_cast<int>(need);
   if (matcher::Contains(table.pending(), slot)) return {Reason::kEvaluating, index};
-  return {static_cast<Reason>(table.outcome(slot).kind), index, table.outcome_index(slot)};
+  return {table.outcome(slot).reason, index, table.outcome_index(slot)};
 }
 
 Decision::Cause Decision::CauseOf(Slot slot) const {
-  if (hold_) return {*hold_};
-  for (size_t i = 0; i < requirements_.size() && slot != matcher::kNoSlot; ++i) {
-    if (!matcher::Contains(requirements_[i].table->fits(), slot)) return CauseIn(i, slot);
+  if (needs_.hold) return {needs_.hold->reason};
+  for (const size_t need : required_) {
+    if (slot == matcher::kNoSlot) break;
+    if (!matcher::Contains(tables_[need]->fits(), slot)) return CauseIn(need, slot);
   }
   return {Reason::kUnknownNode};
 }
 
 std::array<size_t, kReasonNames.size()> Decision::CountReasons(matcher::Bitmap slots) const {
   std::array<size_t, kReasonNames.size()> counts = {};
-  if (hold_) {
-    counts[static_cast<size_t>(*hold_)] = matcher::Count(slots);
+  if (needs_.hold) {
+    counts[static_cast<size_t>(needs_.hold->reason)] = matcher::Count(slots);
     return counts;
   }
   matcher::Bitmap failing(slots.size());
-  for (const Requirement& requirement : requirements_) {
-    const matcher::VerdictTable& table = *requirement.table;
+  for (const size_t need : required_) {
+    const matcher::VerdictTable& table = *tables_[need];
     for (size_t i = 0; i < slots.size(); ++i) {
       counts[static_cast<size_t>(Reason::kEvaluating)] +=
           std::popcount(slots[i] & table.pending()[i]);
       failing[i] = slots[i] & ~table.fits()[i] & ~table.pending()[i];
       slots[i] &= table.fits()[i];
     }
-    matcher::ForEachSlot(failing, [&](Slot slot) { ++counts[table.outcome(slot).kind]; });
+    matcher::ForEachSlot(
+        failing, [&](Slot slot) { ++counts[static_cast<size_t>(table.outcome(slot).reason)]; });
   }
   return counts;
 }
 
 std::optional<Decision::Cause> Decision::KnownMismatch(Slot slot) const {
-  for (size_t i = 0; i < requirements_.size() && slot != matcher::kNoSlot; ++i) {
-    if (matcher::Contains(requirements_[i].table->fits(), slot)) continue;
-    if (const Cause cause = CauseIn(i, slot); IsKnownMismatch(cause.reason)) return cause;
+  if (slot == matcher::kNoSlot) return std::nullopt;
+  for (const size_t need : required_) {
+    if (matcher::Contains(tables_[need]->fits(), slot)) continue;
+    if (const Cause cause = CauseIn(need, slot); IsKnownMismatch(cause.reason)) return cause;
   }
   return std::nullopt;
 }
 
 std::string Decision::Describe(const Cause& cause) const {
   if (cause.reason == Reason::kUnknownNode) return "node(s) are not yet known to nodefit";
-  if (cause.requirement < 0) return hold_text_;
-  const Requirement& requirement = requirements_[cause.requirement];
+  if (cause.need < 0) return needs_.hold->text;
+  const std::string& image = needs_.needs[cause.need].image;
   return absl::StrCat("node(s) ",
                       cause.reason == Reason::kEvaluating
                           ? "are still being checked against a costly spec"
-                          : requirement.table->outcomes()[cause.outcome].text,
-                      ", needed by ", doc::Printable(requirement.needed_by, 400));
+                          : tables_[cause.need]->outcomes()[cause.outcome].text,
+                      ", needed by ", image.empty() ? "the Pod" : Printable(image, 400));
 }
 
 }  // namespace nodefit::policy

@@ -1,17 +1,16 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
-#include "extender/cluster/view.h"
-#include "extender/images/image_source.h"
-#include "extender/policy/checks.h"
-#include "extender/policy/reason.h"
+#include "extender/policy/node_groups.h"
+#include "extender/policy/pod_needs.h"
 #include "matcher/index/verdicts.h"
+#include "matcher/needs/reason.h"
 
 namespace nodefit::policy {
 
@@ -26,17 +25,20 @@ class Decision {
     auto operator<=>(const Cause& other) const = default;
 
     Reason reason;
-    int requirement = -1;  // None for a held Pod or an unknown node.
+    int need = -1;  // A position in needs().needs. None for a held Pod or an unknown node.
     uint32_t outcome = 0;
   };
 
-  struct Image {
-    std::string name;  // As the Pod has it.
-    images::ImageState state;
-    bool checked = true;  // False if its look-up failed and it adds no requirement.
-  };
+  // The verdicts of each of the Pod's needs, in their order.
+  using Tables = std::vector<std::shared_ptr<const matcher::VerdictTable>>;
 
-  // Whether the node meets the Pod's requirements, whatever the mode.
+  // Combines the verdicts, and applies the modes of the namespace `ns` and of the pools.
+  Decision(const std::string& ns, PodNeeds needs, Tables tables, const NodeGroups& groups,
+           const cluster::View& view);
+
+  const PodNeeds& needs() const { return needs_; }
+
+  // Whether the node meets the Pod's required needs, whatever the mode.
   bool Fits(Slot slot) const {
     return slot == matcher::kNoSlot ? unknown_fits_ : matcher::Contains(fitting_, slot);
   }
@@ -60,54 +62,36 @@ class Decision {
   // REQUIRES: !Fits(slot).
   Cause CauseOf(Slot slot) const;
   // How many of `slots` have each Reason as their cause. REQUIRES: none of them fits.
-  std::array<size_t, kReasonNames.size()> CountReasons(matcher::Bitmap slots) const;
-  // A requirement that the node is known to fail, even if the Pod is held for another reason.
+  std::array<size_t, matcher::kReasonNames.size()> CountReasons(matcher::Bitmap slots) const;
+  // A need that the node is known to fail, even if the Pod is held for another reason.
   std::optional<Cause> KnownMismatch(Slot slot) const;
   std::string Describe(const Cause& cause) const;
 
-  bool exempt() const { return exempt_; }
-  // Whether the Pod has a spec, declared-feature or capability requirement.
-  bool constrained() const { return constrained_; }
   // Why no node at all fits, if that is so whatever the nodes are like.
-  std::optional<Reason> hold() const { return hold_; }
+  std::optional<Reason> hold() const {
+    return needs_.hold ? std::optional(needs_.hold->reason) : std::nullopt;
+  }
   // Whether the answer is about to change by itself: a look-up, sync or evaluation is running.
   bool provisional() const { return provisional_; }
-  const std::vector<images::ImageKey>& pending_lookups() const { return pending_lookups_; }
-  const std::vector<Image>& images() const { return images_; }
-  const std::vector<std::string>& declared_features() const { return declared_features_; }
-  const std::vector<std::string>& tags() const { return tags_; }
-  // See GroupCheck().
-  const matcher::VerdictTable& groups() const { return *groups_; }
+  const NodeGroups& groups() const { return *groups_; }
 
  private:
-  friend class Decider;
+  Cause CauseIn(size_t need, Slot slot) const;
 
-  struct Requirement {
-    std::shared_ptr<const matcher::VerdictTable> table;
-    std::string needed_by;
-  };
-
-  Cause CauseIn(size_t requirement, Slot slot) const;
-
-  bool exempt_ = false;
-  bool constrained_ = false;
+  PodNeeds needs_;
+  Tables tables_;
+  const NodeGroups* groups_;
+  // Positions among the needs: those that reject nodes, and those that score them.
+  std::vector<size_t> required_;
+  std::vector<size_t> scored_;
   bool provisional_ = false;
   bool all_fit_ = false;
   bool unknown_fits_ = false;
   bool unknown_passes_ = false;
   bool namespace_enforced_ = false;
   bool unknown_enforced_ = false;
-  std::optional<Reason> hold_;
-  std::string hold_text_;
-  std::vector<Requirement> requirements_;
-  std::vector<const matcher::VerdictTable*> scored_;
-  std::shared_ptr<const matcher::VerdictTable> groups_;
   matcher::Bitmap fitting_;
   matcher::Bitmap passing_;
-  std::vector<images::ImageKey> pending_lookups_;
-  std::vector<Image> images_;
-  std::vector<std::string> declared_features_;
-  std::vector<std::string> tags_;
 };
 
 }  // namespace nodefit::policy

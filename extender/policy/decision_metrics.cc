@@ -3,6 +3,8 @@
 namespace nodefit::policy {
 namespace {
 
+using matcher::kReasonNames;
+
 constexpr metrics::Family kDecisions = {"nodefit_decisions_total",
                                         "Filter calls, by how many of the offered nodes fit."};
 constexpr metrics::Family kRejections = {
@@ -23,15 +25,15 @@ void AddTo(metrics::Counter& counter, size_t count) {
 }  // namespace
 
 DecisionMetrics::DecisionMetrics(metrics::Registry& registry)
-    : registry_(registry),
-      exempt_(registry.counter(kDecisions, {{"result", "exempt"}})),
+    : exempt_(registry.counter(kDecisions, {{"result", "exempt"}})),
       all_fit_(registry.counter(kDecisions, {{"result", "all_fit"}})),
       some_fit_(registry.counter(kDecisions, {{"result", "some_fit"}})),
       none_fit_(registry.counter(kDecisions, {{"result", "none_fit"}})),
       audited_(registry.counter(kDecisions, {{"result", "audited"}})),
       cache_hits_(registry.counter(kVerdictCache, {{"result", "hit"}})),
       cache_updates_(registry.counter(kVerdictCache, {{"result", "update"}})),
-      cache_misses_(registry.counter(kVerdictCache, {{"result", "miss"}})) {
+      cache_misses_(registry.counter(kVerdictCache, {{"result", "miss"}})),
+      pools_(registry, "filter") {
   for (size_t reason = 0; reason < kReasonNames.size(); ++reason) {
     for (size_t mode = 0; mode < kModeLabels.size(); ++mode) {
       rejections_[reason][mode] = &registry.counter(
@@ -51,11 +53,12 @@ void DecisionMetrics::CountCacheUse(const Decider::CacheUse& use) {
 
 void DecisionMetrics::CountFilter(const Decision& decision, const std::vector<Slot>& slots,
                                   size_t passed) {
-  for (const Decision::Image& image : decision.images()) {
-    if (!image.checked) unchecked_[images::FailureKind(image.state.failure)]->Increment();
+  for (const PodImage& image : decision.needs().images) {
+    if (image.unchecked() && !image.state.pending)
+      unchecked_[images::FailureKind(image.state.failure)]->Increment();
   }
   if (decision.all_fit()) {
-    (decision.exempt() ? exempt_ : all_fit_).Increment();
+    (decision.needs().exempt ? exempt_ : all_fit_).Increment();
   } else {
     CountRejections(decision, slots, passed);
   }
@@ -100,31 +103,14 @@ void DecisionMetrics::CountNodes(const Decision& decision, const matcher::Bitmap
   for (size_t reason = 0; reason < by_reason.size(); ++reason) {
     AddTo(*rejections_[reason][mode], by_reason[reason]);
   }
-  const matcher::VerdictTable& groups = decision.groups();
-  // A wait that passes by itself says nothing about a pool.
-  const bool passing =
-      decision.hold() == Reason::kLookupPending || decision.hold() == Reason::kUnsynced;
-  if (passing || !groups.complete()) return;
-  std::vector<size_t> by_group(groups.outcomes().size());
-  matcher::ForEachSlot(unfit, [&](Slot slot) { ++by_group[groups.outcome_index(slot)]; });
+  // A wait that ends by itself says nothing about a pool.
+  if (decision.hold() == Reason::kLookupPending || decision.hold() == Reason::kUnsynced) return;
+  const NodeGroups& groups = decision.groups();
+  std::vector<size_t> by_group(groups.groups().size());
+  matcher::ForEachSlot(unfit, [&](Slot slot) { ++by_group[groups.IndexOf(slot)]; });
   for (size_t group = 0; group < by_group.size(); ++group) {
-    if (by_group[group] == 0) continue;
-    AddTo(*PoolCounters(groups.outcomes()[group].text)[mode], by_group[group]);
+    if (by_group[group] != 0) pools_.Add(groups.groups()[group], mode == 1, by_group[group]);
   }
-}
-
-const DecisionMetrics::ByMode& DecisionMetrics::PoolCounters(const std::string& group) {
-  if (const auto known = pools_.find(group); known != pools_.end()) return known->second;
-  if (pools_.size() >= metrics::Registry::kMaxSeries) pools_.clear();
-  ByMode& counters = pools_[group];
-  const size_t space = group.find(' ');
-  for (size_t mode = 0; mode < kModeLabels.size(); ++mode) {
-    counters[mode] = &registry_.counter(kPoolRejections, {{"pool", group.substr(space + 1)},
-                                                          {"kubelet_minor", group.substr(0, space)},
-                                                          {"stage", "filter"},
-                                                          {"mode", kModeLabels[mode]}});
-  }
-  return counters;
 }
 
 }  // namespace nodefit::policy

@@ -1,6 +1,7 @@
 #include "extender/policy/pod.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
@@ -12,13 +13,46 @@ void SetIfGiven(std::string& field, const doc::Value& value) {
   if (!value.text().empty()) field = value.text();
 }
 
-// Adds the `key` of each item of `list` that is not in `seen` yet.
-void AddEachOnce(const doc::Value& list, absl::string_view key,
-                 absl::flat_hash_set<absl::string_view>& seen, std::vector<std::string>& texts) {
-  for (const doc::Value& item : list.items()) {
-    const std::string& text = item[key].text();
-    if (!text.empty() && seen.insert(text).second) texts.push_back(text);
+// Adds the text unless it is empty or in `seen`.
+void AddOnce(const doc::Value& value, absl::flat_hash_set<absl::string_view>& seen,
+             std::vector<std::string>& texts) {
+  if (!value.text().empty() && seen.insert(value.text()).second) texts.push_back(value.text());
+}
+
+void ReadImages(const doc::Value& spec, Pod& pod) {
+  absl::flat_hash_set<absl::string_view> seen;
+  for (const char* key : {"containers", "initContainers"}) {
+    for (const doc::Value& each : spec[key].items()) AddOnce(each["image"], seen, pod.images);
   }
+  for (const doc::Value& volume : spec["volumes"].items()) {
+    AddOnce(volume["image"]["reference"], seen, pod.volume_images);
+  }
+  pod.has_too_many_images = seen.size() > Pod::kMaxImages;
+  if (pod.has_too_many_images) pod.images = pod.volume_images = {};
+}
+
+// Every image's cache key holds this list, and the API server does not bound it.
+void ReadPullSecrets(const doc::Value& spec, Pod& pod) {
+  constexpr size_t kLongestName = 253;
+  absl::flat_hash_set<absl::string_view> seen;
+  for (const doc::Value& each : spec["imagePullSecrets"].items()) {
+    if (each["name"].text().size() <= kLongestName) AddOnce(each["name"], seen, pod.pull_secrets);
+  }
+  pod.has_too_many_pull_secrets = seen.size() > Pod::kMaxPullSecrets;
+  pod.pull_secrets.resize(std::min(seen.size(), Pod::kMaxPullSecrets));
+}
+
+// A Pod that the scheduler has not tried yet wants its tags as they are now. After that, a result
+// from since its creation will do: asking again at every attempt could keep it waiting for ever.
+absl::Time WantsTagsAsOf(const doc::Value& object) {
+  const doc::Value& condition = ScheduledCondition(object);
+  absl::Time created;
+  if (condition.is_null() || condition["reason"].text() == "SchedulingGated" ||
+      !absl::ParseTime(absl::RFC3339_full, object["metadata"]["creationTimestamp"].text(), &created,
+                       nullptr)) {
+    return absl::InfiniteFuture();
+  }
+  return created + absl::Seconds(1);  // The timestamp is cut to whole seconds.
 }
 
 }  // namespace
@@ -29,19 +63,12 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
   Pod pod{.name = metadata["name"].text(),
           .uid = metadata["uid"].text(),
           .node_name = spec["nodeName"].text(),
-          .node_critical = spec["priorityClassName"].text() == "system-node-critical"};
+          .priority_class = spec["priorityClassName"].text(),
+          .wants_tags_as_of = WantsTagsAsOf(object)};
   SetIfGiven(pod.ns, metadata["namespace"]);
   SetIfGiven(pod.scheduler_name, spec["schedulerName"]);
-  absl::flat_hash_set<absl::string_view> seen;
-  AddEachOnce(spec["containers"], "image", seen, pod.images);
-  AddEachOnce(spec["initContainers"], "image", seen, pod.images);
-  seen.clear();
-  AddEachOnce(spec["imagePullSecrets"], "name", seen, pod.pull_secrets);
-  // Every image's cache key holds this list, and the API server does not bound it.
-  constexpr size_t kLongestName = 253;
-  std::erase_if(pod.pull_secrets,
-                [](const std::string& each) { return each.size() > kLongestName; });
-  pod.pull_secrets.resize(std::min(pod.pull_secrets.size(), kMaxPullSecrets));
+  ReadImages(spec, pod);
+  ReadPullSecrets(spec, pod);
   for (const doc::Value& annotation : metadata["annotations"].members()) {
     if (absl::StartsWith(annotation.key(), kAnnotationPrefix) &&
         annotation.key() != kRetryAnnotation) {
@@ -55,9 +82,12 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
   return pod;
 }
 
-absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor) {
-  static const auto* const options = new doc::JsonOptions{.omit = {"managedFields"}};
-  return cursor.ReadValue(*options);
+const doc::Value& ScheduledCondition(const doc::Value& pod) {
+  static const doc::Value* const none = new doc::Value();
+  for (const doc::Value& condition : pod["status"]["conditions"].items()) {
+    if (condition["type"].text() == "PodScheduled") return condition;
+  }
+  return *none;
 }
 
 doc::Value PodOfWorkload(const doc::Value& workload) {

@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/time.h"
 #include "extender/cluster/view.h"
-#include "matcher/doc/json_cursor.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::policy {
@@ -20,25 +19,33 @@ inline constexpr const char* kRetryAnnotation = "nodefit.io/retry";
 
 // What a decision reads of a Pod.
 struct Pod {
+  static constexpr size_t kMaxImages = 256;
   static constexpr size_t kMaxPullSecrets = 64;  // Later ones are not used.
 
   // Declared features are inferred here, by the config and version in `view`.
   static Pod From(const doc::Value& object, const cluster::View& view);
+
+  bool IsExempt(const config::Config& config) const { return config.IsExempt(ns, priority_class); }
 
   std::string ns = "default";
   std::string name;
   std::string uid;
   std::string scheduler_name = "default-scheduler";
   std::string node_name;
-  bool node_critical = false;
-  std::vector<std::string> images;  // Each once, as typed.
+  std::string priority_class;
+  std::vector<std::string> images;         // Each once, as typed.
+  std::vector<std::string> volume_images;  // Those that are only mounted.
+  bool has_too_many_images = false;        // If so, both lists are empty.
+  // Its images should be judged as their tags stood at this time or later; see images::Requester.
+  absl::Time wants_tags_as_of = absl::InfiniteFuture();
   std::vector<std::string> pull_secrets;
+  bool has_too_many_pull_secrets = false;
   std::map<std::string, std::string> annotations;  // nodefit's, without the one that it writes.
   std::vector<std::string> inferred_features;
 };
 
-// Reads a Pod's JSON without the members that are large and of no use here.
-absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor);
+// The Pod's PodScheduled condition, which the scheduler sets at its first failed attempt; or null.
+const doc::Value& ScheduledCondition(const doc::Value& pod);
 
 // The Pod that a Pod, Deployment, Job, CronJob or other workload stands for; null if it has none.
 doc::Value PodOfWorkload(const doc::Value& workload);

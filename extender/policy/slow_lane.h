@@ -4,31 +4,39 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "absl/time/time.h"
 #include "extender/base/loop.h"
-#include "extender/policy/checks.h"
+#include "extender/metrics/registry.h"
+#include "matcher/base/mutex.h"
 #include "matcher/index/verdicts.h"
 
 namespace nodefit::policy {
 
-// The work that one check may take: in one scheduling call, and over the whole index.
+// The work that all needs of a Pod may take in one scheduling call.
 inline constexpr int64_t kStepsPerCall = 4'000'000;
+// The work that one need may take over the whole index.
 inline constexpr int64_t kStepsPerIndex = 500'000'000;
+// How many of one Pod's needs are in the slow lane at a time, so that it cannot fill the lane.
+inline constexpr int kSlowJobsPerCall = 4;
 
 // Finishes, on a thread of its own, the verdict tables that are too costly to finish within a
-// scheduling call. Thread-safe.
+// scheduling call. Thread-safe. All snapshots must come from one IndexBuilder.
 class SlowLane {
  public:
+  static constexpr size_t kMaxJobs = 64;
   using SnapshotPtr = std::shared_ptr<const matcher::Snapshot>;
 
-  SlowLane();
+  explicit SlowLane(metrics::Registry& registry);
 
-  // If a finished table for `check` is ready, replaces `table` with it. If `table` is still not
-  // complete then, has it finished for a later call.
-  // REQUIRES: all snapshots come from one IndexBuilder.
-  void Help(const CheckPtr& check, const SnapshotPtr& snapshot, matcher::VerdictTable& table);
+  // Does nothing if the check is in the lane already, or the lane is full.
+  void Submit(const matcher::CheckPtr& check, const SnapshotPtr& snapshot);
+
+  // Returns true if the check is still in the lane. Otherwise, if it was finished here for
+  // `snapshot` or an earlier one, replaces `table` with the result.
+  bool Collect(const matcher::Check& check, const matcher::Snapshot& snapshot,
+               matcher::VerdictTable& table);
 
   // Rises with each finished table.
   uint64_t generation() const { return generation_; }
@@ -36,15 +44,17 @@ class SlowLane {
  private:
   struct Job {
     std::string key;
-    CheckPtr check;
+    matcher::CheckPtr check;
     SnapshotPtr snapshot;
   };
 
+  bool Holds(const std::string& key) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration Step();
 
-  std::mutex mutex_;
-  std::deque<Job> jobs_;  // The first is running.
-  matcher::VerdictCache finished_;
+  metrics::Counter& turned_away_;
+  Mutex mutex_;
+  std::deque<Job> jobs_ ABSL_GUARDED_BY(mutex_);  // The first is running.
+  matcher::VerdictCache finished_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> generation_ = 0;
   Loop loop_;
 };

@@ -1,10 +1,10 @@
 #include "extender/rollout/state.h"
 
 #include "absl/strings/str_cat.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::rollout {
 namespace {
@@ -27,7 +27,7 @@ absl::StatusOr<State> ParseState(const Value& data) {
   if (data.members().empty()) return State();
   if (data["version"].text() != kFormatVersion) {
     return absl::FailedPreconditionError(
-        absl::StrCat("data.version is ", doc::Quoted(data["version"].text()),
+        absl::StrCat("data.version is ", Quoted(data["version"].text()),
                      ", and this nodefit knows only version ", kFormatVersion));
   }
   const absl::StatusOr<Value> pools = doc::ParseJson(data["pools"].text(), {.places = true});
@@ -101,7 +101,7 @@ absl::Status StateStore::Replace(const Stored& read, const State& state) const {
 
 absl::Status StateStore::Named(const absl::Status& status) const {
   if (status.ok()) return status;
-  return doc::WithContext("ConfigMap " + doc::Printable(ns_ + "/" + name_), status);
+  return doc::WithContext("ConfigMap " + Printable(ns_ + "/" + name_), status);
 }
 
 }  // namespace nodefit::rollout

@@ -10,19 +10,19 @@ constexpr metrics::Family kReloads = {"nodefit_config_reloads_total", "Changes o
 
 }  // namespace
 
-Reloader::Reloader(Core& core, std::string config_file,
+Reloader::Reloader(runtime::Runtime& runtime, std::string config_file,
                    std::vector<std::shared_ptr<http::TlsIdentity>> identities)
-    : core_(core),
+    : runtime_(runtime),
       config_file_(std::move(config_file)),
       identities_(std::move(identities)),
-      config_(core.source().views().Latest()->config),
-      accepted_(core.registry().counter(kReloads, {{"result", "accepted"}})),
-      refused_(core.registry().counter(kReloads, {{"result", "refused"}})),
-      config_valid_(core.registry().gauge(
+      config_(runtime.source().views().Latest()->config),
+      accepted_(runtime.registry().counter(kReloads, {{"result", "accepted"}})),
+      refused_(runtime.registry().counter(kReloads, {{"result", "refused"}})),
+      config_valid_(runtime.registry().gauge(
           {"nodefit_config_valid", "0 while the config files are refused and older ones hold."})),
       certificates_valid_(
-          core.registry().gauge({"nodefit_certificates_valid",
-                                 "0 while the TLS files are refused and older ones hold."})) {
+          runtime.registry().gauge({"nodefit_certificates_valid",
+                                    "0 while the TLS files are refused and older ones hold."})) {
   config_valid_.Set(1);
   certificates_valid_.Set(1);
   loop_.Start([this] {
@@ -50,8 +50,8 @@ void Reloader::ReloadConfig() {
   }
   config_ = *std::move(loaded);
   config::LogWarnings(*config_);
-  core_.images().SetConfig(config_);
-  core_.source().SetConfig(config_);
+  runtime_.images().SetConfig(config_);
+  runtime_.source().SetConfig(config_);
   accepted_.Increment();
   Log(LogLevel::kInfo, "reloaded the config", {{"fingerprint", config_->fingerprint}});
 }

@@ -6,7 +6,7 @@
 
 #include "extender/base/loop.h"
 #include "extender/http/tls.h"
-#include "extender/service/core.h"
+#include "extender/runtime/runtime.h"
 
 namespace nodefit::service {
 
@@ -14,14 +14,14 @@ namespace nodefit::service {
 // compares contents, because a mounted ConfigMap changes by a swap of symbolic links.
 class Reloader {
  public:
-  Reloader(Core& core, std::string config_file,
+  Reloader(runtime::Runtime& runtime, std::string config_file,
            std::vector<std::shared_ptr<http::TlsIdentity>> identities);
 
  private:
   void ReloadConfig();
   void ReloadCertificates();
 
-  Core& core_;
+  runtime::Runtime& runtime_;
   const std::string config_file_;
   const std::vector<std::shared_ptr<http::TlsIdentity>> identities_;
   config::ConfigPtr config_;

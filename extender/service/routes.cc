@@ -1,6 +1,9 @@
 #include "extender/service/routes.h"
 
-#include "absl/strings/str_cat.h"
+#include <any>
+#include <utility>
+
+#include "extender/base/pacing.h"
 
 namespace nodefit::service {
 namespace {
@@ -14,7 +17,16 @@ CallMetrics::CallMetrics(metrics::Registry& registry, const char* verb)
       malformed_(registry.counter(kCalls, {{"verb", verb}, {"code", "400"}})),
       duration_(registry.histogram({"nodefit_request_duration_seconds",
                                     "Time from a call's last byte to its reply, waits included."},
-                                   {{"verb", verb}})) {}
+                                   {{"verb", verb}})) {
+  for (size_t i = 0; i < limits_.size(); ++i) {
+    limits_[i] = &metrics::LimitRefusals(registry, policy::kRequestLimitNames[i]);
+  }
+}
+
+void CallMetrics::Refuse(const absl::Status& cause, http::Response& response) {
+  if (const auto limit = policy::LimitOf(cause)) limits_[static_cast<size_t>(*limit)]->Increment();
+  response.SetText(400, cause.message());
+}
 
 void CallMetrics::Count(const http::Exchange& exchange) {
   (exchange.response.status == 200 ? answered_ : malformed_).Increment();
@@ -43,7 +55,8 @@ void StatusHandler::Handle(http::Exchange& exchange) {
 
 ExtenderHandler::ExtenderHandler(Backend& backend)
     : StatusHandler(backend),
-      verbs_(backend.images, &backend.slow_lane, *this, backend.registry),
+      images_(backend.images),
+      verbs_(images_, &backend.slow_lane, *this, backend.registry),
       routes_{
           {{"/filter", &verbs::Verbs::Filter, {backend.registry, "filter"}, &backend.filter_waits},
            {"/prioritize", &verbs::Verbs::Prioritize, {backend.registry, "prioritize"}},
@@ -58,26 +71,41 @@ void ExtenderHandler::Handle(http::Exchange& exchange) {
   for (Route& route : routes_) {
     if (route.path != exchange.path) continue;
     if (exchange.method != "POST") return exchange.response.SetText(405, "use POST");
-    if (exchange.resumed) route.waits->Charge(SteadyNow() - exchange.received);
     exchange_ = &exchange;
+    if (exchange.resumed && notes().waited_for_look_up && !std::exchange(notes().charged, true)) {
+      route.waits->Charge(SteadyNow() - exchange.received);
+    }
+    had_large_request_ |= exchange.body.size() > (size_t{1} << 20);
     put_off_ = false;
     const absl::Status status =
         (verbs_.*route.answer)(exchange.body, view(), exchange.response.body);
-    if (!status.ok()) exchange.response.SetText(400, status.message());
+    if (!status.ok()) route.metrics.Refuse(status, exchange.response);
     if (!put_off_) route.metrics.Count(exchange);
     return;
   }
   StatusHandler::Handle(exchange);
 }
 
+void ExtenderHandler::Tick() {
+  StatusHandler::Tick();
+  images_.Tick();
+  if (std::exchange(had_large_request_, false)) verbs_.ReleaseBuffers();
+}
+
+ExtenderHandler::Notes& ExtenderHandler::notes() {
+  if (!exchange_->notes.has_value()) exchange_->notes = Notes();
+  return std::any_cast<Notes&>(exchange_->notes);
+}
+
 bool ExtenderHandler::PutOff(const policy::Decision& decision, absl::Duration wait) {
   if (wait == absl::ZeroDuration()) return false;
-  backend().images.NotifyWhenDone(decision.pending_lookups(), exchange_->Suspend(wait));
+  backend().images.NotifyWhenDone(decision.needs().pending_lookups, exchange_->Suspend(wait));
+  notes().waited_for_look_up = true;
   return put_off_ = true;
 }
 
 bool ExtenderHandler::PutOffFilter(const policy::Decision& decision) {
-  return !exchange_->resumed && backend().images.ClaimWait(decision.pending_lookups()) &&
+  return !exchange_->resumed && backend().images.ClaimWait(decision.needs().pending_lookups) &&
          PutOff(decision, backend().filter_waits.Grant(SteadyNow()));
 }
 
@@ -89,31 +117,40 @@ bool ExtenderHandler::PutOffPreempt(const policy::Decision& decision) {
 void ExtenderHandler::PreemptRefused(const policy::Pod& pod, const policy::Decision& decision,
                                      matcher::Slot first_candidate) {
   refused_preemptions_.Increment();
-  if (backend().events == nullptr) return;
+  if (backend().controllers == nullptr) return;
   const policy::Decision::Cause cause = decision.CauseOf(first_candidate);
-  backend().events->Warn(pod, "PreemptionRefused", policy::NameOf(cause.reason),
-                         "nodefit allows no eviction on the nodes that the scheduler proposed: " +
-                             decision.Describe(cause));
+  backend().controllers->events().Warn(
+      pod, {"PreemptionRefused", matcher::NameOf(cause.reason),
+            "nodefit allows no eviction on the nodes that the scheduler proposed: " +
+                decision.Describe(cause)});
 }
 
 void ExtenderHandler::Filtered(const policy::Pod& pod, const policy::Decision& decision,
                                const cluster::View& current, size_t offered, size_t passed) {
-  if (pods::Waker* waker = backend().waker) {
-    passed == 0 ? waker->Rejected(pod, decision, current, offered) : waker->Forget(pod.uid);
-  }
-  for (const policy::Decision::Image& image : decision.images()) {
-    const absl::Status& failure = image.state.failure;
-    if (failure.ok() || image.state.pending || backend().events == nullptr) continue;
-    const char* effect = image.checked ? "the Pod waits" : "the image is not checked";
-    if (image.state.needs != nullptr) effect = "the last good result stays in force";
-    backend().events->Warn(
-        pod, "ImageLookupFailed", image.name,
-        absl::StrCat("Cannot look up ", image.name, ", so ", effect, ": ", failure.message()));
+  if (backend().controllers == nullptr) return;
+  controllers::Waker& waker = backend().controllers->waker();
+  passed == 0 ? waker.Rejected(pod, decision, current, offered) : waker.Forget(pod.uid);
+  for (const policy::PodImage& image : decision.needs().images) {
+    if (image.state.failure.ok() || image.state.pending) continue;
+    backend().controllers->events().Warn(
+        pod, {"ImageLookupFailed", image.name, image.DescribeFailure()});
   }
 }
 
-bool ExtenderHandler::MayPreempt(const policy::Pod& pod, const matcher::Bitmap& candidates) {
-  return backend().waker == nullptr || backend().waker->MayPreempt(pod.uid, candidates);
+std::optional<bool> ExtenderHandler::MayPreempt(const policy::Pod& pod,
+                                                const matcher::Bitmap& candidates) {
+  if (backend().controllers == nullptr) return true;
+  if (notes().may_preempt != nullptr) return notes().may_preempt->load();
+  // The waker answers within microseconds. The limit is only for a machine that has stalled.
+  notes().may_preempt = std::make_shared<std::atomic<bool>>(true);
+  backend().controllers->waker().AskMayPreempt(
+      pod.uid, candidates,
+      [answer = notes().may_preempt, resume = exchange_->Suspend(absl::Seconds(1))](bool may) {
+        *answer = may;
+        resume();
+      });
+  put_off_ = true;
+  return std::nullopt;
 }
 
 }  // namespace nodefit::service

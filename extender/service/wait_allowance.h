@@ -1,9 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <mutex>
 
+#include "absl/time/time.h"
 #include "extender/base/pacing.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::service {
 
@@ -17,20 +18,20 @@ class WaitAllowance {
   // How long a call may wait now; zero if too little is left to be of use.
   absl::Duration Grant(absl::Time now) {
     constexpr absl::Duration kShortestWait = absl::Milliseconds(100);
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const absl::Duration left = absl::Seconds(seconds_.Available(now));
     return left < kShortestWait ? absl::ZeroDuration() : std::min(left, longest_);
   }
 
   void Charge(absl::Duration waited) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     seconds_.Give(-absl::ToDoubleSeconds(std::min(waited, longest_)));
   }
 
  private:
   const absl::Duration longest_;
-  std::mutex mutex_;
-  TokenBucket seconds_;
+  Mutex mutex_;
+  TokenBucket seconds_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace nodefit::service

@@ -1,11 +1,15 @@
 #include <cstring>
 #include <map>
 #include <numeric>
+#include <string>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "extender/base/log.h"
 #include "extender/verbs/verbs.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::verbs {
 namespace {
@@ -60,8 +64,8 @@ void LogAudit(const policy::Pod& pod, const policy::Decision& decision,
 absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, std::string& reply) {
   NODEFIT_RETURN_IF_ERROR(request_.Parse(body));
   const policy::Pod pod = policy::Pod::From(request_.pod(), view);
-  const policy::Decision decision = Decide(pod, view);
-  if (decision.hold() == policy::Reason::kLookupPending && decision.any_enforced() &&
+  const policy::Decision decision = Decide(pod, view, policy::TagsForScheduling(pod, *view.config));
+  if (decision.hold() == matcher::Reason::kLookupPending && decision.any_enforced() &&
       observer_.PutOffFilter(decision)) {
     return absl::OkStatus();
   }

@@ -1,6 +1,12 @@
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
 #include "extender/verbs/verbs.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::verbs {
 
@@ -10,8 +16,10 @@ absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, s
   using doc::Value;
   NODEFIT_ASSIGN_OR_RETURN(const PreemptRequest request, PreemptRequest::Parse(body));
   const policy::Pod pod = policy::Pod::From(request.pod, view);
+  // A Pod that is refused here cannot be woken, so it does not wait for its tags. Filter checks
+  // them before it is placed.
   const policy::Decision decision = Decide(pod, view);
-  if (decision.hold() == policy::Reason::kLookupPending && decision.any_enforced() &&
+  if (decision.hold() == matcher::Reason::kLookupPending && decision.any_enforced() &&
       observer_.PutOffPreempt(decision)) {
     return absl::OkStatus();
   }
@@ -32,7 +40,9 @@ absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, s
                  .Set("NumPDBViolations", Value::Integer(candidate.pdb_violations)));
   }
   if (!kept.members().empty()) {
-    if (!observer_.MayPreempt(pod, slots)) kept = Value::Map();
+    const std::optional<bool> may_preempt = observer_.MayPreempt(pod, slots);
+    if (!may_preempt) return absl::OkStatus();
+    if (!*may_preempt) kept = Value::Map();
   } else if (!request.candidates.empty()) {
     observer_.PreemptRefused(pod, decision, view.index->Find(request.candidates.front().node));
   }

@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "extender/verbs/verbs.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::verbs {
 namespace {

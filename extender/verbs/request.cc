@@ -1,10 +1,15 @@
 #include "extender/verbs/request.h"
 
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "extender/policy/pod.h"
+#include "extender/base/files.h"
+#include "extender/policy/pod_json.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json_scan.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::verbs {
 namespace {
@@ -31,7 +36,8 @@ absl::StatusOr<absl::string_view> ReadChecked(doc::JsonCursor& cursor) {
 }
 
 absl::Status TooManyNodes() {
-  return absl::InvalidArgumentError(
+  return policy::LimitError(
+      policy::RequestLimit::kNodes,
       absl::StrCat("more than the limit of ", NodesRequest::kMaxNodes, " nodes"));
 }
 

@@ -2,10 +2,19 @@
 
 namespace nodefit::verbs {
 
-policy::Decision Verbs::Decide(const policy::Pod& pod, const cluster::View& view) {
-  policy::Decision decision = decider_.Decide(pod, view);
+policy::Decision Verbs::Decide(const policy::Pod& pod, const cluster::View& view,
+                               policy::Tags tags) {
+  policy::Decision decision = decider_.Decide(pod, view, images_, tags);
   metrics_.CountCacheUse(decider_.TakeCacheUse());
+  if (pod.has_too_many_pull_secrets) unused_pull_secrets_.Increment();
   return decision;
+}
+
+void Verbs::ReleaseBuffers() {
+  request_ = NodesRequest();
+  slots_ = std::vector<matcher::Slot>();
+  passing_ = std::vector<uint32_t>();
+  scores_ = std::vector<uint8_t>();
 }
 
 }  // namespace nodefit::verbs

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "extender/metrics/limits.h"
 #include "extender/policy/decider.h"
 #include "extender/policy/decision_metrics.h"
 #include "extender/verbs/request.h"
@@ -26,7 +29,9 @@ class Observer {
   virtual void PreemptRefused(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
                               matcher::Slot /*first_candidate*/) {}
   // Whether the Pod may evict from `candidates`, which fit it, or should look for a free node.
-  virtual bool MayPreempt(const policy::Pod& /*pod*/, const matcher::Bitmap& /*candidates*/) {
+  // Nothing if the call has been put off.
+  virtual std::optional<bool> MayPreempt(const policy::Pod& /*pod*/,
+                                         const matcher::Bitmap& /*candidates*/) {
     return true;
   }
 };
@@ -37,18 +42,28 @@ class Verbs {
  public:
   Verbs(images::ImageSource& images, policy::SlowLane* slow_lane, Observer& observer,
         metrics::Registry& registry)
-      : decider_(images, slow_lane), observer_(observer), metrics_(registry) {}
+      : images_(images),
+        decider_(slow_lane),
+        observer_(observer),
+        metrics_(registry),
+        unused_pull_secrets_(metrics::LimitsReached(registry, "pull_secrets")) {}
 
   absl::Status Filter(absl::string_view body, const cluster::View& view, std::string& reply);
   absl::Status Prioritize(absl::string_view body, const cluster::View& view, std::string& reply);
   absl::Status Preempt(absl::string_view body, const cluster::View& view, std::string& reply);
 
- private:
-  policy::Decision Decide(const policy::Pod& pod, const cluster::View& view);
+  // Frees the buffers that calls reuse, after one of unusual size.
+  void ReleaseBuffers();
 
+ private:
+  policy::Decision Decide(const policy::Pod& pod, const cluster::View& view,
+                          policy::Tags tags = policy::Tags::kAsCached);
+
+  images::ImageSource& images_;
   policy::Decider decider_;
   Observer& observer_;
   policy::DecisionMetrics metrics_;
+  metrics::Counter& unused_pull_secrets_;
   NodesRequest request_;
   std::vector<matcher::Slot> slots_;  // Of the request's nodes.
   std::vector<uint32_t> passing_;     // Positions among them.

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -25,7 +25,7 @@ bool HasValue(const std::vector<std::string>& values, absl::string_view value) {
 }
 
 std::string DescribeValues(const std::vector<std::string>& values) {
-  return values.empty() ? "none" : doc::Printable(absl::StrJoin(values, "|"));
+  return values.empty() ? "none" : Printable(absl::StrJoin(values, "|"));
 }
 
 const std::vector<std::string>& ValuesOf(const Capabilities& capabilities,
@@ -69,7 +69,7 @@ absl::StatusOr<size_t> BestFlavor(const std::vector<Capabilities>& flavors,
   }
   if (remaining.size() == 1) return remaining[0];
   return absl::FailedPreconditionError(absl::StrCat(
-      "flavors ", doc::Printable(absl::StrJoin(remaining, " and ")),
+      "flavors ", Printable(absl::StrJoin(remaining, " and ")),
       " have the same capabilities, so none is best; remove all but one from the CloudProfile"));
 }
 
@@ -86,14 +86,14 @@ absl::Status CheckDefined(const CapabilityDefinitions& definitions, absl::string
   if (definition == nullptr) {
     std::vector<absl::string_view> names;
     for (const CapabilityDefinition& each : definitions) names.emplace_back(each.name);
-    return absl::InvalidArgumentError(absl::StrCat("capability ", doc::Quoted(name),
-                                                   " is not defined; ", doc::Suggest(name, names)));
+    return absl::InvalidArgumentError(
+        absl::StrCat("capability ", Quoted(name), " is not defined; ", Suggest(name, names)));
   }
   for (const std::string& value : values) {
     if (HasValue(definition->values, value)) continue;
     return absl::InvalidArgumentError(
-        absl::StrCat("capability ", name, " has no value ", doc::Quoted(value), "; ",
-                     doc::Suggest(value, {definition->values.begin(), definition->values.end()})));
+        absl::StrCat("capability ", name, " has no value ", Quoted(value), "; ",
+                     Suggest(value, {definition->values.begin(), definition->values.end()})));
   }
   return absl::OkStatus();
 }

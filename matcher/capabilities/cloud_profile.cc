@@ -5,8 +5,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "matcher/base/text.h"
 #include "matcher/capabilities/shoot.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -59,7 +59,7 @@ class ProfileReader : public GardenerReader {
  private:
   void CheckName(const Value& value) {
     if (IsQualifiedName(Text(value))) return;
-    Fail(value, doc::Quoted(value.text()) +
+    Fail(value, Quoted(value.text()) +
                     " must be at most 63 letters, digits, '-', '_' or '.', and start and end with "
                     "a letter or digit");
   }
@@ -85,7 +85,7 @@ class ProfileReader : public GardenerReader {
         CheckName(value);
         if (definition.name == kArchitecture) Architecture(value);
         if (!seen.insert(value.text()).second) {
-          Fail(value, doc::Quoted(value.text()) + " is listed twice");
+          Fail(value, Quoted(value.text()) + " is listed twice");
         }
       }
       if (!absl::StartsWith(definition.name, "gardener-")) continue;
@@ -122,7 +122,7 @@ class ProfileReader : public GardenerReader {
         Fail(member, "a machine type or flavor has one at most");
       }
       if (!capabilities.emplace(member.key(), std::move(values)).second) {
-        Fail(member.key_place(), "repeated key " + doc::Quoted(member.key()));
+        Fail(member.key_place(), "repeated key " + Quoted(member.key()));
       }
     }
     return capabilities;
@@ -176,7 +176,7 @@ class ProfileReader : public GardenerReader {
     if (const Value& constraint = value["kubeletVersionConstraint"]; !constraint.is_null()) {
       version.kubelet_constraint = VersionConstraint::Parse(Text(constraint));
       if (!version.kubelet_constraint) {
-        Fail(constraint, doc::Quoted(constraint.text()) + " is no constraint such as \">= 1.30\"");
+        Fail(constraint, Quoted(constraint.text()) + " is no constraint such as \">= 1.30\"");
       }
     }
     for (const Value& cri : List(value["cri"])) version.cris.push_back(ReadCri(cri));
@@ -219,7 +219,7 @@ class ProfileReader : public GardenerReader {
   absl::Time Time(const Value& value) {
     absl::Time time = absl::InfinitePast();
     if (!value.is_null() && !absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr)) {
-      Fail(value, doc::Quoted(value.text()) + " is no time such as 2030-01-31T23:59:59Z");
+      Fail(value, Quoted(value.text()) + " is no time such as 2030-01-31T23:59:59Z");
     }
     return time;
   }

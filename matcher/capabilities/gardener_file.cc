@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::matcher {
 namespace {

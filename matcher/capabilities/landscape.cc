@@ -6,9 +6,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/capabilities/selection.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -49,7 +49,7 @@ absl::StatusOr<Landscape> Landscape::Create(const doc::Value& profile,
   for (const WorkerPool& worker : workers) {
     const Selection selection = DescribeRunningPool(offer, worker, now);
     if (!selection.error.empty()) {
-      landscape.problems_.push_back(absl::StrCat(shoot_source, ": pool ", doc::Quoted(worker.name),
+      landscape.problems_.push_back(absl::StrCat(shoot_source, ": pool ", Quoted(worker.name),
                                                  " has no capabilities: ", selection.error));
       continue;
     }
@@ -71,12 +71,12 @@ absl::StatusOr<std::vector<std::string>> Landscape::CapabilitiesOfNode(
   if (name.empty()) return absl::NotFoundError("it has no label worker.gardener.cloud/pool");
   const auto found = pools_.find(std::string(name));
   if (found == pools_.end()) {
-    return absl::NotFoundError(absl::StrCat("the Shoot has no usable pool ", doc::Quoted(name)));
+    return absl::NotFoundError(absl::StrCat("the Shoot has no usable pool ", Quoted(name)));
   }
   const Pool& pool = found->second;
   const auto differs = [](absl::string_view reported, absl::string_view desired) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "it reports ", doc::Quoted(reported), ", and its pool has ", doc::Printable(desired)));
+    return absl::FailedPreconditionError(
+        absl::StrCat("it reports ", Quoted(reported), ", and its pool has ", Printable(desired)));
   };
   for (const auto& [reported, desired] :
        {std::pair(labels.Get("node.kubernetes.io/instance-type"), &pool.machine_type),
@@ -94,14 +94,14 @@ absl::StatusOr<std::vector<std::string>> Landscape::CapabilitiesOfNode(
 absl::StatusOr<std::vector<CapabilityRequest>> Landscape::ParseRequest(
     absl::string_view annotation) const {
   std::vector<CapabilityRequest> requests;
-  for (const std::string& part : doc::SplitList(annotation)) {
+  for (const std::string& part : SplitList(annotation)) {
     const std::pair<absl::string_view, absl::string_view> sides =
         absl::StrSplit(part, absl::MaxSplits('=', 1));
     CapabilityRequest request{std::string(absl::StripAsciiWhitespace(sides.first)),
-                              doc::SplitList(sides.second, '|')};
+                              SplitList(sides.second, '|')};
     if (request.name.empty() || request.values.empty()) {
       return absl::InvalidArgumentError(
-          absl::StrCat(doc::Quoted(part), " is not NAME=VALUE or NAME=VALUE|VALUE"));
+          absl::StrCat(Quoted(part), " is not NAME=VALUE or NAME=VALUE|VALUE"));
     }
     NODEFIT_RETURN_IF_ERROR(CheckDefined(definitions_, request.name, request.values));
     if (std::any_of(requests.begin(), requests.end(),

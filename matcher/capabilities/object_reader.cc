@@ -1,7 +1,7 @@
 #include "matcher/capabilities/object_reader.h"
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher {
 
@@ -12,13 +12,13 @@ void GardenerReader::ExpectKind(const doc::Value& object, absl::string_view kind
 const doc::Value& GardenerReader::OpenMap(const doc::Value& value,
                                           const std::vector<absl::string_view>& keys) {
   for (const doc::Value& member : Map(value).members()) {
-    const std::string nearest = doc::Nearest(member.key(), keys);
+    const std::string nearest = Nearest(member.key(), keys);
     if (nearest.empty() || !status().ok()) continue;
     if (nearest != member.key()) {
-      Fail(member.key_place(), absl::StrCat("unknown key ", doc::Quoted(member.key()), "; ",
-                                            doc::Suggest(member.key(), keys)));
+      Fail(member.key_place(),
+           absl::StrCat("unknown key ", Quoted(member.key()), "; ", Suggest(member.key(), keys)));
     } else if (const doc::Value* last = value.Find(nearest); last != &member) {
-      Fail(last->key_place(), absl::StrCat("repeated key ", doc::Quoted(nearest)));
+      Fail(last->key_place(), absl::StrCat("repeated key ", Quoted(nearest)));
     }
   }
   return value;
@@ -27,14 +27,14 @@ const doc::Value& GardenerReader::OpenMap(const doc::Value& value,
 std::string GardenerReader::UniqueText(const doc::Value& map, absl::string_view key,
                                        std::set<std::string>& seen) {
   std::string text = RequiredText(map, key);
-  if (!seen.insert(text).second) Fail(map[key], doc::Quoted(text) + " is listed twice");
+  if (!seen.insert(text).second) Fail(map[key], Quoted(text) + " is listed twice");
   return text;
 }
 
 std::optional<SemVer> GardenerReader::OptionalVersion(const doc::Value& value) {
   const std::string text = Text(value);
   std::optional<SemVer> version = SemVer::Parse(text);
-  if (!version && !text.empty()) Fail(value, doc::Quoted(text) + " is not a semantic version");
+  if (!version && !text.empty()) Fail(value, Quoted(text) + " is not a semantic version");
   return version;
 }
 

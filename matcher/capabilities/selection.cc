@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -20,8 +20,8 @@ const T* FindNamed(const std::vector<T>& all, absl::string_view what, const std:
     if (each.name == name) return &each;
     names.emplace_back(each.name);
   }
-  error = absl::StrCat("the CloudProfile has no ", what, " ", doc::Quoted(name), "; ",
-                       doc::Suggest(name, names));
+  error =
+      absl::StrCat("the CloudProfile has no ", what, " ", Quoted(name), "; ", Suggest(name, names));
   return nullptr;
 }
 
@@ -148,14 +148,14 @@ class Selector {
     if (version.kubelet_constraint && pool_.kubelet &&
         !version.kubelet_constraint->Allows(pool_.kubelet->core)) {
       return absl::StrCat("kubeletVersionConstraint: needs ",
-                          doc::Printable(version.kubelet_constraint->text()), ", the pool has ",
+                          Printable(version.kubelet_constraint->text()), ", the pool has ",
                           absl::StrJoin(pool_.kubelet->core.numbers, "."));
     }
     const auto cri = std::find_if(version.cris.begin(), version.cris.end(),
                                   [&](const Cri& each) { return each.name == pool_.cri.name; });
-    if (cri == version.cris.end()) return "cri: lacks " + doc::Printable(pool_.cri.name);
+    if (cri == version.cris.end()) return "cri: lacks " + Printable(pool_.cri.name);
     for (const std::string& runtime : pool_.cri.runtimes) {
-      if (!HasValue(cri->runtimes, runtime)) return "cri: lacks " + doc::Printable(runtime);
+      if (!HasValue(cri->runtimes, runtime)) return "cri: lacks " + Printable(runtime);
     }
     return "";
   }

@@ -6,8 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "matcher/base/text.h"
 #include "matcher/declared/updates.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -81,7 +81,7 @@ absl::Status PodCondition::ValidatePath(absl::string_view path) {
     for (const absl::string_view key : absl::StrSplit(step, '|')) {
       if (IsIdentifier(key) && key != "spec") continue;
       return absl::InvalidArgumentError(
-          absl::StrCat(doc::Quoted(path), " is not a path below the Pod's spec, such as ",
+          absl::StrCat(Quoted(path), " is not a path below the Pod's spec, such as ",
                        "containers[].ports[].protocol"));
     }
   }

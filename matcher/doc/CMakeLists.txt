@@ -1,1 +1,1 @@
-nodefit_library(abseil yaml-cpp)
+nodefit_library(matcher_base yaml-cpp)

@@ -1,11 +1,13 @@
 #include "matcher/doc/documents.h"
 
-#include "absl/strings/match.h"
+#include <utility>
+
+#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/doc/encoding.h"
 #include "matcher/doc/json_cursor.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 #include "matcher/doc/yaml.h"
 
 namespace nodefit::doc {

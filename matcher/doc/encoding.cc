@@ -1,15 +1,19 @@
-// The part of text.h that deals with encodings. RapidJSON recognises and decodes them.
+// RapidJSON recognises and decodes the encodings.
+
+#include "matcher/doc/encoding.h"
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/string_sink.h"
-#include "matcher/doc/text.h"
 #include "rapidjson/encodedstream.h"
 #include "rapidjson/encodings.h"
-#include "rapidjson/memorystream.h"
 
 namespace nodefit::doc {
 namespace {
@@ -78,12 +82,6 @@ absl::StatusOr<std::string> CheckedUtf8(std::string bytes) {
 }
 
 }  // namespace
-
-size_t Utf8Length(absl::string_view text) {
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  unsigned code_point = 0;
-  return rapidjson::UTF8<>::Decode(stream, &code_point) ? stream.Tell() : 0;
-}
 
 absl::StatusOr<std::string> DecodeText(std::string bytes) {
   ByteSource file(bytes);

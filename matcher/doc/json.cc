@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/status_macros.h"
+#include "matcher/base/status_macros.h"
 #include "rapidjson/error/en.h"
 #include "rapidjson/memorystream.h"
 #include "rapidjson/reader.h"
@@ -48,7 +48,7 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, J
   bool EndArray(rapidjson::SizeType /*count*/) { return Close(); }
 
   Value TakeRoot() { return std::move(root_); }
-  const std::string& refusal() const { return refusal_; }
+  const absl::Status& refusal() const { return refusal_; }
 
  private:
   struct OpenValue {
@@ -80,7 +80,8 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, J
   bool Open(Value::Kind kind) {
     const Place place = TokenPlace();
     if (++depth_ > kMaxDepth) {
-      refusal_ = absl::StrCat("nested deeper than the limit of ", kMaxDepth, " levels");
+      refusal_ = absl::InvalidArgumentError(
+          absl::StrCat("nested deeper than the limit of ", kMaxDepth, " levels"));
       return false;
     }
     if (!omitting()) open_.push_back({Value(kind, {}, place)});
@@ -103,7 +104,8 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, J
 
   bool Attach(Value&& value) {
     if (++values_ > options_->max_values) {
-      refusal_ = absl::StrCat("more than the limit of ", options_->max_values, " values");
+      refusal_ = absl::ResourceExhaustedError(
+          absl::StrCat("more than the limit of ", options_->max_values, " values"));
       return false;
     }
     if (open_.empty()) {
@@ -128,7 +130,7 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, J
   size_t counted_ = 0;
   size_t line_start_ = 0;
   uint32_t line_ = 1;
-  std::string refusal_;
+  absl::Status refusal_;
 };
 
 absl::StatusOr<Value> ReadJson(absl::string_view text, size_t& offset, const JsonOptions* options) {
@@ -140,7 +142,11 @@ absl::StatusOr<Value> ReadJson(absl::string_view text, size_t& offset, const Jso
       rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag;
   const rapidjson::ParseResult result = reader.Parse<kFlags>(stream, builder);
   if (result.IsError()) {
-    if (!builder.refusal().empty()) return JsonErrorAt(text, result.Offset(), builder.refusal());
+    if (!builder.refusal().ok()) {
+      return absl::Status(
+          builder.refusal().code(),
+          JsonErrorAt(text, result.Offset(), builder.refusal().message()).message());
+    }
     if (result.Code() == rapidjson::kParseErrorDocumentEmpty) {
       return JsonErrorAt(text, result.Offset(), "the text ends where a value should be");
     }

@@ -3,8 +3,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/json_scan.h"
-#include "matcher/doc/status_macros.h"
 
 namespace nodefit::doc {
 

@@ -7,9 +7,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/string_sink.h"
-#include "matcher/doc/text.h"
 #include "rapidjson/prettywriter.h"
 #include "rapidjson/writer.h"
 

@@ -6,8 +6,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/text.h"
 
 namespace nodefit::doc {
 

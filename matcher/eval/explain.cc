@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -19,7 +19,7 @@ std::string JoinSome(const Texts& texts, absl::string_view separator, size_t mos
   for (const auto& text : texts) {
     if (count == most) return absl::StrCat(joined, separator, texts.size() - most, " more");
     absl::StrAppend(&joined, count++ == 0 ? "" : separator,
-                    text.empty() ? "\"\"" : doc::Printable(text, kLongestText));
+                    text.empty() ? "\"\"" : Printable(text, kLongestText));
   }
   return joined;
 }
@@ -34,9 +34,8 @@ std::vector<const Expression*> ExpressionsOf(const Term& term) {
 }
 
 std::string DescribeOne(const Unmet& unmet) {
-  if (unmet.term == nullptr)
-    return absl::StrCat("a match for rule ", doc::Quoted(unmet.rule->name));
-  std::string text = doc::Printable(unmet.term->feature);
+  if (unmet.term == nullptr) return absl::StrCat("a match for rule ", Quoted(unmet.rule->name));
+  std::string text = Printable(unmet.term->feature);
   if (unmet.expression != nullptr)
     return absl::StrCat(text, " ", DescribeExpression(*unmet.expression));
   // This runs for each kind of node and is not metered, so it must not grow with the spec.
@@ -58,7 +57,7 @@ std::string ActualElement(const Expression& expression, const Feature& feature,
                           const ExpressionTester& tester) {
   if (const std::optional<size_t> index = tester.Find(expression, feature.attributes())) {
     const absl::string_view value = feature.attributes().value(*index);
-    return value.empty() ? "\"\"" : doc::Printable(value);
+    return value.empty() ? "\"\"" : Printable(value);
   }
   return tester.Find(expression, feature.flags()) ? "present" : "absent";
 }
@@ -118,7 +117,7 @@ void AppendMismatches(const std::vector<Trace::TermStep>& steps, const Mismatch&
     for (const ExpressionReport& report : ExplainTerm(step)) {
       if (report.truth == Truth::kYes) continue;
       mismatches.push_back(
-          {where.set, where.rule, doc::Printable(step.term->feature),
+          {where.set, where.rule, Printable(step.term->feature),
            report.expression != nullptr ? DescribeExpression(*report.expression) : "",
            report.actual});
     }
@@ -128,7 +127,7 @@ void AppendMismatches(const std::vector<Trace::TermStep>& steps, const Mismatch&
 }  // namespace
 
 std::string DescribeExpression(const Expression& expression) {
-  const std::string name = expression.element.empty() ? "name" : doc::Printable(expression.element);
+  const std::string name = expression.element.empty() ? "name" : Printable(expression.element);
   const std::string values = JoinSome(expression.values, ", ", 5);
   const bool single = expression.values.size() == 1;
   switch (expression.op) {
@@ -216,8 +215,8 @@ std::vector<Mismatch> ListMismatches(const Program& program, const Trace& trace)
       if (rule.truth == Truth::kYes) continue;
       const Mismatch where{.set = set.set->tag.empty()
                                       ? absl::StrCat(set.set - program.spec().sets.data() + 1)
-                                      : doc::Printable(set.set->tag),
-                           .rule = doc::Printable(rule.rule->name)};
+                                      : Printable(set.set->tag),
+                           .rule = Printable(rule.rule->name)};
       if (!rule.template_error.empty()) {
         mismatches.push_back({where.set, where.rule, "", "varsTemplate", rule.template_error});
       }

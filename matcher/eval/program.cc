@@ -1,12 +1,16 @@
 #include "matcher/eval/program.h"
 
 #include <algorithm>
-#include <atomic>
+#include <map>
 #include <optional>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
+#include "matcher/base/digest.h"
 #include "matcher/eval/back_references.h"
 #include "matcher/eval/template_vars.h"
 #include "matcher/features/names.h"
+#include "matcher/spec/canonical.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -152,8 +156,11 @@ class Program::Run {
 };
 
 Program::Program(Spec spec) : spec_(std::move(spec)) {
-  static std::atomic<uint64_t> last_id = 0;
-  id_ = ++last_id;
+  for (const CompatibilitySet& set : spec_.sets) {
+    set_digests_.push_back(Sha256(CanonicalText(set)));
+    tags_.insert(set.tag);
+  }
+  digest_ = Sha256(absl::StrJoin(set_digests_, ""));
 
   std::map<std::string, std::vector<const Term*>> terms_by_feature;
   const auto collect = [&](const std::vector<Term>& terms) {
@@ -173,10 +180,16 @@ Program::Program(Spec spec) : spec_(std::move(spec)) {
   }
 }
 
-bool Program::HasTag(absl::string_view tag) const {
-  return std::any_of(spec_.sets.begin(), spec_.sets.end(),
-                     [tag](const CompatibilitySet& set) { return set.tag == tag; });
+std::string Program::Digest(absl::Span<const std::string> tags) const {
+  if (tags.empty()) return digest_;
+  std::string selected;
+  for (const CompatibilitySet* set : SelectSets(tags)) {
+    selected += set_digests_[set - spec_.sets.data()];
+  }
+  return Sha256(selected);
 }
+
+bool Program::HasTag(absl::string_view tag) const { return tags_.contains(tag); }
 
 std::vector<const CompatibilitySet*> Program::SelectSets(absl::Span<const std::string> tags) const {
   std::vector<const CompatibilitySet*> selected;

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "matcher/eval/term.h"
 #include "matcher/features/feature_set.h"
@@ -86,8 +86,8 @@ class Program {
   Program& operator=(const Program&) = delete;
 
   const Spec& spec() const { return spec_; }
-  // Never the same for two Programs of one process.
-  uint64_t id() const { return id_; }
+  // A digest of what the sets that `tags` select ask and weigh; see CanonicalText().
+  std::string Digest(absl::Span<const std::string> tags = {}) const;
   // The features that the verdict depends on, in order of name.
   const std::vector<std::string>& features() const { return features_; }
 
@@ -101,8 +101,8 @@ class Program {
 
   std::vector<const Feature*> InputsFrom(const FeatureSet& features) const;
 
-  // A mismatch is a Verdict, not an error. Does no I/O, but regular expressions may lock and
-  // allocate, so callers should keep the result.
+  // A mismatch is a Verdict, not an error. Does no I/O, but may compile patterns, so callers
+  // should keep the result.
   [[nodiscard]] Verdict Evaluate(Inputs inputs, WorkMeter& meter,
                                  const EvaluateOptions& options = {}) const;
 
@@ -112,7 +112,9 @@ class Program {
   std::vector<const CompatibilitySet*> SelectSets(absl::Span<const std::string> tags) const;
 
   Spec spec_;
-  uint64_t id_;
+  std::vector<std::string> set_digests_;
+  std::string digest_;  // Of all sets.
+  absl::flat_hash_set<std::string> tags_;
   std::vector<std::string> features_;
   absl::flat_hash_map<const Term*, size_t> input_of_term_;  // Terms on rule.matched have none.
 };

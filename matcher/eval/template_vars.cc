@@ -6,8 +6,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -142,7 +142,7 @@ absl::StatusOr<ElementList> ExpandVars(const tmpl::Template& source,
     const size_t equals = line.find('=');
     if (equals == absl::string_view::npos) {
       return absl::InvalidArgumentError(
-          absl::StrCat("the output ", doc::Quoted(line), " is not KEY=VALUE"));
+          absl::StrCat("the output ", Quoted(line), " is not KEY=VALUE"));
     }
     vars.emplace_back(line.substr(0, equals), line.substr(equals + 1));
   }

@@ -1,16 +1,16 @@
 #include "matcher/eval/term.h"
 
 #include <algorithm>
+#include <string>
+#include <vector>
 
 #include "matcher/features/names.h"
-#include "re2/re2.h"
 
 namespace nodefit::matcher {
 namespace {
 
 constexpr size_t kBytesPerStep = 32;
 constexpr size_t kStepsPerLookup = 4;
-constexpr size_t kStepsPerSearch = 12;
 
 bool WithinBounds(const Expression& expression, absl::string_view text) {
   std::optional<Version> value;
@@ -91,13 +91,10 @@ bool ExpressionTester::HoldsForValue(const Expression& expression, absl::string_
                          [&](const std::string& each) { return SameText(each, value); }) ==
              (expression.op == Op::kIn);
     case Op::kInRegexp:
-      return std::any_of(
-          expression.patterns.begin(), expression.patterns.end(), [&](const auto& pattern) {
-            // At worst RE2 takes every instruction over every byte.
-            const size_t worst = value.size() * pattern->ProgramSize() / kBytesPerStep;
-            return meter_.Spend(kStepsPerSearch + worst) &&
-                   RE2::PartialMatch(re2::StringPiece(value.data(), value.size()), *pattern);
-          });
+      for (size_t i = 0; i < expression.pattern_sizes.size() && !meter_.exhausted(); ++i) {
+        if (meter_.Search(expression.values[i], expression.pattern_sizes[i], value)) return true;
+      }
+      return false;
     case Op::kIsTrue:
       return value == "true";
     case Op::kIsFalse:

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/string_view.h"
+#include "matcher/eval/work_meter.h"
 #include "matcher/features/feature.h"
 #include "matcher/spec/spec.h"
 
@@ -13,25 +14,6 @@ namespace nodefit::matcher {
 
 // In this order, "and" is std::min and "or" is std::max.
 enum class Truth : uint8_t { kNo, kUnknown, kYes };
-
-// Counts work in steps of about one string comparison, so that a limit gives the same answer on
-// every machine.
-class WorkMeter {
- public:
-  explicit WorkMeter(int64_t limit) : limit_(limit) {}
-
-  // Returns false once the limit is passed.
-  bool Spend(size_t steps) {
-    spent_ += static_cast<int64_t>(steps);
-    return !exhausted();
-  }
-  bool exhausted() const { return spent_ > limit_; }
-  int64_t spent() const { return spent_; }
-
- private:
-  int64_t limit_;
-  int64_t spent_ = 0;
-};
 
 // Tests the expressions of one term. Once the meter is exhausted its answers mean nothing.
 class ExpressionTester {

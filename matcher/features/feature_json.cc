@@ -1,8 +1,8 @@
 #include "matcher/features/feature_json.h"
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::matcher {
@@ -34,7 +34,7 @@ absl::StatusOr<FeaturePtr> ParsePart(absl::string_view map, absl::string_view na
                                      const doc::Value& part, const FeaturePool& pool) {
   const auto malformed = [&](absl::string_view shape) {
     return absl::InvalidArgumentError(
-        absl::StrCat(map, " of ", doc::Quoted(name), ": expected {elements: ", shape, "}"));
+        absl::StrCat(map, " of ", Quoted(name), ": expected {elements: ", shape, "}"));
   };
   FeatureDraft draft{.name = std::string(name)};
   const doc::Value& elements = part["elements"];

@@ -1,9 +1,10 @@
 #include "matcher/features/feature_pool.h"
 
 #include <atomic>
-#include <mutex>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "matcher/base/mutex.h"
 
 namespace nodefit::matcher {
 
@@ -17,16 +18,16 @@ struct FeaturePool::Table {
 
   void Release(const Feature* feature) {
     const std::unique_ptr<const Feature> owned(feature);
-    const std::lock_guard lock(mutex);
+    const MutexLock lock(mutex);
     // Intern() may have replaced this feature with an equal one while it was dying.
     const auto found = features.find(feature);
     if (found != features.end() && found->first == feature) features.erase(found);
     --alive;
   }
 
-  std::mutex mutex;
+  Mutex mutex;
   absl::flat_hash_map<const Feature*, std::weak_ptr<const Feature>, ContentHash, ContentEqual>
-      features;
+      features ABSL_GUARDED_BY(mutex);
   std::atomic<size_t> alive = 0;
 };
 
@@ -34,7 +35,7 @@ FeaturePool::FeaturePool() : table_(std::make_shared<Table>()) {}
 
 FeaturePtr FeaturePool::Intern(FeatureDraft draft) const {
   auto feature = std::make_unique<const Feature>(std::move(draft));
-  const std::lock_guard lock(table_->mutex);
+  const MutexLock lock(table_->mutex);
   if (const auto found = table_->features.find(feature.get()); found != table_->features.end()) {
     if (FeaturePtr existing = found->second.lock()) return existing;
     table_->features.erase(found);

@@ -26,7 +26,7 @@ struct Node {
   bool published = false;
 };
 
-// 64 slots. Snapshots share a page until one of its nodes changes.
+// The nodes of 64 consecutive slots. Snapshots share a page until one of its nodes changes.
 struct Page {
   // One feature of every node, so that evaluating a new spec reads memory in order.
   struct Column {
@@ -42,9 +42,12 @@ struct Page {
 
   std::string names;  // Of all the nodes, side by side for look-ups.
   std::array<uint32_t, kSlotsPerPage + 1> name_bounds = {};
-  uint64_t occupied = 0;
-  uint64_t published = 0;
-  uint64_t changed_in = 0;  // The version of the snapshot that last changed the page; a slot.
+  uint64_t occupied = 0;   // One bit for each slot that holds a node.
+  uint64_t published = 0;  // One bit for each node whose Node::published is true.
+  // The version of the snapshot in which any node of this page last changed.
+  uint64_t changed_in = 0;
+  // The same for each of its slots. Together they let a reader find what is new since it last
+  // looked, without comparing nodes.
   std::array<uint64_t, kSlotsPerPage> slot_changed_in = {};
   std::array<std::shared_ptr<const Node>, kSlotsPerPage> nodes;
   std::vector<Column> columns;  // In order of feature.

@@ -1,6 +1,9 @@
 #include "matcher/index/verdicts.h"
 
 #include <algorithm>
+#include <bit>
+#include <optional>
+#include <utility>
 
 #include "matcher/features/names.h"
 
@@ -15,7 +18,8 @@ class VerdictTable::Updater {
         check_(check),
         features_(check.Features()),
         budget_(budget),
-        past_budget_(past_budget),
+        may_wait_(past_budget == PastBudget::kLeavePending),
+        meter_(0, may_wait_ ? WorkMeter::Pricing::kWorstCase : WorkMeter::Pricing::kUsual),
         columns_(features_.size()),
         inputs_(features_.size()) {
     for (const std::string& feature : features_) from_nfd_.push_back(!IsDerivedFeature(feature));
@@ -23,6 +27,7 @@ class VerdictTable::Updater {
 
   // Evaluates the page's pending slots. Returns false if the budget ran out.
   bool UpdatePage(const Page& page, size_t number) {
+    if (may_wait_ && budget_ <= 0) return false;
     for (size_t i = 0; i < features_.size(); ++i) columns_[i] = page.FindColumn(features_[i]);
     for (uint64_t& left = table_.pending_[number]; left != 0; left &= left - 1) {
       const Slot index = std::countr_zero(left);
@@ -47,15 +52,14 @@ class VerdictTable::Updater {
     return true;
   }
 
+  int64_t budget_left() const { return budget_; }
+
  private:
   std::optional<uint32_t> Evaluate() {
-    const int64_t limit = std::min(budget_, kMaxStepsPerNode);
-    const bool may_wait = past_budget_ == PastBudget::kLeavePending && limit < kMaxStepsPerNode;
-    if (may_wait && limit <= 0) return std::nullopt;
-    WorkMeter meter(limit);
-    Outcome outcome = check_.Evaluate(inputs_, meter, memo_);
-    budget_ -= meter.spent();
-    if (may_wait && meter.exhausted()) return std::nullopt;
+    meter_.Restart(std::min(budget_, kMaxStepsPerNode));
+    Outcome outcome = check_.Evaluate(inputs_, meter_, memo_);
+    budget_ -= meter_.spent();
+    if (may_wait_ && meter_.exhausted()) return std::nullopt;
     const auto [entry, added] =
         table_.index_of_outcome_.try_emplace(outcome, table_.outcomes_.size());
     if (added) {
@@ -69,7 +73,8 @@ class VerdictTable::Updater {
   const Check& check_;
   const std::vector<std::string> features_;
   int64_t budget_;
-  PastBudget past_budget_;
+  const bool may_wait_;
+  WorkMeter meter_;
   std::vector<bool> from_nfd_;
   std::vector<const Page::Column*> columns_;
   std::vector<const Feature*> inputs_;
@@ -77,9 +82,9 @@ class VerdictTable::Updater {
   TermMemo memo_;
 };
 
-void VerdictTable::Update(const Check& check, const Snapshot& snapshot, int64_t budget,
-                          PastBudget past_budget) {
-  if (snapshot.version() == version_ && complete_) return;
+int64_t VerdictTable::Update(const Check& check, const Snapshot& snapshot, int64_t budget,
+                             PastBudget past_budget) {
+  if (snapshot.version() == version_ && complete_) return 0;
   const size_t page_count = snapshot.pages().size();
   const bool mostly_unused_outcomes = outcomes_.size() > 2 * (page_count + 1) * kSlotsPerPage;
   if (snapshot.version() < version_ || mostly_unused_outcomes) *this = {};
@@ -89,14 +94,20 @@ void VerdictTable::Update(const Check& check, const Snapshot& snapshot, int64_t 
   fits_.resize(page_count);
   pending_.resize(page_count);
   outcome_of_slot_.resize(page_count * kSlotsPerPage);
-  complete_ = true;
-  Updater updater(*this, check, budget, past_budget);
+
   for (size_t i = 0; i < page_count; ++i) {
     const Page& page = *snapshot.pages()[i];
     pending_[i] = (pending_[i] & page.occupied) | changed[i];
     fits_[i] &= page.occupied & ~changed[i];
-    if (complete_ && pending_[i] != 0) complete_ = updater.UpdatePage(page, i);
   }
+  complete_ = !HasMore(pending_, {});
+  if (complete_ || (budget <= 0 && past_budget == PastBudget::kLeavePending)) return 0;
+  Updater updater(*this, check, budget, past_budget);
+  complete_ = true;
+  for (size_t i = 0; i < page_count && complete_; ++i) {
+    if (pending_[i] != 0) complete_ = updater.UpdatePage(*snapshot.pages()[i], i);
+  }
+  return budget - updater.budget_left();
 }
 
 size_t VerdictTable::ApproximateBytes() const {
@@ -114,11 +125,16 @@ std::shared_ptr<VerdictTable> VerdictCache::Get(const std::string& key) {
   return found->second.table;
 }
 
+const VerdictTable* VerdictCache::Find(const std::string& key) {
+  return entries_.contains(key) ? Get(key).get() : nullptr;
+}
+
 void VerdictCache::MakeRoom() {
-  constexpr size_t kMaxTables = 1024;
+  // This function walks all tables, so their number is bounded even where they are tiny.
+  const size_t max_tables = max_bytes_ >> 14;
   size_t bytes = 0;
   for (const auto& [key, entry] : entries_) bytes += key.size() + entry.table->ApproximateBytes();
-  while (bytes > kMaxBytes || entries_.size() >= kMaxTables) {
+  while (bytes > max_bytes_ || entries_.size() >= max_tables) {
     const auto oldest = std::min_element(
         entries_.begin(), entries_.end(),
         [](const auto& a, const auto& b) { return a.second.used < b.second.used; });

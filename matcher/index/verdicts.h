@@ -6,52 +6,28 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "matcher/eval/program.h"
 #include "matcher/index/snapshot.h"
+#include "matcher/needs/check.h"
 
 namespace nodefit::matcher {
-
-// What a Check says of one node. Nodes with equal outcomes share one.
-struct Outcome {
-  bool operator==(const Outcome& other) const = default;
-  template <typename H>
-  friend H AbslHashValue(H state, const Outcome& outcome) {
-    return H::combine(std::move(state), outcome.fits, outcome.kind, outcome.preference,
-                      outcome.text);
-  }
-
-  bool fits = false;
-  uint8_t kind = 0;        // The check's own classification.
-  double preference = -1;  // From 0 to 1; negative if the check expresses none.
-  std::string text;
-};
-
-// One requirement on a node, as a function of some of the node's features.
-// Thread-safe: immutable.
-class Check {
- public:
-  virtual ~Check() = default;
-
-  // Equal only for checks that give equal outcomes.
-  virtual std::string Key() const = 0;
-  virtual std::vector<std::string> Features() const = 0;
-  // `inputs` follow Features(). If the meter runs out, the outcome should say so and not fit.
-  virtual Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const = 0;
-};
 
 // The outcomes of one Check on every node of a snapshot. Thread-compatible.
 class VerdictTable {
  public:
   enum class PastBudget {
-    kLeavePending,  // The nodes not reached wait for a later Update().
-    kGiveUp,        // They are evaluated with an exhausted meter.
+    // The nodes not reached wait for a later Update(). The budget then bounds time and decides no
+    // verdict, so patterns are charged their worst case.
+    kLeavePending,
+    // They are evaluated with an exhausted meter.
+    kGiveUp,
   };
 
   // Brings the table to `snapshot`. Only nodes that changed or are pending are evaluated, once for
-  // each distinct combination of their features, within `budget` steps in all.
+  // each distinct combination of their features, within `budget` steps in all. Returns the steps
+  // that it took.
   // REQUIRES: always the same check, and snapshots of one IndexBuilder.
-  void Update(const Check& check, const Snapshot& snapshot, int64_t budget,
-              PastBudget past_budget = PastBudget::kLeavePending);
+  int64_t Update(const Check& check, const Snapshot& snapshot, int64_t budget,
+                 PastBudget past_budget = PastBudget::kLeavePending);
 
   uint64_t version() const { return version_; }
   bool complete() const { return complete_; }
@@ -83,11 +59,15 @@ class VerdictTable {
 // reading thread has its own, which is what keeps locks off the request path.
 class VerdictCache {
  public:
-  static constexpr size_t kMaxBytes = size_t{16} << 20;
+  static constexpr size_t kUsualBytes = size_t{16} << 20;
+
+  explicit VerdictCache(size_t max_bytes = kUsualBytes) : max_bytes_(max_bytes) {}
 
   // An empty table if the key is new.
   std::shared_ptr<VerdictTable> Get(const std::string& key);
 
+  // Null if the key is new.
+  const VerdictTable* Find(const std::string& key);
   size_t size() const { return entries_.size(); }
 
  private:
@@ -98,6 +78,7 @@ class VerdictCache {
 
   void MakeRoom();
 
+  size_t max_bytes_;
   absl::flat_hash_map<std::string, Entry> entries_;
   uint64_t uses_ = 0;
 };

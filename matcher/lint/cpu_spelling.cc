@@ -4,8 +4,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "matcher/base/text.h"
 #include "matcher/catalog/cpu_aliases.h"
-#include "matcher/doc/text.h"
 #include "matcher/lint/checks.h"
 
 namespace nodefit::matcher {
@@ -14,7 +14,7 @@ namespace {
 // For example: "AESNI" on x86-64, or "AES" on arm64.
 std::string DescribeCpuFlags(const std::vector<PublishedCpuFlag>& flags) {
   return absl::StrJoin(flags, ", or ", [](std::string* out, const PublishedCpuFlag& flag) {
-    absl::StrAppend(out, doc::Quoted(flag.name), " on ", flag.architecture);
+    absl::StrAppend(out, Quoted(flag.name), " on ", flag.architecture);
   });
 }
 
@@ -31,8 +31,8 @@ std::optional<std::string> AdviceOnUnknownFlag(absl::string_view name) {
     return "; NFD publishes no Arm levels, so name the flags, such as ATOMICS for Armv8.1";
   }
   if (!starts_with_any({"AVX", "SSE", "AMX", "ASIMD", "SVE", "FEAT"})) return std::nullopt;
-  const std::string nearest = doc::Nearest(key, PublishedCpuFlagNames());
-  return nearest.empty() ? "" : "; " + doc::Suggest(nearest, {nearest});
+  const std::string nearest = Nearest(key, PublishedCpuFlagNames());
+  return nearest.empty() ? "" : "; " + Suggest(nearest, {nearest});
 }
 
 }  // namespace
@@ -49,9 +49,9 @@ void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings)
   if (!meant.empty()) {
     warnings.Add(place, absl::StrCat(kOwnNames, DescribeCpuFlags(meant)));
   } else if (const std::optional<std::string> advice = AdviceOnUnknownFlag(name)) {
-    warnings.Add(place, absl::StrCat("no known CPU flag is named ", doc::Quoted(name), *advice));
+    warnings.Add(place, absl::StrCat("no known CPU flag is named ", Quoted(name), *advice));
   } else if (const std::string upper = absl::AsciiStrToUpper(name); upper != name) {
-    warnings.Add(place, absl::StrCat(kOwnNames, doc::Quoted(upper)));
+    warnings.Add(place, absl::StrCat(kOwnNames, Quoted(upper)));
   }
 }
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "matcher/base/text.h"
 #include "matcher/catalog/cpu_flags.h"
 #include "matcher/catalog/known_features.h"
-#include "matcher/doc/text.h"
 #include "matcher/eval/explain.h"
 #include "matcher/features/names.h"
 #include "matcher/lint/checks.h"
@@ -126,13 +126,13 @@ class LogicChecker {
       // Comparing every name with every other would take too long in a huge spec.
       constexpr size_t kMostCompared = 100;
       const std::string nearest =
-          vars_.size() > kMostCompared ? "" : doc::Nearest(element, {vars_.begin(), vars_.end()});
+          vars_.size() > kMostCompared ? "" : Nearest(element, {vars_.begin(), vars_.end()});
       return warnings_.Add(
           expression.place,
-          absl::StrCat("no earlier rule has ", doc::Quoted(element), " in its vars, so this ",
+          absl::StrCat("no earlier rule has ", Quoted(element), " in its vars, so this ",
                        expression.op == Op::kDoesNotExist ? "always holds; " : "can never match; ",
                        nearest.empty() ? "unlike NFD, nodefit does not count labels"
-                                       : doc::Suggest(element, {nearest})));
+                                       : Suggest(element, {nearest})));
     }
     if (!TestsValue(expression)) return;
     const KnownFeature* known = FindKnownFeature(term.feature);
@@ -173,10 +173,10 @@ class LogicChecker {
       Never(
           all.back()->place,
           absl::StrCat("no node has ",
-                       doc::Printable(absl::StrJoin(all, " and ",
-                                                    [](std::string* out, const Expression* each) {
-                                                      out->append(DescribeExpression(*each));
-                                                    })),
+                       Printable(absl::StrJoin(all, " and ",
+                                               [](std::string* out, const Expression* each) {
+                                                 out->append(DescribeExpression(*each));
+                                               })),
                        all.size() > 1 ? "; for alternatives, use matchAny" : "; widen the bounds"));
     }
   }

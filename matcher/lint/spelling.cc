@@ -5,8 +5,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "matcher/base/text.h"
 #include "matcher/catalog/known_features.h"
-#include "matcher/doc/text.h"
 #include "matcher/features/names.h"
 #include "matcher/features/x86_levels.h"
 #include "matcher/lint/checks.h"
@@ -14,8 +14,6 @@
 
 namespace nodefit::matcher {
 namespace {
-
-using doc::Quoted;
 
 bool ListsValues(const Expression& expression) {
   return expression.op == Op::kIn || expression.op == Op::kNotIn;
@@ -111,7 +109,7 @@ void CheckElementName(const Term& term, const std::string& name, doc::Place plac
   if (known != nullptr && !known->elements.empty() &&
       std::find(known->elements.begin(), known->elements.end(), name) == known->elements.end()) {
     warnings.Add(place, absl::StrCat(term.feature, " has no ", Quoted(name), "; ",
-                                     doc::Suggest(name, known->elements)));
+                                     Suggest(name, known->elements)));
   }
 }
 
@@ -174,12 +172,12 @@ void CheckFeatureName(const Term& term, Warnings& warnings) {
   if (FindKnownFeature(term.feature) != nullptr) return;
   std::vector<absl::string_view> names;
   for (const KnownFeature& known : KnownFeatures()) names.push_back(known.name);
-  const std::string nearest = doc::Nearest(term.feature, names);
+  const std::string nearest = Nearest(term.feature, names);
   warnings.Add(
       term.place,
       absl::StrCat("unknown feature ", Quoted(term.feature), "; ",
                    nearest.empty() ? "only nodes to which a vendor's tool adds it can match"
-                                   : doc::Suggest(term.feature, names)));
+                                   : Suggest(term.feature, names)));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 #include "matcher/lint/checks.h"
 
 namespace nodefit::matcher {
@@ -21,7 +21,7 @@ void CheckTemplate(const Rule& rule, Warnings& warnings) {
     warnings.Add(
         rule.place,
         absl::StrCat(
-            "varsTemplate reads .", doc::Printable(feature),
+            "varsTemplate reads .", Printable(feature),
             ", but sees only what this rule's terms matched; add a term on it, or mend the name"));
     return;
   }

@@ -10,7 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/text.h"
 #include "matcher/features/names.h"
 #include "matcher/lint/checks.h"
 
@@ -82,7 +82,7 @@ void GatherVersionTests(const std::vector<Term>& terms, const VersionTests& oute
       if (HasDottedBound(expression)) {
         if (!IsKnownToBeOneNumber(term, expression)) continue;
         warnings.Add(expression.place,
-                     absl::StrCat(doc::Printable(expression.element), " is a single number",
+                     absl::StrCat(Printable(expression.element), " is a single number",
                                   AdviceOnParts(term.feature)));
         continue;
       }
@@ -114,7 +114,7 @@ void WarnOfLooseParts(const VersionTests& tests, Warnings& warnings) {
       const Expression* comparison = parts[i].comparison;
       if (comparison != nullptr && earlier_tested && loose) {
         warnings.Add(comparison->place,
-                     absl::StrCat(doc::Printable(comparison->element), " is compared whatever the ",
+                     absl::StrCat(Printable(comparison->element), " is compared whatever the ",
                                   kPartNames[*loose],
                                   i == 1 ? ExampleOfRefusal(parts[0].comparison, *comparison) : "",
                                   AdviceOnParts(key.first)));

@@ -3,22 +3,24 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <memory>
+#include <optional>
 #include <set>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/reader.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
-#include "re2/re2.h"
+#include "matcher/spec/pattern.h"
 
 namespace nodefit::matcher {
 namespace {
 
 using doc::Field;  // As in NFD, the keys of the schema ignore letter case.
-using doc::Quoted;
 using doc::Value;
 using Severity = Finding::Severity;
 
@@ -47,7 +49,7 @@ class SpecParser {
   // Whether `value` is as `wanted` says. Null passes for an empty value of any kind.
   bool Expect(const Value& value, bool as_wanted, absl::string_view wanted) {
     if (as_wanted || value.is_null()) return true;
-    const std::string name = value.key().empty() ? "this" : doc::Printable(value.key());
+    const std::string name = value.key().empty() ? "this" : Printable(value.key());
     Error(value.place(), absl::StrCat(name, " must be ", wanted, ", not ", value.KindName()));
     return false;
   }
@@ -74,7 +76,7 @@ class SpecParser {
         Report(unknown, member.key_place(),
                absl::StrCat("unknown key ", Quoted(member.key()), "; ",
                             strayed ? "outside a rule it tests nothing, so check its indentation"
-                                    : doc::Suggest(member.key(), keys)));
+                                    : Suggest(member.key(), keys)));
       } else if (!seen.insert(absl::AsciiStrToLower(member.key())).second) {
         Error(member.key_place(), absl::StrCat("repeated key ", Quoted(member.key())));
       }
@@ -164,6 +166,7 @@ class SpecParser {
       absl::StatusOr<tmpl::Template> parsed = tmpl::Template::Parse(source.text());
       if (parsed.ok()) {
         rule.vars_template = *std::move(parsed);
+        rule.vars_template_source = source.text();
       } else {
         Error(source.place(), absl::StrCat("varsTemplate, ", parsed.status().message()));
       }
@@ -212,7 +215,7 @@ class SpecParser {
       expression.op = static_cast<Op>(found - names.begin());
     } else {
       Error(op.place(), absl::StrCat("unknown op ", Quoted(op.text()), "; ",
-                                     doc::Suggest(op.text(), {names.begin() + 1, names.end()})));
+                                     Suggest(op.text(), {names.begin() + 1, names.end()})));
     }
 
     const Value& type = Field(value, "type");
@@ -290,35 +293,27 @@ class SpecParser {
   }
 
   void CompilePatterns(Expression& expression, doc::Place place) {
-    RE2::Options options;
-    options.set_log_errors(false);
-    options.set_never_capture(true);
-    options.set_max_mem(kMaxPatternBytes);
     for (const std::string& text : expression.values) {
       if (patterns_.size() == kMaxPatterns && !patterns_.contains(text)) {
         return Error(place, absl::StrCat("more than the limit of ", kMaxPatterns, " patterns"));
       }
-      std::shared_ptr<const RE2>& pattern = patterns_[text];
-      if (pattern == nullptr) {
-        constexpr size_t kBytesPerInstruction = 16;
-        pattern = std::make_shared<const RE2>(text, options);
-        reading_.spec.pattern_bytes += kBytesPerInstruction * std::max(0, pattern->ProgramSize());
-      }
+      std::unique_ptr<const RE2>& pattern = patterns_[text];
+      if (pattern == nullptr) pattern = CompilePattern(text);
       if (pattern->error_code() == RE2::ErrorPatternTooLarge) {
         Error(place, absl::StrCat("pattern ", Quoted(text), " needs more than the limit of ",
                                   kMaxPatternBytes >> 10, " KiB"));
       } else if (!pattern->ok()) {
-        Error(place, absl::StrCat("invalid pattern ", Quoted(text), ": ",
-                                  doc::Printable(pattern->error())));
+        Error(place,
+              absl::StrCat("invalid pattern ", Quoted(text), ": ", Printable(pattern->error())));
       }
-      expression.patterns.push_back(pattern);
+      expression.pattern_sizes.push_back(std::max(0, pattern->ProgramSize()));
     }
   }
 
   SpecReading reading_;
   size_t errors_ = 0;
   size_t warnings_ = 0;
-  std::map<std::string, std::shared_ptr<const RE2>> patterns_;
+  std::map<std::string, std::unique_ptr<const RE2>> patterns_;
 };
 
 }  // namespace

@@ -12,9 +12,6 @@
 namespace nodefit::matcher {
 
 inline constexpr size_t kMaxSpecBytes = size_t{1} << 20;
-// RE2's memory budget for one pattern, and how many distinct patterns a spec may have.
-inline constexpr size_t kMaxPatternBytes = size_t{256} << 10;
-inline constexpr size_t kMaxPatterns = 256;
 
 struct Finding {
   enum class Severity { kError, kWarning };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -11,10 +10,6 @@
 #include "matcher/doc/value.h"
 #include "matcher/features/version.h"
 #include "matcher/template/template.h"
-
-namespace re2 {
-class RE2;
-}
 
 namespace nodefit::matcher {
 
@@ -46,7 +41,8 @@ struct Expression {
   bool compares_versions = false;
   // The values of a comparison. An integer is held as a version's first number.
   std::vector<Version> bounds;
-  std::vector<std::shared_ptr<const re2::RE2>> patterns;
+  // For InRegexp, how many instructions each value compiles to.
+  std::vector<size_t> pattern_sizes;
   doc::Place place;
   doc::Value typed_value;  // `value` as the file has it: quoted or not, a list or not.
 };
@@ -65,6 +61,7 @@ struct Rule {
   std::vector<std::vector<Term>> match_any;
   std::vector<std::pair<std::string, std::string>> vars;
   std::optional<tmpl::Template> vars_template;
+  std::string vars_template_source;
   doc::Place place;
 };
 
@@ -79,7 +76,6 @@ struct CompatibilitySet {
 // What an image needs. A node meets it when all the rules of some set match.
 struct Spec {
   std::vector<CompatibilitySet> sets;
-  size_t pattern_bytes = 0;  // Roughly what its patterns take once compiled.
   // The first few things in the file that were passed over, as "SOURCE:LINE:COLUMN: cause".
   std::vector<std::string> warnings;
 };

@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
 #include "matcher/template/lexer.h"
 #include "matcher/template/syntax.h"
 #include "matcher/template/template.h"
@@ -106,7 +106,7 @@ class Execution {
       const Datum* member = value->Find(field);
       if (member == nullptr) {
         return absl::InvalidArgumentError(
-            absl::StrCat("the ", value->TypeName(), " has no key ", doc::Quoted(field)));
+            absl::StrCat("the ", value->TypeName(), " has no key ", Quoted(field)));
       }
       value = member;
     }

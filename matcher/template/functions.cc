@@ -7,8 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher::tmpl {
 namespace {
@@ -142,7 +142,7 @@ Outcome Replace(const Arguments& arguments) {
     text.remove_prefix(before + old.size());
     if (!old.empty()) continue;
     if (text.empty()) break;
-    const size_t length = std::max<size_t>(doc::Utf8Length(text), 1);
+    const size_t length = std::max<size_t>(Utf8Length(text), 1);
     out.append(text.data(), length);
     text.remove_prefix(length);
   }

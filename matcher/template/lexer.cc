@@ -6,8 +6,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::matcher::tmpl {
 namespace {
@@ -98,7 +98,7 @@ class Lexer {
     } else if (c == '\'') {
       return ErrorInLine(line_, "character constants are not supported; use double quotes");
     } else {
-      return ErrorInLine(line_, absl::StrCat("unexpected ", doc::Quoted(rest_.substr(0, 1)),
+      return ErrorInLine(line_, absl::StrCat("unexpected ", Quoted(rest_.substr(0, 1)),
                                              c == '-' ? "; to read such a key, use index" : ""));
     }
     return absl::OkStatus();
@@ -114,7 +114,7 @@ class Lexer {
     const absl::string_view body = Take(end + 1).substr(1, end - 1);
     std::string text(body);
     if (!raw && !absl::CUnescape(body, &text)) {
-      return ErrorInLine(line_, absl::StrCat("invalid escape in ", doc::Quoted(body)));
+      return ErrorInLine(line_, absl::StrCat("invalid escape in ", Quoted(body)));
     }
     Add(Token::Kind::kString, text);
     return absl::OkStatus();

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/template/lexer.h"
 #include "matcher/template/syntax.h"
 #include "matcher/template/template.h"
@@ -41,7 +41,7 @@ class Parser {
   }
   absl::Status Error(absl::string_view cause) const { return ErrorInLine(Peek().line, cause); }
   absl::Status Expected(absl::string_view what) const {
-    return Error(absl::StrCat("expected ", what, ", found ", doc::Quoted(Peek().text)));
+    return Error(absl::StrCat("expected ", what, ", found ", Quoted(Peek().text)));
   }
   absl::Status Close() { return Take(Token::Kind::kClose) ? absl::OkStatus() : Expected("}}"); }
   absl::Status CheckDepth(int depth) const {
@@ -119,7 +119,7 @@ class Parser {
     for (auto each = scope_.rbegin(); each != scope_.rend(); ++each) {
       if (each->first == name) return each->second;
     }
-    return Error(absl::StrCat("variable ", doc::Printable(name), " is not defined"));
+    return Error(absl::StrCat("variable ", Printable(name), " is not defined"));
   }
 
   // Moves `depth` on by the stages, because each wraps all those before it.
@@ -158,8 +158,8 @@ class Parser {
       if (Take(function.name)) return Operand{.kind = Operand::Kind::kCall, .function = &function};
       names.push_back(function.name);
     }
-    return Error(absl::StrCat(doc::Quoted(Peek().text), " is not supported; ",
-                              doc::Suggest(Peek().text, names)));
+    return Error(
+        absl::StrCat(Quoted(Peek().text), " is not supported; ", Suggest(Peek().text, names)));
   }
 
   absl::Status CheckArgumentCount(const Operand& call) const {
@@ -209,8 +209,8 @@ class Parser {
     errno = 0;
     const int64_t number = std::strtoll(text.c_str(), &end, 0);
     if (*end == '\0' && errno == 0) return Datum::Int(number);
-    return Error(absl::StrCat("the number ", doc::Quoted(text),
-                              " is not supported; only 64-bit integers are"));
+    return Error(
+        absl::StrCat("the number ", Quoted(text), " is not supported; only 64-bit integers are"));
   }
 
   std::vector<Token> tokens_;

@@ -6,8 +6,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "matcher/doc/status_macros.h"
-#include "matcher/doc/text.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 #include "matcher/template/functions.h"
 
 namespace nodefit::matcher::tmpl {
@@ -41,7 +41,7 @@ absl::StatusOr<Directive> TakeDirective(absl::string_view& format) {
   directive.width = TakeCount(format);
   if (absl::ConsumePrefix(&format, ".")) directive.precision = TakeCount(format);
   if (format.empty() || !absl::StrContains("%vsdtqxX", format[0])) {
-    return absl::InvalidArgumentError(absl::StrCat("%", doc::Printable(format.substr(0, 1)),
+    return absl::InvalidArgumentError(absl::StrCat("%", Printable(format.substr(0, 1)),
                                                    " is not supported; use v, s, d, t, q, x or X"));
   }
   directive.verb = format[0];

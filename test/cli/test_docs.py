@@ -8,6 +8,7 @@ import yaml
 from harness.certs import Authority
 from harness.command import ROOT, nodefit
 
+TREES = ("matcher", "extender")
 EXAMPLES = ROOT / "manifests/examples"
 
 
@@ -29,24 +30,30 @@ def test_the_readme_lists_every_page():
 
 def test_folders_include_only_what_the_architecture_page_says():
     rows = re.findall(
-        r"^\| `(?:matcher|extender)/(\w+)` \|.*\|(.*)\|$",
+        r"^\| `((?:matcher|extender)/\w+)` \|.*\|(.*)\|$",
         (ROOT / "docs/architecture.md").read_text(),
         re.MULTILINE,
     )
-    uses = {name: set(re.findall(r"`(\w+)`", cell)) for name, cell in rows}
-    folders = {each.name: each for each in [*ROOT.glob("matcher/*"), *ROOT.glob("extender/*")]}
-    assert set(uses) == set(folders)
-    del folders["cmd"]
+    folders = {f"{tree}/{each.name}" for tree in TREES for each in (ROOT / tree).iterdir()}
+    assert {name for name, _ in rows} == folders
+
+    def in_full(user, name):
+        """A name in the table is of the same tree if that has it, and else of matcher/."""
+        own = f"{user.split('/')[0]}/{name}"
+        return own if own in folders - {user} else f"matcher/{name}"
+
+    uses = {name: {in_full(name, x) for x in re.findall(r"`(\w+)`", cell)} for name, cell in rows}
 
     def reachable(name):
         return {name}.union(*map(reachable, uses[name]))
 
-    for name, folder in folders.items():
-        text = "".join(each.read_text() for each in folder.iterdir())
-        linked = set(re.findall(r"\b(?:matcher|extender)_([a-z]+)[ )]", text))
+    for name in folders - {"extender/cmd"}:
+        text = "".join(each.read_text() for each in (ROOT / name).iterdir())
+        linked = {"/".join(each) for each in re.findall(r"\b(matcher|extender)_([a-z]+)[ )]", text)}
         assert linked - {name} == uses[name], name
-        assert set(re.findall(r'#include "(?:matcher|extender)/(\w+)/', text)) <= reachable(name)
-        assert ("boost/" in text, "curl/" in text) == (name == "http", name == "net")
+        assert set(re.findall(r'#include "((?:matcher|extender)/\w+)/', text)) <= reachable(name)
+        assert ("boost/" in text) == (name == "extender/http")
+        assert ("curl/" in text) == (name == "extender/net")
 
 
 def test_the_reference_config_loads_and_has_every_key(tmp_path):

@@ -1,18 +1,31 @@
 #include "test/extender/world.h"
 
+#include <functional>
+#include <memory>
+#include <utility>
+#include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/clock.h"
 #include "extender/config/load.h"
 
 namespace nodefit::test {
 
-images::ImageState FakeImages::Get(const images::ImageKey& key) {
+images::ImageState FakeImages::Get(const images::ImageKey& key,
+                                   const images::Requester& /*requester*/) {
   const auto found = states.find(key.reference.ToString());
   return found != states.end() ? found->second : images::ImageState{.pending = true};
 }
 
-void FakeImages::Set(const std::string& image, images::ImageNeeds needs) {
-  states[image] = {.needs = std::make_shared<images::ImageNeeds>(std::move(needs))};
+void FakeImages::Set(const std::string& image, matcher::ImageNeeds needs) {
+  states[image] = {.needs = std::make_shared<matcher::ImageNeeds>(std::move(needs))};
+}
+
+bool Eventually(const std::function<bool()>& holds) {
+  for (int i = 0; i < 6000 && !holds(); ++i) absl::SleepFor(absl::Milliseconds(10));
+  return holds();
 }
 
 config::ConfigPtr ConfigOf(absl::string_view keys) {

@@ -14,18 +14,18 @@ namespace nodefit::test {
 // Stands in for the registries. An image that has not been set is pending.
 class FakeImages : public images::ImageSource {
  public:
-  images::ImageState Get(const images::ImageKey& key) override;
-  void NotifyWhenDone(const std::vector<images::ImageKey>& /*keys*/,
-                      std::function<void()> /*done*/) override {}
-  bool ClaimWait(const std::vector<images::ImageKey>& /*keys*/) override { return false; }
+  images::ImageState Get(const images::ImageKey& key, const images::Requester& requester) override;
 
-  void Set(const std::string& image, images::ImageNeeds needs);
+  void Set(const std::string& image, matcher::ImageNeeds needs);
   void SetSpec(const std::string& image, absl::string_view spec) {
     Set(image, {.spec = Compile(spec)});
   }
 
   std::map<std::string, images::ImageState> states;  // By full reference.
 };
+
+// Waits up to a minute for another thread to make `holds` true.
+bool Eventually(const std::function<bool()>& holds);
 
 // A config from the inside of a YAML flow map, without apiVersion and kind.
 config::ConfigPtr ConfigOf(absl::string_view keys);

@@ -1,9 +1,15 @@
 // Text decoding, YAML, JSON, and the scanner and cursor against the JSON parser.
 
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
+#include "matcher/doc/encoding.h"
+#include "matcher/doc/json.h"
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/json_scan.h"
-#include "matcher/doc/text.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {
@@ -14,7 +20,7 @@ void Try(absl::string_view input) {
       Expect(doc::ParseJson(doc::ToPrettyJson(object)).ok(), "what is written to be JSON");
     }
   }
-  Expect(doc::DecodeText(doc::Quoted(input)).ok(), "printable text to be UTF-8");
+  Expect(doc::DecodeText(Quoted(input)).ok(), "printable text to be UTF-8");
 
   const absl::StatusOr<doc::Value> selected = doc::JsonCursor(input).ReadSelected({"kind", "a.b"});
   size_t end = 0;

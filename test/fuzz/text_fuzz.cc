@@ -6,16 +6,16 @@
 #include "extender/net/url.h"
 #include "extender/oci/headers.h"
 #include "extender/oci/keyring.h"
+#include "matcher/base/text.h"
 #include "matcher/capabilities/semver.h"
 #include "matcher/declared/catalog.h"
 #include "matcher/declared/quantity.h"
-#include "matcher/doc/text.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {
 
 void Try(absl::string_view input) {
-  if (const auto reference = oci::Reference::Parse(input); reference.ok()) {
+  if (const auto reference = matcher::Reference::Parse(input); reference.ok()) {
     const std::string full = reference->ToString();
     Expect(full.find_first_of(" ?#%\\\r\n") == std::string::npos, "a name to be safe in a URL");
     Expect(reference->path.find("..") == std::string::npos, "a path to stay in its repository");
@@ -29,7 +29,7 @@ void Try(absl::string_view input) {
   }
   net::Url::Parse(std::string(input), "https://registry.test/v2/").IgnoreError();
   net::BypassesProxy({"https", "10.1.2.3", "443"}, input);
-  doc::MatchesWildcard(input, "registry.test/team/app:1");
+  MatchesWildcard(input, "registry.test/team/app:1");
 
   if (const auto quantity = matcher::Quantity::Parse(input)) {
     const matcher::Quantity rounded = quantity->RoundedToMilli();

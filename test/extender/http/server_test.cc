@@ -90,7 +90,7 @@ class ServerTest : public testing::Test {
                         .workers = workers,
                         .make_handler = [this] { return std::make_unique<Measurer>(*this); },
                         .limits = limits,
-                        .on_refusal = [this](const char* limit) { refused_for_ = limit; }}));
+                        .on_limit = [this](const char* limit) { refused_for_ = limit; }}));
   }
 
   std::string Ask(const std::string& request) { return Peer(*server_).Send(request).Reply(); }

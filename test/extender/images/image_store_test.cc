@@ -5,11 +5,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "extender/metrics/limits.h"
 #include "gtest/gtest.h"
-#include "test/support/fixtures.h"
+#include "test/extender/world.h"
 
 namespace nodefit::images {
 namespace {
+
+using test::Eventually;
 
 oci::Image ImageNeeding(const std::string& module) {
   const std::string spec = test::SpecOfTerms(absl::StrCat(
@@ -17,7 +20,7 @@ oci::Image ImageNeeding(const std::string& module) {
   return {"sha256:image", {"sha256:" + module, spec}, {{{"linux", "amd64"}, "sha256:image"}}};
 }
 
-ImageKey KeyOf(const std::string& image) { return {test::Must(oci::Reference::Parse(image))}; }
+ImageKey KeyOf(const std::string& image) { return {test::Must(matcher::Reference::Parse(image))}; }
 
 // The look-up is a fake: it gives what Answer() last set, and hangs for paths with "hung".
 class ImageStoreTest : public testing::Test {
@@ -27,9 +30,9 @@ class ImageStoreTest : public testing::Test {
   void Start(const std::string& cache_folder = "") {
     store_.reset();
     const auto look_up = [this](const config::Config& /*config*/, const ImageKey& key,
-                                const oci::Image* /*previous*/, const std::atomic<bool>& stop) {
+                                const oci::LookUpOptions& options) {
       ++calls_;
-      while (absl::StrContains(key.reference.path, "hung") && !released_ && !stop) {
+      while (absl::StrContains(key.reference.path, "hung") && !released_ && !*options.cancelled) {
         absl::SleepFor(absl::Milliseconds(5));
       }
       const std::lock_guard lock(mutex_);
@@ -44,15 +47,14 @@ class ImageStoreTest : public testing::Test {
     answer_ = std::move(answer);
   }
 
-  ImageState Settled(const ImageKey& key) {
-    store_->Get(key);
-    store_->Await({key});
-    return store_->Get(key);
+  ImageState Get(const ImageKey& key, const Requester& requester = {"default"}) {
+    return ImageStore::Reader(*store_).Get(key, requester);
   }
 
-  static bool Eventually(const std::function<bool()>& holds) {
-    for (int i = 0; i < 6000 && !holds(); ++i) absl::SleepFor(absl::Milliseconds(10));
-    return holds();
+  ImageState Settled(const ImageKey& key) {
+    Get(key);
+    store_->Await({key});
+    return Get(key);
   }
 
   const ImageKey app_ = KeyOf("a.test/app");
@@ -75,7 +77,7 @@ TEST_F(ImageStoreTest, ManyCallersShareOneLookUpAndOneWait) {
   for (std::thread& caller : callers) {
     caller = std::thread([&] {
       for (int i = 0; i < 125; ++i) {
-        pending += store_->Get(key).pending ? 1 : 0;
+        pending += Get(key).pending ? 1 : 0;
         waits += store_->ClaimWait({key}) ? 1 : 0;
         store_->NotifyWhenDone({key}, [&] { ++told; });
       }
@@ -95,7 +97,7 @@ TEST_F(ImageStoreTest, NamespacesWithPullSecretsShareNothing) {
   Start();
   EXPECT_EQ(Settled({app_.reference, "wrong", {"pull"}}).needs, nullptr);
   EXPECT_NE(Settled({app_.reference, "right", {"pull"}}).needs, nullptr);
-  EXPECT_EQ(store_->Get({app_.reference, "wrong", {"pull"}}).needs, nullptr);
+  EXPECT_EQ(Get({app_.reference, "wrong", {"pull"}}).needs, nullptr);
 }
 
 TEST_F(ImageStoreTest, TheLastGoodResultOutlastsFailuresAndInvalidSpecs) {
@@ -103,41 +105,70 @@ TEST_F(ImageStoreTest, TheLastGoodResultOutlastsFailuresAndInvalidSpecs) {
   Start();
   const auto first = Settled(app_).needs;
   Answer(absl::UnavailableError("down"));
-  ASSERT_TRUE(Eventually([&] { return absl::IsUnavailable(store_->Get(app_).failure); }));
+  ASSERT_TRUE(Eventually([&] { return absl::IsUnavailable(Get(app_).failure); }));
   Answer(oci::Image{"sha256:image", {"sha256:bad", "version: v9"}});
-  ASSERT_TRUE(Eventually([&] { return absl::IsInvalidArgument(store_->Get(app_).failure); }));
-  EXPECT_EQ(store_->Get(app_).needs, first);
+  ASSERT_TRUE(Eventually([&] { return absl::IsInvalidArgument(Get(app_).failure); }));
+  EXPECT_EQ(Get(app_).needs, first);
   const uint64_t generation = store_->generation();
   Answer(ImageNeeding("rdma"));
-  ASSERT_TRUE(Eventually([&] { return store_->Get(app_).failure.ok(); }));
-  EXPECT_NE(store_->Get(app_).needs->spec, first->spec);
+  ASSERT_TRUE(Eventually([&] { return Get(app_).failure.ok(); }));
+  EXPECT_NE(Get(app_).needs->spec, first->spec);
   EXPECT_GT(store_->generation(), generation);
 }
 
-TEST_F(ImageStoreTest, AQueuedLookUpKeepsItsDeadlineAndFallsBackOnTheDisk) {
-  const test::TempDir folder;
-  DiskCache(folder.path()).Save(app_.ToString(), ImageNeeding("vfio"));
+TEST_F(ImageStoreTest, TimeInTheQueueIsNoFailure) {
   config_.registries.timeout = absl::Milliseconds(100);
   config_.lookups.max_per_host = 1;
-  Start(folder.path());
-  store_->Get(KeyOf("a.test/hung"));
-  const ImageState state = Settled(app_);
-  EXPECT_TRUE(absl::IsDeadlineExceeded(state.failure));
-  EXPECT_NE(state.needs, nullptr);
+  Start();
+  Get(KeyOf("a.test/hung"));
+  Get(app_);
+  absl::SleepFor(absl::Seconds(1));
+  EXPECT_TRUE(Get(app_).pending);
   released_ = true;
-  EXPECT_TRUE(Eventually([&] { return store_->Get(app_).failure.ok(); }));
+  EXPECT_TRUE(Settled(app_).failure.ok());
+}
+
+TEST_F(ImageStoreTest, AFailedFirstLookUpFallsBackOnTheDisk) {
+  const test::TempDir folder;
+  DiskCache(folder.path()).Save(app_.ToString(), ImageNeeding("vfio"));
+  Answer(absl::UnavailableError("down"));
+  Start(folder.path());
+  EXPECT_NE(Settled(app_).needs, nullptr);
   store_.reset();
+}
+
+TEST_F(ImageStoreTest, ANamespaceGetsPastAnothersBurstEvenForAnImageInThatBurst) {
+  Start();
+  for (int i = 0; i < 1000; ++i) Get(KeyOf(absl::StrCat("a.test/hung-", i)), {"burst"});
+  Get(app_, {"burst"});
+  EXPECT_TRUE(Eventually([&] { return Get(app_, {"other"}).needs != nullptr; }));
+  EXPECT_LE(calls_, 8);
+}
+
+TEST_F(ImageStoreTest, PastAFullQueueAnImageIsPendingAndCounted) {
+  config_.lookups.max_per_host = 1;
+  Answer(oci::Image());
+  Start();
+  for (int i = 0; i <= LookUpPool::kMaxQueuedOfOneNamespace; ++i) {
+    Get(KeyOf(absl::StrCat("a.test/hung-", i)));
+  }
+  const ImageState state = Get(app_);
+  EXPECT_TRUE(state.pending && state.failure.ok());
+  EXPECT_EQ(metrics::LimitsReached(registry_, "queued_look_ups").Value(), 1);
+  released_ = true;
+  EXPECT_TRUE(Eventually([&] { return Get(app_).needs != nullptr; }));
 }
 
 TEST_F(ImageStoreTest, HostsThatHangLeaveThreadsForListedOnes) {
   config_.registries.hosts["a.test"] = {};
   Start();
-  for (size_t i = 0; i < 2 * ImageStore::kMaxThreads; ++i) {
-    store_->Get(KeyOf(absl::StrCat("host-", i, ".test/hung")));
+  for (int i = 0; i < 2 * LookUpPool::kMaxRunning; ++i) {
+    Get(KeyOf(absl::StrCat("host-", i, ".test/hung")));
   }
-  store_->Get(app_);
-  EXPECT_TRUE(Eventually([&] { return store_->Get(app_).needs != nullptr; }));
-  EXPECT_LE(calls_, ImageStore::kMaxThreads);
+  Get(app_);
+  EXPECT_TRUE(Eventually([&] { return Get(app_).needs != nullptr; }));
+  EXPECT_TRUE(Eventually([&] { return Get(KeyOf("b.test/app"), {"other"}).needs != nullptr; }));
+  EXPECT_LE(calls_, LookUpPool::kMaxRunning);
 }
 
 TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
@@ -150,8 +181,8 @@ TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
   registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
   const std::string full = absl::StrCat("\nnodefit_image_cache_entries ", ImageStore::kMaxEntries);
   EXPECT_TRUE(Eventually([&] { return absl::StrContains(registry_.Scrape(), full + "\n"); }));
-  EXPECT_FALSE(store_->Get(KeyOf("a.test/100")).pending);
-  EXPECT_TRUE(store_->Get(app_).pending);
+  EXPECT_FALSE(Get(KeyOf("a.test/100")).pending);
+  EXPECT_TRUE(Get(app_).pending);
 }
 
 TEST_F(ImageStoreTest, TheLargestSpecsMakeRoomAndOneImageCannotTakeItAll) {
@@ -170,10 +201,9 @@ TEST_F(ImageStoreTest, TheLargestSpecsMakeRoomAndOneImageCannotTakeItAll) {
   registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
   EXPECT_TRUE(Eventually(
       [&] { return absl::StrContains(registry_.Scrape(), "\nnodefit_image_cache_entries 5\n"); }));
-  EXPECT_FALSE(store_->Get(app_).pending);
+  EXPECT_FALSE(Get(app_).pending);
   Answer(padded(1'000'000, 9));
-  EXPECT_EQ(Settled(KeyOf("a.test/huge")).failure.message(),
-            "its specs and compiled patterns exceed the limit of 8 MiB");
+  EXPECT_EQ(Settled(KeyOf("a.test/huge")).failure.message(), "its specs exceed the limit of 8 MiB");
 }
 
 TEST(RetryDelay, StaysShortForAWhileOnlyIfTheImageIsMissing) {

@@ -5,8 +5,8 @@
 #include "absl/strings/escaping.h"
 #include "extender/base/pacing.h"
 #include "extender/oci/headers.h"
-#include "extender/oci/host_memory.h"
 #include "extender/oci/keyring.h"
+#include "extender/oci/registry_state.h"
 #include "gtest/gtest.h"
 #include "test/support/fixtures.h"
 
@@ -17,7 +17,7 @@ using test::Must;
 using Texts = std::vector<std::string>;
 
 TEST(Reference, FillsInTheDefaults) {
-  const std::string digest = "@" + DigestOf("");
+  const std::string digest = "@" + matcher::DigestOf("");
   for (const auto& [text, whole] : std::map<std::string, std::string>{
            {"nginx", "docker.io/library/nginx:latest"},
            {"team/a__b--c.d:V_1.0", "docker.io/team/a__b--c.d:V_1.0"},
@@ -103,8 +103,8 @@ TEST(Keyring, GivesEveryMatchOfBothSecretTypesMostSpecificFirst) {
   }
 }
 
-TEST(HostMemory, TheBreakerOpensForSeveralRepositoriesAndLetsAProbeThrough) {
-  HostMemory memory;
+TEST(RegistryState, TheBreakerOpensForSeveralRepositoriesAndLetsAProbeThrough) {
+  RegistryState memory;
   absl::Time now = absl::UnixEpoch();
   const auto fail = [&](const char* repository) {
     memory.NoteFailure("host", repository, absl::UnavailableError("down"), now);
@@ -115,7 +115,7 @@ TEST(HostMemory, TheBreakerOpensForSeveralRepositoriesAndLetsAProbeThrough) {
   fail("c");
   EXPECT_FALSE(admits("host"));
   EXPECT_TRUE(admits("other"));
-  now += HostMemory::kLongestOpen;
+  now += RegistryState::kLongestOpen;
   EXPECT_TRUE(admits("host"));
   now += absl::Seconds(1);  // The probe hangs.
   EXPECT_FALSE(admits("host"));
@@ -124,8 +124,8 @@ TEST(HostMemory, TheBreakerOpensForSeveralRepositoriesAndLetsAProbeThrough) {
   EXPECT_TRUE(admits("host"));
 }
 
-TEST(HostMemory, PausesAndTokensBelongToOneCredentialAndExpire) {
-  HostMemory memory;
+TEST(RegistryState, PausesAndTokensBelongToOneCredentialAndExpire) {
+  RegistryState memory;
   const absl::Time now = absl::UnixEpoch();
   const absl::Time later = now + absl::Minutes(1);
   memory.Throttle("alice", later);

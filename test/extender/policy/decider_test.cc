@@ -28,7 +28,7 @@ class DeciderTest : public testing::Test {
     world_.view.config = test::ConfigOf(keys);
     world_.fleet.SetConfig(world_.view.config);
   }
-  Decision Decide(const Pod& pod) { return decider_.Decide(pod, world_.Publish()); }
+  Decision Decide(const Pod& pod) { return decider_.Decide(pod, world_.Publish(), world_.images); }
   Slot SlotOf(absl::string_view node) { return world_.view.index->Find(node); }
 
   // The node's score, or why it does not fit.
@@ -40,7 +40,7 @@ class DeciderTest : public testing::Test {
   }
 
   test::World world_;
-  Decider decider_{world_.images};
+  Decider decider_;
 };
 
 TEST_F(DeciderTest, EachKindOfUnknownHasItsOwnReason) {
@@ -96,7 +96,7 @@ TEST_F(DeciderTest, OrdinaryAndExemptPodsPassWhateverIsUnknown) {
   const std::map<std::string, std::string> invalid = {{"nodefit.io/typo", ""}};
   for (const Pod& pod :
        {Pod{.images = {kApp}}, Pod{.ns = "kube-system", .images = {kOther}, .annotations = invalid},
-        Pod{.node_critical = true, .images = {kOther}}}) {
+        Pod{.priority_class = "system-node-critical", .images = {kOther}}}) {
     EXPECT_EQ(On("stranger", pod), "0");
     EXPECT_EQ(On("unpublished", pod), "0");
   }
@@ -145,7 +145,7 @@ TEST_F(DeciderTest, OneImagesFailureLeavesTheOthersInForce) {
 TEST_F(DeciderTest, APlatformsOwnSpecWinsOnItsNodes) {
   world_.PutNodeWith("arm", {"y"});
   world_.PutNode("arm", "nodeInfo: {operatingSystem: linux, architecture: arm64}");
-  const oci::Platform arm = {"linux", "arm64"};
+  const matcher::Platform arm = {"linux", "arm64"};
   world_.images.Set(kApp, {{{"linux", "amd64"}, arm},
                            test::Compile(ModuleSpec({"x"})),
                            {{arm, test::Compile(ModuleSpec({"y"}))}}});
@@ -210,17 +210,92 @@ TEST_F(DeciderTest, ACostlySpecIsFinishedOffTheCallingThread) {
   const std::string term = absl::StrCat(
       "{feature: kernel.loadedmodule, matchName: {op: In, value: [", values, ", m999]}},");
   world_.images.SetSpec(kApp, test::SpecOfTerms(term));
-  SlowLane slow_lane;
-  Decider decider(world_.images, &slow_lane);
-  const Decision first = decider.Decide({.images = {kApp}}, world_.Publish());
+  metrics::Registry registry;
+  SlowLane slow_lane(registry);
+  Decider decider(&slow_lane);
+  const Decision first = decider.Decide({.images = {kApp}}, world_.Publish(), world_.images);
   EXPECT_TRUE(first.provisional());
   EXPECT_EQ(first.CauseOf(SlotOf("large")).reason, Reason::kEvaluating);
   for (int i = 0; i < 12'000 && slow_lane.generation() == 0; ++i)
     absl::SleepFor(absl::Milliseconds(10));
-  EXPECT_TRUE(decider.Decide({.images = {kApp}}, world_.view).Fits(SlotOf("large")));
+  EXPECT_TRUE(decider.Decide({.images = {kApp}}, world_.view, world_.images).Fits(SlotOf("large")));
 
   world_.images.SetSpec(kOther, test::SpecOfTerms(absl::StrCat(term, term, term, term)));
   EXPECT_THAT(On("large", {.images = {kOther}}), HasSubstr("within the work limit"));
+}
+
+TEST_F(DeciderTest, APreferredNeedScoresAndRejectsNothing) {
+  world_.images.SetSpec(kApp, ModuleSpec({"y"}));
+  PodNeeds needs = NeedsOf({.images = {kApp}}, world_.Publish(), world_.images);
+  needs.needs.at(0).strength = matcher::Strength::kPreferred;
+  const Decision decision = decider_.Decide("default", needs, world_.view);
+  EXPECT_TRUE(decision.all_fit());
+  EXPECT_EQ(decision.Score(SlotOf("xy")), 10);
+  EXPECT_EQ(decision.Score(SlotOf("x")), 0);
+}
+
+TEST_F(DeciderTest, EqualNeedsOfDifferentImagesAreEvaluatedOnce) {
+  world_.images.SetSpec(kApp, ModuleSpec({"x"}));
+  world_.images.SetSpec(kOther, ModuleSpec({"x"}) + "# Another file.\n");
+  EXPECT_THAT(On("none", {.images = {kApp}}), HasSubstr(kApp));
+  EXPECT_THAT(On("none", {.images = {kOther}}), HasSubstr(kOther));
+  EXPECT_EQ(decider_.TakeCacheUse().misses, 1);
+}
+
+TEST_F(DeciderTest, AllOfAPodsImagesShareOneCallsBudget) {
+  std::vector<std::string> modules;
+  std::string values;
+  for (int i = 0; i < 1000; ++i) {
+    modules.push_back(absl::StrCat("m", i));
+    absl::StrAppend(&values, ",v", i);
+  }
+  world_.PutNodeWith("large", modules);
+  // Each takes about a quarter of kStepsPerCall.
+  Pod pod;
+  for (int i = 0; i < 12; ++i) {
+    pod.images.push_back(absl::StrCat("r.test/app:", i));
+    world_.images.SetSpec(
+        pod.images.back(),
+        test::SpecOfTerms(
+            absl::StrCat("{feature: kernel.loadedmodule, matchName: {op: In, value: [m999, own", i,
+                         values, "]}}")));
+  }
+  metrics::Registry registry;
+  SlowLane slow_lane(registry);
+  Decider decider(&slow_lane);
+  EXPECT_FALSE(
+      decider.Decide({.images = {pod.images[0]}}, world_.Publish(), world_.images).provisional());
+  EXPECT_TRUE(decider.Decide(pod, world_.view, world_.images).provisional());
+  EXPECT_TRUE(test::Eventually(
+      [&] { return !decider.Decide(pod, world_.view, world_.images).provisional(); }));
+  EXPECT_TRUE(decider.Decide(pod, world_.view, world_.images).Fits(SlotOf("large")));
+}
+
+TEST_F(DeciderTest, APodPastTheLimitOfImagesIsHeldWithoutALookUp) {
+  std::string containers;
+  for (size_t i = 0; i < Pod::kMaxImages; ++i) absl::StrAppend(&containers, "{image: i", i, "},");
+  const auto pod_with = [&](absl::string_view more) {
+    return Pod::From(test::Yaml(absl::StrCat("spec: {containers: [", containers, more, "]}")),
+                     world_.view);
+  };
+  EXPECT_EQ(Decide(pod_with("{image: i0}")).needs().pending_lookups.size(), Pod::kMaxImages);
+  EXPECT_THAT(On("x", pod_with("{image: more}")), HasSubstr("limit of 256 images"));
+  EXPECT_THAT(Decide(pod_with("{image: more}")).needs().pending_lookups, testing::IsEmpty());
+}
+
+TEST(ConfigFile, ModesThatCanNeverEnforceDrawAWarning) {
+  for (const auto& [keys, warnings] : std::vector<std::pair<std::string, size_t>>{
+           {"mode: Audit, rollout: {poolModes: {a: Enforce}}", 1},
+           {"mode: Audit, rollout: {namespaceModes: {a: Enforce}}", 1},
+           {"rollout: {poolModes: {'*': Audit}, namespaceModes: {a: Enforce}}", 1},
+           {"mode: Audit, rollout: {poolModes: {a: Enforce}, namespaceModes: {kube-system: "
+            "Enforce}}",
+            1},
+           {"mode: Audit, rollout: {poolModes: {a: Enforce}, namespaceModes: {'*': Enforce}}", 0},
+           {"rollout: {poolModes: {'*': Audit, a: Enforce}}", 0},
+           {"mode: Audit", 0}}) {
+    EXPECT_EQ(test::ConfigOf(keys)->warnings.size(), warnings) << keys;
+  }
 }
 
 TEST(ConfigFile, MistakesAreNamedWithTheirPlace) {
@@ -236,6 +311,9 @@ TEST(ConfigFile, MistakesAreNamedWithTheirPlace) {
       {"images: [{match: '*', specFile: absent.yaml}]", "absent.yaml: No such file"},
       {"images: [{match: '*', skip: true, requireSpec: true}]", "cannot be combined"},
       {"registries: [{host: 'https://r.test'}]", "without a scheme or path"},
+      {"registries: [{host: r.test, mirrors: ['https://m.test']}]", "host[:port][/path]"},
+      {"registries: [{host: r.test, mirrors: [m.test/a/../b]}]", "host[:port][/path]"},
+      {"images: [{match: '*', skip: true, lookUp: true}]", "cannot be combined"},
       {"lookups: {refreshInterval: 60}", "such as 90s"},
       {"declaredFeatures: {draining: [Nope]}", "unknown feature \"Nope\""},
   };
@@ -251,7 +329,7 @@ TEST(ConfigFile, TheFirstRuleThatMatchesTheFullNameWins) {
       "images: [{match: 'docker.io/library/a:1'}, {match: 'docker.io/*'}, {match: r.test/b}, "
       "{match: 'r.test/c:*'}]");
   const auto match = [&](const std::string& image) {
-    return config->RuleFor(test::Must(oci::Reference::Parse(image))).match;
+    return config->RuleFor(test::Must(matcher::Reference::Parse(image))).match;
   };
   EXPECT_EQ(match("a:1@sha256:" + std::string(64, 'a')), "docker.io/library/a:1");
   EXPECT_EQ(match("index.docker.io/library/a"), "docker.io/*");

@@ -25,7 +25,8 @@ class VerbsTest : public testing::Test, protected Observer {
     for (const char* name : {"x", "y", "z"}) world_.PutNodeWith(name, {name});
   }
 
-  bool MayPreempt(const policy::Pod& /*pod*/, const matcher::Bitmap& /*candidates*/) override {
+  std::optional<bool> MayPreempt(const policy::Pod& /*pod*/,
+                                 const matcher::Bitmap& /*candidates*/) override {
     return may_preempt_;
   }
 

@@ -1,11 +1,16 @@
 #include "matcher/doc/documents.h"
+#include <string>
+#include <utility>
+#include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
 #include "gmock/gmock.h"
-#include "matcher/doc/json.h"
+#include "matcher/base/text.h"
+#include "matcher/doc/encoding.h"
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/json_scan.h"
-#include "matcher/doc/text.h"
 #include "test/support/fixtures.h"
 #include "test/support/random_json.h"
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
+#include "matcher/spec/pattern.h"
 #include "test/support/fixtures.h"
 
 namespace nodefit::matcher {

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "extender/cmd/command.h"
+
+namespace nodefit::cmd {
+
+// Each is defined in the file of its name.
+std::unique_ptr<Command> NewAudit();
+std::unique_ptr<Command> NewDoctor();
+std::unique_ptr<Command> NewExplain();
+std::unique_ptr<Command> NewExportFeatures();
+std::unique_ptr<Command> NewLint();
+std::unique_ptr<Command> NewRolloutCheckRollback();
+std::unique_ptr<Command> NewRolloutConfirm();
+std::unique_ptr<Command> NewRolloutStatus();
+std::unique_ptr<Command> NewSelectImage();
+std::unique_ptr<Command> NewServe();
+std::unique_ptr<Command> NewValidateNode();
+
+struct CommandEntry {
+  const char* name;  // "rollout status" is the command `status` in the group `rollout`.
+  const char* summary;
+  std::unique_ptr<Command> (*create)();  // Null for a group, which comes before its commands.
+};
+
+// In the order of the help.
+inline constexpr auto kCommands = std::to_array<CommandEntry>({
+    {"audit", "List the running Pods whose node does not fit them", NewAudit},
+    {"doctor", "Check what a cluster supports, or which fields of a manifest it would drop",
+     NewDoctor},
+    {"explain", "Show which nodes fit a Pod, image or spec, and why the others do not", NewExplain},
+    {"export-features", "Print this machine's features under NFD's names", NewExportFeatures},
+    {"lint", "Find mistakes in compatibility specs", NewLint},
+    {"rollout", "Roll declared features out and back", nullptr},
+    {"rollout check-rollback", "List what depends on a declared feature, and what would remain",
+     NewRolloutCheckRollback},
+    {"rollout confirm", "End a pool's isolation, and acknowledge its stale nodes",
+     NewRolloutConfirm},
+    {"rollout status", "Show each pool's reports, and whether the rollout may go on",
+     NewRolloutStatus},
+    {"select-image", "Choose or check the machine image of each pool of a Gardener Shoot",
+     NewSelectImage},
+    {"serve", "Answer kube-scheduler's extender calls", NewServe},
+    {"validate-node", "Check one machine against an image or spec, without a cluster",
+     NewValidateNode},
+});
+
+}  // namespace nodefit::cmd

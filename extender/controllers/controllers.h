@@ -1,0 +1,38 @@
+#pragma once
+
+#include "extender/cluster/source.h"
+#include "extender/controllers/drift.h"
+#include "extender/controllers/isolation_monitor.h"
+#include "extender/controllers/pending_watch.h"
+
+namespace nodefit::controllers {
+
+// All controllers, with the one queue that they share.
+class Controllers {
+ public:
+  // The arguments must outlive this object, and `images` must be stopped before it is destroyed.
+  Controllers(kube::ApiClient& api, cluster::Source& source, images::ImageStore& images,
+              policy::SlowLane& slow_lane, metrics::Registry& registry)
+      : queue_(registry),
+        context_{api, source.views(), images, queue_, registry},
+        isolation_(context_, source),
+        events_(context_),
+        waker_(context_, slow_lane),
+        drift_(context_, events_),
+        pending_(context_, waker_) {}
+  ~Controllers() { queue_.Stop(); }
+
+  Waker& waker() { return waker_; }
+  EventRecorder& events() { return events_; }
+
+ private:
+  WorkQueue queue_;
+  const Context context_;
+  IsolationMonitor isolation_;
+  EventRecorder events_;
+  Waker waker_;
+  DriftMonitor drift_;
+  PendingWatch pending_;
+};
+
+}  // namespace nodefit::controllers

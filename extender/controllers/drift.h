@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "extender/controllers/events.h"
+
+namespace nodefit::controllers {
+
+// Warns, with an Event, each running Pod whose node has changed so that it no longer fits. It
+// lists a node's Pods only when that node changes, and evicts nothing.
+class DriftMonitor {
+ public:
+  DriftMonitor(const Context& context, EventRecorder& events);
+
+ private:
+  // A node that has changed, and whose Pods have not been looked at since.
+  struct ChangedNode {
+    std::vector<matcher::Node> earlier;  // Its states since it was last inspected, oldest first.
+    absl::Time due;
+    int attempts = 0;
+  };
+
+  absl::Duration Step();
+  void NoteChanges(const matcher::Snapshot& before, const matcher::Snapshot& after);
+  // Returns false if it could not tell for some Pod yet.
+  bool Inspect(const std::vector<matcher::Node>& earlier, const matcher::Node& after,
+               const cluster::View& view);
+
+  const Context context_;
+  EventRecorder& events_;
+  metrics::Counter& drifted_;
+  metrics::Counter& given_up_;
+  std::shared_ptr<const matcher::Snapshot> seen_;
+  std::map<std::string, ChangedNode> changed_;
+  absl::Time next_inspection_;
+};
+
+}  // namespace nodefit::controllers

@@ -1,0 +1,110 @@
+#include "extender/controllers/events.h"
+
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "extender/base/log.h"
+#include "extender/base/pacing.h"
+#include "matcher/base/digest.h"
+#include "matcher/base/text.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::controllers {
+namespace {
+
+constexpr metrics::Family kEvents = {"nodefit_events_total",
+                                     "Events for Pods, by what became of them."};
+
+bool MayPassLater(const absl::Status& failure) {
+  return absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure) ||
+         absl::IsResourceExhausted(failure) || absl::IsUnauthenticated(failure) ||
+         absl::IsCancelled(failure);
+}
+
+}  // namespace
+
+EventRecorder::EventRecorder(const Context& context)
+    : context_(context),
+      posted_(context.registry.counter(kEvents, {{"result", "posted"}})),
+      retried_(context.registry.counter(kEvents, {{"result", "retried"}})),
+      failed_(context.registry.counter(kEvents, {{"result", "failed"}})),
+      dropped_(context.registry.counter(kEvents, {{"result", "dropped"}})),
+      intake_lane_(context.queue.AddLane({"event_intake"})),
+      post_lane_(context.queue.AddLane({"events", 2, 50})) {}
+
+EventRecorder::~EventRecorder() {
+  if (const size_t left = unposted_ + drafts_.size(); left != 0) {
+    Log(LogLevel::kWarning, "stopping with Events that were not posted", {{"count", left}});
+  }
+}
+
+void EventRecorder::Warn(const policy::Pod& pod, Warning warning) {
+  if (pod.uid.empty()) return;
+  if (!drafts_.Post({pod.ns, pod.name, pod.uid, std::move(warning)})) return dropped_.Increment();
+  context_.queue.Add(intake_lane_, "", [this] {
+    for (const Draft& draft : drafts_.TakeAll()) Accept(draft);
+    return WorkQueue::kDone;
+  });
+}
+
+void EventRecorder::Accept(const Draft& draft) {
+  using doc::Value;
+  const Warning& warning = draft.warning;
+  const std::string name =
+      "nodefit." +
+      Sha256(absl::StrCat(draft.uid, " ", warning.reason, " ", warning.subject)).substr(0, 24);
+  // Forgetting costs only a call that the API server refuses as a duplicate.
+  if (quiet_until_.size() >= 2 * kMaxUnposted) quiet_until_.clear();
+  absl::Time& quiet_until = quiet_until_[name];
+  if (SteadyNow() < quiet_until) return;
+  if (warning.on_new) warning.on_new();
+  // The Pod is not marked as warned, so the next occasion brings the Event after all.
+  if (unposted_ >= kMaxUnposted) return dropped_.Increment();
+  quiet_until = SteadyNow() + absl::Minutes(10);
+
+  const std::string now = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone());
+  const Value event = Value::Map()
+                          .Set("metadata", Value::Map().SetText("name", name))
+                          .Set("involvedObject", Value::Map()
+                                                     .SetText("apiVersion", "v1")
+                                                     .SetText("kind", "Pod")
+                                                     .SetText("namespace", draft.ns)
+                                                     .SetText("name", draft.pod)
+                                                     .SetText("uid", draft.uid))
+                          .Set("source", Value::Map().SetText("component", "nodefit"))
+                          .SetText("type", "Warning")
+                          .SetText("reason", warning.reason)
+                          .SetText("message", Printable(warning.message, 1000))
+                          .SetText("firstTimestamp", now)
+                          .SetText("lastTimestamp", now)
+                          .Set("count", Value::Integer(1));
+  const kube::Call call{.method = "POST",
+                        .path = kube::CorePath(draft.ns, "events"),
+                        .body = doc::ToJson(event),
+                        .timeout = absl::Seconds(5),
+                        .cancelled = &context_.queue.stopping()};
+  // Each post has a key of its own, or a repeat could replace one that is still waiting.
+  ++unposted_;
+  context_.queue.Add(post_lane_, absl::StrCat(name, absl::ToUnixMicros(quiet_until)),
+                     [this, call, attempt = 0]() mutable { return Post(call, ++attempt); });
+}
+
+absl::Duration EventRecorder::Post(const kube::Call& call, int attempt) {
+  absl::Status status = context_.api.Do(call).status();
+  // Another replica has posted it, or an earlier attempt whose reply was lost.
+  if (absl::IsAborted(status)) status = absl::OkStatus();
+  if (last_failure_.exchange(status.code()) != status.code() && !status.ok()) {
+    Log(LogLevel::kWarning, "cannot post an Event", {{"error", status.message()}});
+  }
+  if (MayPassLater(status) && attempt < kMaxAttempts) {
+    retried_.Increment();
+    return Backoff(attempt, absl::Seconds(1), absl::Minutes(2));
+  }
+  (status.ok() ? posted_ : failed_).Increment();
+  --unposted_;
+  return WorkQueue::kDone;
+}
+
+}  // namespace nodefit::controllers

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
+#include "extender/controllers/context.h"
+#include "extender/policy/pod.h"
+
+namespace nodefit::controllers {
+
+// Posts Warning Events on Pods in the background, at a bounded rate. An Event that cannot be posted
+// is tried again, and one that is given up is counted. Thread-safe.
+class EventRecorder {
+ public:
+  static constexpr size_t kMaxUnposted = 50'000;
+  static constexpr int kMaxAttempts = 12;
+
+  struct Warning {
+    std::string reason;
+    // A Pod is warned once in ten minutes for one reason and subject. These also name the Event,
+    // so that replicas do not repeat each other.
+    std::string subject;
+    std::string message;
+    std::function<void()> on_new;  // Called, on another thread, unless it is such a repeat.
+  };
+
+  explicit EventRecorder(const Context& context);
+  ~EventRecorder();
+
+  // Takes no lock.
+  void Warn(const policy::Pod& pod, Warning warning);
+
+ private:
+  struct Draft {
+    std::string ns;
+    std::string pod;
+    std::string uid;
+    Warning warning;
+  };
+
+  void Accept(const Draft& draft);
+  absl::Duration Post(const kube::Call& call, int attempt);
+
+  const Context context_;
+  metrics::Counter& posted_;
+  metrics::Counter& retried_;
+  metrics::Counter& failed_;
+  metrics::Counter& dropped_;
+  WorkQueue::Lane& intake_lane_;
+  WorkQueue::Lane& post_lane_;
+  Inbox<Draft> drafts_{kMaxUnposted};
+  std::atomic<size_t> unposted_ = 0;
+  std::atomic<absl::StatusCode> last_failure_ = absl::StatusCode::kOk;
+  // By Event name. Only the intake task uses it.
+  absl::flat_hash_map<std::string, absl::Time> quiet_until_;
+};
+
+}  // namespace nodefit::controllers

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/string_view.h"
+#include "absl/time/time.h"
+#include "extender/images/image_source.h"
+
+namespace nodefit::images {
+
+// What the readers of the image cache see of one image. Times are by SteadyNow().
+struct ImageRecord {
+  ImageState state;
+  absl::Time finished = absl::InfinitePast();     // When its last whole look-up ended.
+  absl::Time tag_checked = absl::InfinitePast();  // When its tag was last resolved, or tried.
+  // When a Pod last asked for it, in microseconds. All versions of the record share this, and it
+  // is the one thing that readers write.
+  std::shared_ptr<std::atomic<int64_t>> used = std::make_shared<std::atomic<int64_t>>();
+};
+
+// The records of all images at one moment, by ImageKey::ToString(). It is cut into shards that
+// copies share, so a changed copy costs one shard and not the whole table. Shared as const.
+class StateTable {
+ public:
+  // Null if there is none.
+  const ImageRecord* Find(const std::string& name) const;
+  void Put(const std::string& name, const ImageRecord& record);
+  void Erase(const std::string& name);
+
+  absl::Duration refresh_interval;
+
+ private:
+  using Shard = absl::flat_hash_map<absl::string_view,
+                                    std::shared_ptr<const std::pair<std::string, ImageRecord>>>;
+  static constexpr size_t kShards = 128;
+
+  static size_t ShardOf(const std::string& name) {
+    return std::hash<std::string>()(name) % kShards;
+  }
+  // Replaces the name's shard with a copy that lacks the name.
+  Shard& CopyShardWithout(const std::string& name);
+
+  std::array<std::shared_ptr<const Shard>, kShards> shards_;
+};
+
+}  // namespace nodefit::images

@@ -1,0 +1,201 @@
+#include "extender/policy/pod_needs.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+#include "extender/policy/annotations.h"
+#include "matcher/base/text.h"
+#include "matcher/features/names.h"
+#include "matcher/needs/checks.h"
+
+namespace nodefit::policy {
+namespace {
+
+using matcher::Origin;
+
+std::string Shown(absl::string_view text) { return Printable(text, 400); }
+
+// One call of NeedsOf().
+class NeedCollector {
+ public:
+  NeedCollector(const Pod& pod, const cluster::View& view, images::ImageSource& images, Tags tags)
+      : pod_(pod),
+        view_(view),
+        config_(*view.config),
+        images_(images),
+        requester_{pod.ns, tags == Tags::kAsCached ? absl::InfinitePast() : pod.wants_tags_as_of} {}
+
+  PodNeeds Collect() && {
+    if (pod_.IsExempt(config_)) return {.exempt = true};
+    if (pod_.has_too_many_images) {
+      HoldFor(Reason::kTooManyImages, absl::StrCat("the Pod has more than nodefit's limit of ",
+                                                   Pod::kMaxImages, " images"));
+      return std::move(result_);
+    }
+    AddRequests();
+    for (const std::string& name : pod_.images) AddImage({.name = name});
+    for (const std::string& name : pod_.volume_images) AddImage({.name = name, .is_volume = true});
+    CheckTags();
+    if (!view_.synced && result_.constrained()) {
+      HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's nodes");
+    }
+    return std::move(result_);
+  }
+
+ private:
+  // Of several holds, one that a person must mend wins over one that will pass by itself.
+  void HoldFor(Reason reason, std::string text) {
+    if (!result_.hold || result_.hold->reason < reason) result_.hold = {reason, std::move(text)};
+  }
+
+  void HoldForDraining(const std::string& feature) {
+    HoldFor(Reason::kDraining, absl::StrCat("nodefit places no new Pod that needs the feature ",
+                                            feature, ", which is being rolled back"));
+  }
+
+  void AddRequests() {
+    absl::StatusOr<PodRequests> requests = ReadRequests(pod_, view_);
+    if (!requests.ok()) {
+      HoldFor(Reason::kInvalidAnnotation, std::string(requests.status().message()));
+      requests = PodRequests{.declared_features = pod_.inferred_features};
+    }
+    result_.tags = std::move(requests->tags);
+    result_.declared_features = std::move(requests->declared_features);
+    const std::vector<std::string>& declared = result_.declared_features;
+    for (const std::string& name : config_.declared.draining) {
+      if (std::count(declared.begin(), declared.end(), name) != 0) HoldForDraining(name);
+    }
+    if (!declared.empty()) {
+      result_.needs.push_back({matcher::DeclaredCheck(declared), Origin::kDeclaredFeature});
+    }
+    if (!requests->capabilities.empty()) {
+      result_.needs.push_back(
+          {matcher::CapabilityCheck(std::move(requests->capabilities)), Origin::kAnnotation});
+    }
+  }
+
+  void AddImage(PodImage image) {
+    if (image.is_volume && !config_.check_platform) return;
+    absl::StatusOr<matcher::Reference> reference = matcher::Reference::Parse(image.name);
+    const config::ImageRule& rule =
+        reference.ok() ? config_.RuleFor(*reference) : config_.RuleForText(image.name);
+    image.looked_up = rule.LooksUp();
+    if (rule.spec_file != nullptr && !image.is_volume) {
+      image.spec_file = rule.spec_file;
+      AddSpec(rule.spec_file, Origin::kSpecFile, image.name, /*required=*/false);
+    }
+    if (image.looked_up) {
+      // A specFile is a spec, so it satisfies requireSpec.
+      const bool needs_artifact = rule.require_spec && !rule.spec_file && !image.is_volume;
+      image.holds_on_failure = rule.hold_on_failure || needs_artifact;
+      image.state = reference.ok() ? LookUp(*std::move(reference), image.is_volume)
+                                   : images::ImageState{.failure = reference.status()};
+      AddRegistryNeeds(image, needs_artifact);
+    }
+    result_.images.push_back(std::move(image));
+  }
+
+  images::ImageState LookUp(matcher::Reference reference, bool is_volume) {
+    images::ImageKey key{std::move(reference)};
+    if (!pod_.pull_secrets.empty() && config_.MayReadPullSecrets(pod_.ns)) {
+      key.ns = pod_.ns;
+      key.pull_secrets = pod_.pull_secrets;
+    }
+    images::ImageState state =
+        images_.Get(key, is_volume ? images::Requester{pod_.ns} : requester_);
+    if (state.pending) result_.pending_lookups.push_back(std::move(key));
+    return state;
+  }
+
+  void AddRegistryNeeds(const PodImage& image, bool needs_artifact) {
+    const images::ImageState& state = image.state;
+    if (state.pending) {
+      return HoldFor(Reason::kLookupPending,
+                     "waiting for the registry to answer for " + Shown(image.name));
+    }
+    if (image.holds_on_failure && image.is_unknown()) {
+      return HoldFor(Reason::kLookupFailed,
+                     absl::StrCat("nodefit cannot look up ", Shown(image.name), ": ",
+                                  Shown(state.failure.message())));
+    }
+    if (state.needs == nullptr) return;
+    if (config_.check_platform && !state.needs->platforms.empty()) {
+      result_.needs.push_back({matcher::PlatformCheck(state.needs), Origin::kPlatform, image.name});
+    }
+    if (state.needs->HasSpec() && !image.is_volume) {
+      AddSpec(state.needs, Origin::kArtifact, image.name, needs_artifact);
+    } else if (needs_artifact) {
+      HoldFor(Reason::kSpecRequired, absl::StrCat("nodefit requires a compatibility spec for ",
+                                                  Shown(image.name), ", which has none"));
+    }
+  }
+
+  void AddSpec(const matcher::ImageNeedsPtr& specs, Origin origin, const std::string& image,
+               bool required) {
+    result_.needs.push_back({matcher::SpecCheck(specs, result_.tags, required), origin, image});
+    // A spec that has a way to do without a draining feature holds no Pod.
+    for (const std::string& name : config_.declared.draining) {
+      bool all_need_it = true;
+      specs->ForEachSpec([&](const matcher::Program& spec) {
+        all_need_it &= spec.AlwaysRequires(matcher::kDeclaredFeatures, name, result_.tags);
+      });
+      if (all_need_it) HoldForDraining(name);
+    }
+  }
+
+  void CheckTags() {
+    for (const std::string& tag : result_.tags) {
+      bool may_exist = false;
+      for (const PodImage& image : result_.images) {
+        may_exist |= image.state.pending || image.state.spec_is_unknown();
+        image.ForEachSpec([&](const matcher::Program& spec) { may_exist |= spec.HasTag(tag); });
+      }
+      if (may_exist) continue;
+      return HoldFor(Reason::kInvalidAnnotation,
+                     absl::StrCat("invalid annotation ", kTagsAnnotation,
+                                  ": no image of the Pod has a set with the tag ", Quoted(tag)));
+    }
+  }
+
+  const Pod& pod_;
+  const cluster::View& view_;
+  const config::Config& config_;
+  images::ImageSource& images_;
+  const images::Requester requester_;
+  PodNeeds result_;
+};
+
+}  // namespace
+
+std::string PodImage::DescribeFailure() const {
+  const char* effect = "the last good result stays in force";
+  if (state.needs != nullptr && absl::IsInvalidArgument(state.failure)) {
+    effect = state.spec_is_unknown() ? "that spec is not checked"
+                                     : "the newest valid spec stays in force";
+  }
+  if (state.needs == nullptr) effect = "the image is not checked";
+  if (is_unknown() && holds_on_failure) effect = "the Pod waits";
+  return absl::StrCat("Cannot look up ", Shown(name), ", so ", effect, ": ",
+                      state.failure.message());
+}
+
+bool PodNeeds::constrained() const {
+  return std::any_of(needs.begin(), needs.end(),
+                     [](const matcher::Need& need) { return need.RejectsUnknownNodes(); });
+}
+
+PodNeeds NeedsOf(const Pod& pod, const cluster::View& view, images::ImageSource& images,
+                 Tags tags) {
+  return NeedCollector(pod, view, images, tags).Collect();
+}
+
+Tags TagsForScheduling(const Pod& pod, const config::Config& config) {
+  const bool holds = config.NamespaceMode(pod.ns) == config::Mode::kEnforce &&
+                     config.waking.enabled && config.Serves(pod.scheduler_name);
+  return holds ? Tags::kCheckForNewPod : Tags::kAsCached;
+}
+
+}  // namespace nodefit::policy

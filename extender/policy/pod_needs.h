@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "extender/cluster/view.h"
+#include "extender/images/image_source.h"
+#include "extender/policy/pod.h"
+#include "matcher/needs/need.h"
+
+namespace nodefit::policy {
+
+// The first step of the decision: from a Pod to what it needs. It looks at no node.
+
+using matcher::Reason;
+
+// One of a Pod's images, and what is known of it.
+struct PodImage {
+  // Whether something that counts for this image could not be had, not even an older result.
+  bool is_unknown() const {
+    return state.spec_is_unknown() && (!is_volume || state.needs == nullptr);
+  }
+  // Whether the Pod is placed all the same.
+  bool unchecked() const { return is_unknown() && !holds_on_failure; }
+  bool skipped() const { return !looked_up && spec_file == nullptr; }
+
+  // What went wrong and what follows for the Pod. REQUIRES: state.failure is an error.
+  std::string DescribeFailure() const;
+
+  // Visits the specs that apply on some platform.
+  template <typename Visit>
+  void ForEachSpec(Visit visit) const {
+    if (spec_file != nullptr) visit(*spec_file->spec);
+    if (state.needs != nullptr && !is_volume) state.needs->ForEachSpec(visit);
+  }
+
+  std::string name;        // As the Pod has it.
+  bool is_volume = false;  // It is mounted and not run, so only its platform counts.
+  bool looked_up = false;
+  bool holds_on_failure = false;
+  images::ImageState state;          // What its registry says.
+  matcher::ImageNeedsPtr spec_file;  // What the config says; may be null.
+};
+
+// Why no node fits a Pod, whatever the nodes are like.
+struct Hold {
+  Reason reason;
+  std::string text;
+};
+
+struct PodNeeds {
+  // Whether the Pod has a need that a node of which nothing is known does not meet. A Pod without
+  // one is an ordinary Pod, which nodefit's own troubles must not hold back.
+  bool constrained() const;
+
+  bool exempt = false;  // If so, all else is empty.
+  std::vector<matcher::Need> needs;
+  std::optional<Hold> hold;
+  std::vector<images::ImageKey> pending_lookups;
+  std::vector<PodImage> images;
+  std::vector<std::string> declared_features;
+  std::vector<std::string> tags;
+};
+
+// Whether a Pod that is newer than a tag's cached result waits for the tag to be resolved again.
+// That suits a Pod that is being placed, and that something will come back to.
+enum class Tags : uint8_t { kAsCached, kCheckForNewPod };
+
+// Never waits for the network; it starts the look-ups that it misses.
+PodNeeds NeedsOf(const Pod& pod, const cluster::View& view, images::ImageSource& images,
+                 Tags tags = Tags::kAsCached);
+
+// kCheckForNewPod if holding the Pod back would take effect, and nodefit would wake it afterwards.
+Tags TagsForScheduling(const Pod& pod, const config::Config& config);
+
+}  // namespace nodefit::policy

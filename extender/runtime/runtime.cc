@@ -1,0 +1,84 @@
+#include "extender/runtime/runtime.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "extender/base/log.h"
+#include "extender/config/load.h"
+#include "extender/images/registry_look_up.h"
+#include "extender/rollout/state.h"
+#include "matcher/base/status_macros.h"
+
+namespace nodefit::runtime {
+
+absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, Cluster cluster) {
+  if (!options.kubeconfig.empty() && !options.cluster_paths.empty()) {
+    return absl::InvalidArgumentError("give --kubeconfig or --cluster, not both");
+  }
+  NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(options.config_file));
+  config::LogWarnings(*config);
+  images::DiskCache disk(options.cache_dir);
+  NODEFIT_RETURN_IF_ERROR(disk.Prepare());
+
+  auto opened = std::make_unique<Runtime>();
+  opened->source_ = std::make_unique<cluster::Source>(config, opened->registry_);
+  images::SecretReader read_secret;
+  if (options.cluster_paths.empty()) {
+    using enum kube::ApiClient::Caller;
+    const auto caller = cluster == Cluster::kFollow ? kService : kCommand;
+    NODEFIT_ASSIGN_OR_RETURN(opened->api_, kube::ApiClient::Connect(options.kubeconfig, caller));
+    if (cluster == Cluster::kFollow) {
+      opened->source_->Follow(*opened->api_);
+    } else {
+      NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(*opened->api_));
+    }
+    read_secret = [api = opened->api()](const std::string& ns, const std::string& name) {
+      return api->Do({.path = kube::CorePath(ns, "secrets", name), .timeout = absl::Seconds(3)});
+    };
+  } else {
+    NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_, opened->source_->LoadFiles(options.cluster_paths));
+  }
+  opened->images_ = std::make_unique<images::ImageStore>(
+      config, images::RegistryLookUp(std::move(read_secret)), std::move(disk), opened->registry_);
+  return opened;
+}
+
+absl::StatusOr<std::unique_ptr<Runtime>> Runtime::ReadOnce(const Options& options) {
+  NODEFIT_ASSIGN_OR_RETURN(std::unique_ptr<Runtime> opened, Open(options, Cluster::kReadOnce));
+  if (opened->api() == nullptr) return opened;
+  cluster::Source& source = opened->source();
+  const auto stored = rollout::StateStore(*opened->api(), *source.views().Latest()->config).Read();
+  if (stored.ok()) {
+    source.SetIsolatedPools(rollout::IsolatedPools(stored->state));
+    source.Flush();
+  } else {
+    Log(LogLevel::kWarning, "isolated pools are not taken into account",
+        {{"error", stored.status().message()}});
+  }
+  return opened;
+}
+
+policy::Decision Runtime::DecideAndWait(policy::Decider& decider, const policy::Pod& pod,
+                                        const cluster::View& view) {
+  images::ImageStore::Reader images(*images_);
+  while (true) {
+    policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+    if (needs.pending_lookups.empty()) return decider.Decide(pod.ns, std::move(needs), view);
+    images_->Await(needs.pending_lookups);
+  }
+}
+
+void Runtime::VisitWithLookAhead(const std::vector<policy::Pod>& pods, const cluster::View& view,
+                                 absl::FunctionRef<void(size_t)> visit) {
+  // All at once, results could leave the cache again before their turn came.
+  constexpr size_t kAhead = 16;
+  images::ImageStore::Reader images(*images_);
+  for (size_t i = 0, started = 0; i < pods.size(); ++i) {
+    for (; started < std::min(i + kAhead, pods.size()); ++started) {
+      policy::NeedsOf(pods[started], view, images);
+    }
+    visit(i);
+  }
+}
+
+}  // namespace nodefit::runtime

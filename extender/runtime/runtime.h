@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "extender/cluster/source.h"
+#include "extender/images/image_store.h"
+#include "extender/kube/api_client.h"
+#include "extender/policy/decider.h"
+
+namespace nodefit::runtime {
+
+struct Options {
+  std::string config_file;
+  std::string kubeconfig;
+  std::vector<std::string> cluster_paths;  // If there are any, no API server is used.
+  std::string cache_dir;
+};
+
+// What `serve` and the commands need in order to decide: the config, the cluster and the images.
+class Runtime {
+ public:
+  enum class Cluster { kReadOnce, kFollow };
+
+  // With kFollow it returns before the index has synced.
+  static absl::StatusOr<std::unique_ptr<Runtime>> Open(const Options& options, Cluster cluster);
+
+  // For commands: reads the cluster once, with the pools that `serve` has isolated in it.
+  static absl::StatusOr<std::unique_ptr<Runtime>> ReadOnce(const Options& options);
+
+  metrics::Registry& registry() { return registry_; }
+  // Null for --cluster files.
+  kube::ApiClient* api() { return api_.get(); }
+  cluster::Source& source() { return *source_; }
+  images::ImageStore& images() { return *images_; }
+  // The Pods among the --cluster files.
+  const std::vector<doc::Value>& file_pods() const { return file_pods_; }
+
+  // Decides once the Pod's look-ups have ended. For commands: it blocks.
+  policy::Decision DecideAndWait(policy::Decider& decider, const policy::Pod& pod,
+                                 const cluster::View& view);
+
+  // Calls `visit` with each position in `pods`, while the look-ups of the next few run ahead.
+  void VisitWithLookAhead(const std::vector<policy::Pod>& pods, const cluster::View& view,
+                          absl::FunctionRef<void(size_t)> visit);
+
+ private:
+  metrics::Registry registry_;
+  std::unique_ptr<kube::ApiClient> api_;
+  std::unique_ptr<cluster::Source> source_;
+  std::unique_ptr<images::ImageStore> images_;
+  std::vector<doc::Value> file_pods_;
+};
+
+}  // namespace nodefit::runtime

@@ -1,0 +1,1 @@
+nodefit_library(abseil OpenSSL::Crypto)

@@ -1,0 +1,24 @@
+#include "matcher/base/digest.h"
+
+#include <openssl/evp.h>
+
+#include <array>
+
+#include "absl/strings/escaping.h"
+
+namespace nodefit {
+namespace {
+
+std::string HexDigest(absl::string_view bytes, const EVP_MD* algorithm) {
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest;
+  unsigned size = 0;
+  EVP_Digest(bytes.data(), bytes.size(), digest.data(), &size, algorithm, nullptr);
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), size});
+}
+
+}  // namespace
+
+std::string Sha256(absl::string_view bytes) { return HexDigest(bytes, EVP_sha256()); }
+std::string Sha512(absl::string_view bytes) { return HexDigest(bytes, EVP_sha512()); }
+
+}  // namespace nodefit

@@ -1,0 +1,217 @@
+
+#include "matcher/needs/checks.h"
+
+#include <algorithm>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "matcher/base/text.h"
+#include "matcher/eval/explain.h"
+#include "matcher/features/names.h"
+#include "matcher/needs/reason.h"
+
+namespace nodefit::matcher {
+namespace {
+
+Outcome Unfit(Reason reason, std::string text) {
+  return {.reason = reason, .text = std::move(text)};
+}
+
+// Fits if the node's declared features may be relied on.
+Outcome JudgeTrust(const Feature& trust) {
+  if (trust.flags().IndexOf("isolated")) {
+    return Unfit(Reason::kIsolated,
+                 "are in a pool that nodefit has isolated for stale reports of declared features, "
+                 "or whose rollout state it cannot read");
+  }
+  if (trust.flags().IndexOf("stale")) {
+    return Unfit(Reason::kStale, "have no recent heartbeat to vouch for their declared features");
+  }
+  return {.fits = true};
+}
+
+class SpecRequirement : public Check {
+ public:
+  SpecRequirement(ImageNeedsPtr needs, const std::vector<std::string>& tags, bool required)
+      : needs_(std::move(needs)), required_(required) {
+    std::copy_if(tags.begin(), tags.end(), std::back_inserter(tags_),
+                 [&](const std::string& tag) { return needs_->HasTag(tag); });
+  }
+
+  std::string Key() const override {
+    std::string key = "spec " + (needs_->spec != nullptr ? needs_->spec->Digest(tags_) : "");
+    if (!by_platform()) return key;
+    absl::StrAppend(&key, required_ ? " required" : "");
+    for (const auto& [platform, spec] : needs_->platform_specs) {
+      absl::StrAppend(&key, " ", Quoted(platform.ToString()), "=", spec->Digest(tags_));
+    }
+    // A platform whose spec has none of the tags does not fit.
+    for (const std::string& tag : tags_) {
+      absl::StrAppend(&key, " ", tag.size(), ":", tag, "=");
+      needs_->ForEachSpec([&](const Program& spec) { key += spec.HasTag(tag) ? '1' : '0'; });
+    }
+    return absl::StrCat(key, " of ", needs_->DescribePlatforms());
+  }
+
+  // The platform, the trust flags, then each spec's features side by side.
+  std::vector<std::string> Features() const override {
+    std::vector<std::string> names = {std::string(kPlatformFeature), std::string(kTrustFeature)};
+    needs_->ForEachSpec([&](const Program& spec) {
+      names.insert(names.end(), spec.features().begin(), spec.features().end());
+    });
+    return names;
+  }
+
+  Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const override {
+    const Platform platform = PlatformOf(*inputs[0]);
+    const Program* chosen = needs_->SpecFor(platform);
+    if (by_platform() && !platform.known()) {
+      return Unfit(Reason::kUnpublished, "have not reported their OS and architecture");
+    }
+    const auto has_tag = [chosen](const std::string& tag) {
+      return chosen != nullptr && chosen->HasTag(tag);
+    };
+    if (!tags_.empty() && std::none_of(tags_.begin(), tags_.end(), has_tag)) {
+      return Unfit(Reason::kSpec, absl::StrCat("lack a platform whose spec has the tag ",
+                                               Printable(absl::StrJoin(tags_, " or "))));
+    }
+    if (chosen == nullptr) {
+      if (!required_) return {.fits = true};
+      return Unfit(Reason::kSpecRequired, "lack a compatibility spec for their platform");
+    }
+    size_t first = 2;
+    std::vector<const Feature*> own;
+    needs_->ForEachSpec([&](const Program& spec) {
+      const Inputs part = inputs.subspan(first, spec.features().size());
+      if (&spec == chosen) own.assign(part.begin(), part.end());
+      first += part.size();
+    });
+    const Outcome trust = JudgeTrust(*inputs[1]);
+    for (size_t i = 0; i < own.size() && !trust.fits; ++i) {
+      if (chosen->features()[i] == kDeclaredFeatures) own[i] = Feature::Unknown();
+    }
+    return Judge(*chosen, chosen->Evaluate(own, meter, {.tags = tags_, .memo = &memo}), trust);
+  }
+
+ private:
+  bool by_platform() const { return !needs_->platform_specs.empty(); }
+
+  Outcome Judge(const Program& spec, const Verdict& verdict, const Outcome& trust) const {
+    if (verdict.fits == Truth::kYes) {
+      const auto highest = static_cast<double>(spec.HighestWeight(tags_));
+      return {.fits = true,
+              .preference = highest > 0 ? static_cast<double>(verdict.weight) / highest : -1};
+    }
+    if (verdict.fits == Truth::kNo) {
+      return Unfit(Reason::kSpec, "lack " + DescribeUnmet(verdict.unmet));
+    }
+    if (verdict.unmet.empty()) {
+      return Unfit(Reason::kTooCostly, "could not be checked within the work limit against a spec");
+    }
+    const Term* term = verdict.unmet[0].term;
+    if (term != nullptr && term->feature == kDeclaredFeatures) return trust;
+    return Unfit(Reason::kUnpublished, "have not published their NFD features");
+  }
+
+  ImageNeedsPtr needs_;
+  std::vector<std::string> tags_;
+  bool required_;
+};
+
+class PlatformRequirement : public Check {
+ public:
+  explicit PlatformRequirement(ImageNeedsPtr needs) : needs_(std::move(needs)) {}
+
+  std::string Key() const override { return "platform " + needs_->DescribePlatforms(); }
+  std::vector<std::string> Features() const override { return {std::string(kPlatformFeature)}; }
+  Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
+    if (needs_->RunsOn(PlatformOf(*inputs[0]))) return {.fits = true};
+    return Unfit(Reason::kPlatform, "lack platform " + needs_->DescribePlatforms());
+  }
+
+ private:
+  ImageNeedsPtr needs_;
+};
+
+class DeclaredRequirement : public Check {
+ public:
+  explicit DeclaredRequirement(std::vector<std::string> names) : names_(std::move(names)) {}
+
+  std::string Key() const override { return "declared " + absl::StrJoin(names_, ","); }
+  std::vector<std::string> Features() const override {
+    return {std::string(kDeclaredFeatures), std::string(kTrustFeature)};
+  }
+  Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
+    std::vector<absl::string_view> missing;
+    for (const std::string& name : names_) {
+      if (!inputs[0]->flags().IndexOf(name)) missing.emplace_back(name);
+    }
+    if (missing.empty()) return JudgeTrust(*inputs[1]);
+    return Unfit(Reason::kDeclaredFeature,
+                 absl::StrCat("lack declared feature ", absl::StrJoin(missing, " and ")));
+  }
+
+ private:
+  std::vector<std::string> names_;
+};
+
+class CapabilityRequirement : public Check {
+ public:
+  explicit CapabilityRequirement(std::vector<CapabilityRequest> requests)
+      : requests_(std::move(requests)) {}
+
+  std::string Key() const override {
+    std::set<std::string> parts;
+    for (CapabilityRequest request : requests_) {
+      std::sort(request.values.begin(), request.values.end());
+      parts.insert(Describe(request));
+    }
+    return "capability " + absl::StrJoin(parts, " ");
+  }
+  std::vector<std::string> Features() const override { return {std::string(kCapabilities)}; }
+  Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
+    for (const CapabilityRequest& request : requests_) {
+      const auto held = [&](const std::string& value) {
+        return inputs[0] != nullptr && inputs[0]->flags().IndexOf(request.name + "=" + value);
+      };
+      if (std::any_of(request.values.begin(), request.values.end(), held)) continue;
+      return Unfit(Reason::kCapability, "lack capability " + Printable(Describe(request)));
+    }
+    return {.fits = true};
+  }
+
+ private:
+  static std::string Describe(const CapabilityRequest& request) {
+    return absl::StrCat(request.name, "=", absl::StrJoin(request.values, "|"));
+  }
+
+  std::vector<CapabilityRequest> requests_;
+};
+
+}  // namespace
+
+Platform PlatformOf(const Feature& feature) {
+  return {std::string(feature.attributes().Get("os")),
+          std::string(feature.attributes().Get("architecture"))};
+}
+
+CheckPtr SpecCheck(ImageNeedsPtr needs, const std::vector<std::string>& tags, bool required) {
+  return std::make_shared<SpecRequirement>(std::move(needs), tags, required);
+}
+
+CheckPtr PlatformCheck(ImageNeedsPtr needs) {
+  return std::make_shared<PlatformRequirement>(std::move(needs));
+}
+
+CheckPtr DeclaredCheck(std::vector<std::string> names) {
+  return std::make_shared<DeclaredRequirement>(std::move(names));
+}
+
+CheckPtr CapabilityCheck(std::vector<CapabilityRequest> requests) {
+  return std::make_shared<CapabilityRequirement>(std::move(requests));
+}
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "matcher/eval/program.h"
+#include "matcher/needs/platform.h"
+
+namespace nodefit::matcher {
+
+using ProgramPtr = std::shared_ptr<const Program>;
+
+// What an image asks of a node, and the one place that chooses which part of that applies to which
+// platform. A node whose platform is not known() is accepted, and gets the whole image's spec.
+// Shared as const.
+struct ImageNeeds {
+  // For an image of which only a spec is known.
+  static std::shared_ptr<const ImageNeeds> OfSpec(Spec spec);
+
+  // Sets `platforms` from those that the image is built for. Nothing is checked if one of them is
+  // unknown or is WebAssembly, or if no Node could report any of them.
+  void SetPlatforms(const std::vector<Platform>& built_for);
+
+  bool HasSpec() const { return spec != nullptr || !platform_specs.empty(); }
+  bool HasTag(absl::string_view tag) const;
+
+  // Visits the whole image's spec, then each platform's.
+  template <typename Visit>
+  void ForEachSpec(Visit visit) const {
+    if (spec != nullptr) visit(*spec);
+    for (const auto& [platform, own] : platform_specs) visit(*own);
+  }
+
+  // Whether the image has a build that such a node would pull.
+  bool RunsOn(const Platform& node) const;
+  // Such as "linux/amd64 or linux/arm64".
+  std::string DescribePlatforms() const;
+  // The spec of the build that such a node would pull if it has one, else the whole image's, else
+  // null.
+  const Program* SpecFor(const Platform& node) const;
+  // An error if the spec that is meant for such a node could not be read.
+  absl::Status CheckReadableFor(const Platform& node) const;
+
+  std::vector<Platform> platforms;  // Sorted. Empty if the platform is not checked.
+  ProgramPtr spec;
+  std::map<Platform, ProgramPtr> platform_specs;
+  // The platforms all of whose artifacts are broken, each with the cause. Platform() stands for the
+  // whole image.
+  std::map<Platform, absl::Status> unreadable;
+};
+
+using ImageNeedsPtr = std::shared_ptr<const ImageNeeds>;
+
+}  // namespace nodefit::matcher

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace nodefit::matcher {
+
+// Why a node does not fit.
+enum class Reason : uint8_t {
+  // The node is known to lack something.
+  kSpec,
+  kPlatform,
+  kDeclaredFeature,
+  kCapability,
+  // Something about the node is not known.
+  kStale,
+  kIsolated,
+  kUnpublished,
+  kUnknownNode,
+  kEvaluating,
+  kTooCostly,
+  // The Pod is held, whatever the node.
+  kUnsynced,
+  kLookupPending,
+  kLookupFailed,
+  kSpecRequired,
+  kInvalidAnnotation,
+  kDraining,
+  kTooManyImages,
+};
+
+// For metric labels and JSON output, in the order of the enum.
+inline constexpr auto kReasonNames = std::to_array(
+    {"spec", "platform", "declared_feature", "capability", "stale", "isolated", "unpublished",
+     "unknown_node", "evaluating", "too_costly", "unsynced", "lookup_pending", "lookup_failed",
+     "spec_required", "invalid_annotation", "draining", "too_many_images"});
+
+inline const char* NameOf(Reason reason) { return kReasonNames[static_cast<size_t>(reason)]; }
+
+inline bool IsKnownMismatch(Reason reason) { return reason <= Reason::kCapability; }
+// Whether the Pod is held until somebody changes it, its image or the config.
+inline bool NeedsAPerson(Reason reason) { return reason >= Reason::kSpecRequired; }
+
+}  // namespace nodefit::matcher
