@@ -100,6 +100,7 @@ def test_one_images_failure_leaves_the_others_in_force(scripted, serve_fleet, ca
     if cause == "timeout":
         scripted.hold("-bad/")
     elif cause == "invalid":
+        scripted.referrers.clear()
         for name in list(scripted.tags):
             scripted.attach(name, "version: v9", "2026-01-01T00:00:00Z")
     else:

@@ -274,8 +274,9 @@ def test_a_redirect_is_followed_without_the_credential(fleet, private, docker):
 
     # The blob store cannot ask for the password either.
     store.scheme = "Bearer"
+    store.users = {"alice": PASSWORD}
     assert "s3cret" not in fleet.failure(image, env)
-    assert store.count("/token") == 0
+    assert store.count("/token") and {authorization for _, _, authorization in store.calls} == {""}
     private.fail("/loop/", 302, {"Location": "again"})
     assert "redirects more than 5 times" in fleet.failure(f"{private.host}/loop:1")
 

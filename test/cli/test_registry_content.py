@@ -47,6 +47,7 @@ def test_a_registry_without_the_api_is_asked_by_tag(fleet, scripted, status, con
 @pytest.mark.parametrize("part", ["/referrers/", "/manifests/sha256-"])
 @pytest.mark.parametrize("status", [401, 403, 408, 429, 500, 503])
 def test_an_error_never_means_no_artifact(fleet, scripted, part, status):
+    scripted.has_referrers_api = status != 403  # After the API's answer, 403 for the tag is none.
     scripted.fail(part, status, {"Retry-After": "60"})
     assert f"answered {status}" in fleet.failure(scripted.push("app:1"))
 

@@ -4,6 +4,8 @@ import base64
 import contextlib
 import hashlib
 import json
+import os
+import re
 
 import pytest
 
@@ -91,7 +93,7 @@ def test_a_sif_image(shelf, validate):
     assert validate(scheme="oras://").stdout.endswith("\nCompatible.\n")
     validate("--tags", "avx512", expect=1)
     shelf.attach(sif, "version: v2")
-    assert f"{shelf.image}:1:10: version" in validate(expect=2).stderr
+    assert re.search(rf"{shelf.image}: artifact \S+:1:10: version", validate(expect=2).stderr)
 
 
 def test_the_platform_picks_the_spec(shelf, validate):
@@ -123,6 +125,20 @@ def test_credentials_from_standard_input(shelf, validate, flags, authorization):
     validate(expect=2)
     assert "mistyped" not in validate(*flags, stdin="mistyped", expect=2).stderr
     assert "standard input" in validate(*flags, stdin="", expect=2).stderr
+
+
+@pytest.mark.parametrize("form", ["linux", "linux:5.4", "linux/{}:5.4", "linux/{}/v8:5.4"])
+def test_the_platform_is_read_as_nfd_reads_it(shelf, validate, form):
+    machine = os.uname().machine
+    entry = {**shelf.sif(), "platform": {"os": "linux", "architecture": machine}}
+    shelf.attach(shelf.tag(shelf.manifest(INDEX, manifests=[entry])), AVX)
+    assert validate("--platform", form.format(machine)).stdout.endswith("\nCompatible.\n")
+
+
+def test_a_platform_that_the_scheduler_does_not_check_is_not_checked_here(shelf, validate):
+    entry = {**shelf.sif(), "platform": {"os": "wasip1", "architecture": "wasm"}}
+    shelf.attach(shelf.tag(shelf.manifest(INDEX, manifests=[entry])), AVX)
+    validate("--platform", "linux/amd64")
 
 
 def test_an_amd64_machine_takes_a_386_image_and_its_spec(shelf, validate):

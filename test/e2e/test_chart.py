@@ -8,6 +8,7 @@ import contextlib
 import json
 
 import pytest
+import yaml
 
 from harness.api import Api, ApiError
 from harness.chart import Release, kubectl, render
@@ -117,9 +118,12 @@ def test_a_replica_does_all_its_work_under_the_charts_account(release, new_repli
     mpi = registry.push("mpi:1", module_spec("ib_core"))
     api.create(opted_in("woken", mpi))
     api.pending_message("woken", "lack kernel.loadedmodule ib_core")
-    # Any change of the config wakes the Pod, whereas the scheduler may notice other changes itself.
-    with (replica.folder / "config/config.yaml").open("a") as config:
-        config.write("# changed\n")
+    # A config that changes its reason wakes the Pod. The scheduler may notice other changes itself.
+    file = replica.folder / "config/config.yaml"
+    (file.parent / "other.yaml").write_text(module_spec("other"))
+    config = yaml.safe_load(file.read_text())
+    config["images"].insert(0, {"match": mpi, "specFile": "other.yaml"})
+    file.write_text(json.dumps(config))
     wait_for("a wake", lambda: "nodefit.io/retry" in json.dumps(api.pod("woken")["metadata"]))
 
     # The release's own namespace is exempt.

@@ -54,6 +54,8 @@ class ScriptedRegistry(LoopbackServer):
         self.realm = f"{self.url}/token"
         self.token_reply: Callable[[str], Object] = lambda token: {"token": token}
         self.tokens: dict[str, str] = {}  # The scope of each valid token.
+        # If it gives a scope for a repository, challenges name it and a token must have it.
+        self.scope_of: Callable[[str], str] = lambda repository: ""
         self.scripts: list[Script] = []
         # The method, path and Authorization header of each call.
         self.calls: list[tuple[str, str, str]] = []
@@ -133,6 +135,10 @@ class ScriptedRegistry(LoopbackServer):
         self.scripts.append(script)
         return release
 
+    def delay(self, seconds: float, part: str = "") -> None:
+        """Calls whose path holds `part` take that long."""
+        self.scripts.append(lambda call: part in call.path and self.closing.wait(seconds))
+
     def count(self, part: str, method: str = "GET") -> int:
         return sum(verb == method and part in path for verb, path, _ in list(self.calls))
 
@@ -146,6 +152,8 @@ class ScriptedRegistry(LoopbackServer):
         repository, kind, name = url.path.removeprefix("/v2/").rsplit("/", 2)
         if not self._admits(call, repository):
             challenge = f'{self.scheme} realm="{self.realm}",service="scripted, test"'
+            if scope := self.scope_of(repository):
+                challenge += f',scope="{scope}"'
             return call.reply(401, headers={"WWW-Authenticate": challenge})
         if kind == "referrers":
             return self._list_referrers(call, name, int(parse_qs(url.query).get("at", ["0"])[0]))
@@ -175,7 +183,8 @@ class ScriptedRegistry(LoopbackServer):
         if self.scheme != "Bearer":
             return not self.scheme or self._knows_user(call)
         token = call.headers.get("Authorization", "").removeprefix("Bearer ")
-        return self.tokens.get(token) == f"repository:{repository}:pull"
+        scope = self.scope_of(repository) or f"repository:{repository}:pull"
+        return self.tokens.get(token) == scope
 
     def _issue_token(self, call: Call, form: dict[str, list[str]]) -> None:
         """Any user's password also serves as a refresh token."""
