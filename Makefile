@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 export NODEFIT_BUILD := $(abspath $(BUILD))
 
 .PHONY: nodefit configure configure-tests everything demo test test-fresh test-matrix bench fuzz lint
-.PHONY: sanitize install deb clean
+.PHONY: chaos sanitize install deb clean
 # Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
 .NOTPARALLEL:
 
@@ -38,6 +38,10 @@ test-fresh:
 
 test-matrix: everything
 	$(PYTHON) test/matrix.py
+
+chaos: nodefit
+	@third_party/install-packages.sh test
+	cd test && $(PYTHON) -m pytest -rP chaos
 
 bench: everything
 	PYTHONPATH=test $(PYTHON) bench/run.py
