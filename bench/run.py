@@ -1,4 +1,4 @@
-"""Usage: run.py [micro | service | throughput]...
+"""Usage: run.py [micro | service | stress | throughput]...
 
 Runs the benchmarks. A run of all of them rewrites the figures in docs/performance.md.
 """
@@ -11,12 +11,14 @@ from pathlib import Path
 import micro
 import report
 import service
+import stress
 import throughput
 from results import Results
 
 PARTS: dict[str, Callable[[Path, Results], None]] = {
     "service": service.measure,
     "micro": lambda folder, results: micro.measure(results),
+    "stress": stress.measure,
     "throughput": throughput.measure,
 }
 

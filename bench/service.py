@@ -6,7 +6,7 @@ import re
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -21,10 +21,22 @@ SPEC = ROOT / "bench/spec.yaml"
 NEW_SPECS = 41
 
 
+def memory_mb(server: Serve, field: str) -> float:
+    status = Path(f"/proc/{server.child.pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+
+
 class Rig:
     """One nodefit with a generated fleet."""
 
-    def __init__(self, folder: Path, stack: contextlib.ExitStack, nodes: int, *flags: str) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        stack: contextlib.ExitStack,
+        nodes: int,
+        *flags: str,
+        serve_flags: Sequence[str] = (),
+    ) -> None:
         self.folder = folder
         self.fleet = [str(BUILD / "nodefit-fleet"), "--nodes", str(nodes), *flags]
         (folder / "fleet.log").unlink(missing_ok=True)
@@ -32,21 +44,20 @@ class Rig:
         stack.callback(api.kill)
         self.api = api.wait_until("the fleet's address", lambda: api.log().strip())
         kubeconfig = write_kubeconfig(folder / "kubeconfig", {"server": f"http://{self.api}"}, {})
-        # Each rule compiles its file anew, so to nodefit these are different specs.
-        images = [f"bench.test/new-{i}:*" for i in range(NEW_SPECS)] + ["bench.test/dpdk:*"]
-        rules = [{"match": image, "specFile": str(SPEC)} for image in reversed(images)]
-        self.server = Serve(folder, "--kubeconfig", kubeconfig, images=rules)
+        rules = [{"match": "bench.test/dpdk:*", "specFile": str(SPEC)}]
+        for i in range(NEW_SPECS):
+            # Equal specs share their verdicts, so each of these has a weight of its own.
+            file = folder / f"new-{i}.yaml"
+            file.write_text(SPEC.read_text().replace("weight: 100", f"weight: {101 + i}"))
+            rules.append({"match": f"bench.test/new-{i}:*", "specFile": str(file)})
+        self.server = Serve(folder, "--kubeconfig", kubeconfig, *serve_flags, images=rules)
         stack.callback(self.server.kill)
         self.server.wait_ready(300)
         self.load_cpu_seconds = self.server.metric("nodefit_process_cpu_seconds_total")
-        self.peak_mb = self.memory_mb("VmHWM")
+        self.peak_mb = memory_mb(self.server, "VmHWM")
         self.names = run(*self.fleet, "names").split()
         passing, _ = self.server.filter(json.loads(POD.read_text()), self.names)
         assert passing == self.names[::2], "half of the nodes must fit"
-
-    def memory_mb(self, field: str) -> float:
-        status = Path(f"/proc/{self.server.child.pid}/status").read_text()
-        return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
 
     def command(self, path: str) -> None:
         with contextlib.closing(HTTPConnection(self.api, timeout=600)) as connection:
@@ -70,14 +81,14 @@ class Rig:
     @contextlib.contextmanager
     def changing(self, seconds: int) -> Iterator[None]:
         """While 100 NodeFeatures change a second."""
-        updates = "nodefit_verdict_cache_requests_total"
-        before = self.server.metric(updates, result="update")
+        changed = "nodefit_index_last_change_timestamp_seconds"
+        start = time.time()
         changes = threading.Thread(target=self.command, args=[f"/change?count={100 * seconds}"])
         changes.start()
         yield
         assert changes.is_alive(), "the changes must outlast the measurement"
+        assert self.server.metric(changed) >= max(start, time.time() - 2), "no change arrived"
         changes.join()
-        assert self.server.metric(updates, result="update") > before + 50, "no change arrived"
 
 
 def p50(latencies: Latencies, name: str = "nodefit") -> float:
@@ -119,7 +130,7 @@ def measure_verbs(rig: Rig, results: Results) -> None:
 def measure_turnover(rig: Rig, results: Results) -> None:
     def settled() -> float:
         time.sleep(12)  # Freed memory is given back every ten seconds.
-        return rig.memory_mb("VmRSS")
+        return memory_mb(rig.server, "VmRSS")
 
     start = settled()
     for _ in range(10):
@@ -137,7 +148,7 @@ def measure(folder: Path, results: Results) -> None:
         rig = Rig(folder, stack, 5000)
         load_seconds.append(rig.load_cpu_seconds)
         measure_verbs(rig, results)
-        peak = rig.memory_mb("VmHWM")
+        peak = memory_mb(rig.server, "VmHWM")
         results.targets.append(
             Target("Peak resident memory", "first list and all calls above", peak, 100, unit=" MB")
         )
