@@ -58,6 +58,9 @@ void WakePlan::Rejected(Outlook outlook, size_t windows, absl::Time now) {
   // The scheduler often retries once straight away, which says nothing new.
   const bool solicited = unanswered_ > 0 || now - last_rejected_ < absl::Seconds(2);
   if (matcher::HasMore(outlook.passing, outlook_.passing)) NoteGain();
+  const bool held = outlook.hold == matcher::Reason::kLookupPending;
+  just_held_until_ = held ? now + absl::Seconds(4) : absl::InfinitePast();  // Preempt waits 3 s.
+  look_up_ended_ = false;
   outlook_ = std::move(outlook);
   last_rejected_ = now;
   left_waiting_ = false;
@@ -94,7 +97,7 @@ void WakePlan::ContinueSweeps(size_t windows, bool solicited, absl::Time now) {
 
 void WakePlan::LookUpEnded(absl::Time now) {
   ScheduleForChange(WakeCause::kLookup, now);
-  cause_ = WakeCause::kLookup;  // Even if another wake was due first, so that this one goes ahead.
+  look_up_ended_ = true;
   NoteGain();
 }
 
@@ -115,7 +118,15 @@ void WakePlan::Review(Outlook outlook, absl::Time now, bool new_config) {
   outlook_ = std::move(outlook);
 }
 
-bool WakePlan::MayPreempt(const matcher::Bitmap& candidates) {
+WakeRank WakePlan::rank() const {
+  if (look_up_ended_) return WakeRank::kAfterLookUp;
+  return cause_ == WakeCause::kSample ? WakeRank::kSweep : WakeRank::kUsual;
+}
+
+bool WakePlan::MayPreempt(const matcher::Bitmap& candidates, absl::Time now) {
+  // The free nodes that filter turned away may fit, and the Pod is about to be woken for them. A
+  // later attempt that does not reach filter could not be woken, so this holds only once.
+  if (now < std::exchange(just_held_until_, absl::InfinitePast())) return false;
   if (!sweeping_) return true;
   seen_full_.resize(std::max(seen_full_.size(), candidates.size()));
   for (size_t i = 0; i < candidates.size(); ++i) seen_full_[i] |= candidates[i];
@@ -137,6 +148,8 @@ void WakePlan::Evicting(absl::Time now) {
 
 void WakePlan::Waking(absl::Time now) {
   constexpr int kMaxUnanswered = 3;
+  look_up_ended_ = false;
+  just_held_until_ = absl::InfinitePast();
   if (cause_ == WakeCause::kSample && round_over_) {
     tries_ = 0;
     round_over_ = false;

@@ -28,6 +28,13 @@ enum class WakeCause : uint8_t {
 inline constexpr auto kWakeCauseNames =
     std::to_array({"lookup", "node", "sample", "startup", "config", "unanswered", "eviction"});
 
+// Which wakes go first when several are due.
+enum class WakeRank : uint8_t {
+  kAfterLookUp,  // It may be an ordinary Pod, which only nodefit held back.
+  kUsual,
+  kSweep,  // These repeat, so they must not crowd others out.
+};
+
 // When to wake one rejected Pod. It reads no clock and makes no call. Thread-compatible.
 //
 // In a large cluster the scheduler offers only a sample of the nodes, a *window* that moves on with
@@ -63,13 +70,14 @@ class WakePlan {
   void Review(Outlook outlook, absl::Time now, bool new_config = false);
 
   // The Pod could get `candidates` by evicting. Returns false while a free node may yet be found.
-  bool MayPreempt(const matcher::Bitmap& candidates);
+  bool MayPreempt(const matcher::Bitmap& candidates, absl::Time now);
 
   // The scheduler was told that the Pod may evict.
   void Evicting(absl::Time now);
 
   absl::Time due() const { return due_; }
   WakeCause cause() const { return cause_; }
+  WakeRank rank() const;
   // The wake that was due is being sent.
   void Waking(absl::Time now);
   // The wake for `cause` could not be sent.
@@ -91,6 +99,9 @@ class WakePlan {
   int unanswered_ = 0;  // Wakes sent since the last rejection.
   int failures_ = 0;    // Wakes that could not be sent since then.
   int evictions_ = 0;
+  bool look_up_ended_ = false;  // Since the last rejection or wake.
+  // Until when a preempt call belongs to an attempt in which filter held the Pod for a look-up.
+  absl::Time just_held_until_ = absl::InfinitePast();
 
   int changes_ = 0;  // Of its outlook, each within five minutes of the one before.
   absl::Time last_change_ = absl::InfinitePast();

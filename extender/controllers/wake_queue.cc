@@ -4,11 +4,8 @@
 
 namespace nodefit::controllers {
 
-void WakeQueue::Set(const std::string& uid, const std::string& ns, absl::Time due,
-                    WakeCause cause) {
-  Wake wake{ns, due, 1};
-  if (cause == WakeCause::kLookup) wake.rank = 0;
-  if (cause == WakeCause::kSample) wake.rank = 2;
+void WakeQueue::Set(const std::string& uid, const std::string& ns, absl::Time due, WakeRank rank) {
+  Wake wake{ns, due, static_cast<size_t>(rank)};
   if (const auto old = wakes_.find(uid); old != wakes_.end()) {
     if (old->second == wake) return;
     timers_.erase({old->second.due, uid});

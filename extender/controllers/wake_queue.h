@@ -15,12 +15,11 @@ namespace nodefit::controllers {
 
 // The order in which Pods are woken once their time has come. Thread-compatible.
 //
-// A Pod whose look-up has ended goes first, since it may be an ordinary Pod that only nodefit held
-// back. Sweeps go last, since they repeat. Within each of the three ranks, namespaces take turns.
+// They go by rank, and within a rank namespaces take turns.
 class WakeQueue {
  public:
   // Replaces what was set for the Pod. InfiniteFuture removes it.
-  void Set(const std::string& uid, const std::string& ns, absl::Time due, WakeCause cause);
+  void Set(const std::string& uid, const std::string& ns, absl::Time due, WakeRank rank);
   void Remove(const std::string& uid) { Set(uid, "", absl::InfiniteFuture(), {}); }
 
   // Removes and returns the next Pod that is due; with `look_ups_only`, only one of the first rank.

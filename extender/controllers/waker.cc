@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kMaxSending = 4;
 constexpr size_t kPodsPerReview = 64;
-constexpr absl::Duration kLookInterval = absl::Milliseconds(20);
+constexpr absl::Duration kPollInterval = absl::Milliseconds(20);
 // Each pass visits the specs of all waiting Pods, so a cache that is too small for them never hits.
 constexpr size_t kReviewCacheBytes = size_t{64} << 20;
 
@@ -109,7 +109,7 @@ void Waker::AskMayPreempt(const std::string& uid, const matcher::Bitmap& candida
                           std::function<void(bool)> answer) {
   Tell([this, uid, candidates, answer = std::move(answer)] {
     Waiting* entry = Find(uid);
-    const bool may = entry == nullptr || entry->plan.MayPreempt(candidates);
+    const bool may = entry == nullptr || entry->plan.MayPreempt(candidates, SteadyNow());
     if (entry != nullptr && may) {
       entry->plan.Evicting(SteadyNow());
       Reschedule(*entry);
@@ -141,7 +141,7 @@ void Waker::Drop(const std::string& uid) {
 }
 
 void Waker::Reschedule(const Waiting& entry) {
-  wake_queue_.Set(entry.pod->uid, entry.pod->ns, entry.plan.due(), entry.plan.cause());
+  wake_queue_.Set(entry.pod->uid, entry.pod->ns, entry.plan.due(), entry.plan.rank());
 }
 
 void Waker::AwaitLookUps(Waiting& entry, const std::vector<images::ImageKey>& keys) {
@@ -164,7 +164,7 @@ absl::Duration Waker::Plan() {
   StartReview(now);
   const absl::Time next_wake = SendDueWakes(now);
   waiting_count_.Set(static_cast<double>(waiting_.size()));
-  return std::min(next_wake - now, waiting_.empty() ? absl::Seconds(1) : kLookInterval);
+  return std::min(next_wake - now, waiting_.empty() ? absl::Seconds(1) : kPollInterval);
 }
 
 void Waker::NoteCircumstances(absl::Time now) {

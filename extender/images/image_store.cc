@@ -90,6 +90,7 @@ struct ImageStore::Entry {
   std::set<LookUpPool::Owner> queued_for;
   uint64_t round = 0;
   bool running = false;
+  bool tag_moved = false;  // Whether the running look-up has found that.
 
   absl::Time tag_check_ends = absl::InfiniteFuture();
   bool wait_claimed = false;
@@ -181,8 +182,10 @@ ImageState ImageStore::GetAndSchedule(const ImageKey& key, const std::string& na
   if (WantsTagCheck(record, key, requester, now)) {
     if (!entry->checking_tag() && Schedule(entry, Kind::kTagCheck, requester.ns)) {
       entry->tag_check_ends = now + kLongestTagCheck;
+      entry->wait_claimed = false;
     }
-    state.pending = entry->checking_tag();
+    if (entry->tag_moved) WaitForMovedTag(*entry);
+    state.pending = entry->checking_tag() || entry->tag_moved;
   }
   return state;
 }
@@ -224,11 +227,12 @@ std::vector<ImageStore::Entry*> ImageStore::AwaitedAmong(const std::vector<Image
   return awaited;
 }
 
-bool ImageStore::ClaimWait(const std::vector<ImageKey>& keys) {
+bool ImageStore::ClaimWait(const std::vector<ImageKey>& keys, bool also_for_tags) {
   const MutexLock lock(mutex_);
   const std::vector<Entry*> awaited = AwaitedAmong(keys);
   for (const Entry* entry : awaited) {
-    if (entry->wait_claimed || entry->checking_tag()) return false;
+    if (entry->wait_claimed || ((entry->checking_tag() || entry->tag_moved) && !also_for_tags))
+      return false;
   }
   for (Entry* entry : awaited) entry->wait_claimed = true;
   return true;
@@ -289,12 +293,10 @@ std::optional<ImageStore::Attempt> ImageStore::Begin(Entry& entry, uint64_t roun
 
 // The old result is now known to be another image's, so it stands only if reading the new one
 // fails.
-void ImageStore::NoteTagMoved(Entry& entry) {
-  const MutexLock lock(mutex_);
-  if (entry.checking_tag()) registry_.counter(kTagChecks, {{"result", "moved"}}).Increment();
+void ImageStore::WaitForMovedTag(Entry& entry) {
+  registry_.counter(kTagChecks, {{"result", "moved"}}).Increment();
   entry.tag_check_ends = absl::InfiniteFuture();
   entry.record.state.pending = true;
-  entry.wait_claimed = true;
   Publish(entry);
 }
 
@@ -317,16 +319,19 @@ void ImageStore::Run(Entry& entry, uint64_t round, Kind kind) {
 
   oci::LookUpOptions options{.earlier = {attempt.image.get(), attempt.content.get()},
                              .cancelled = &maintenance_.stopping()};
-  if (attempt.tag_only) {
-    options.earlier.on_tag_moved = [&] {
-      attempt.tag_only = false;
-      NoteTagMoved(entry);
-    };
-  }
+  options.earlier.tag_only = attempt.tag_only;
+  options.earlier.on_tag_moved = [&] {
+    attempt.tag_only = false;
+    const MutexLock lock(mutex_);
+    entry.tag_moved = true;
+    if (entry.checking_tag()) WaitForMovedTag(entry);
+  };
   const absl::Time start = SteadyNow();
   absl::StatusOr<oci::Image> image = look_up_(*attempt.config, entry.key, std::move(options));
   if (maintenance_.stopping()) return;
   if (!attempt.tag_only) duration_.Observe(SteadyNow() - start);
+  // What is kept of a broken artifact would hide that it has been deleted.
+  if (image.ok()) attempt.content = nullptr;
   const bool changed = image.ok() && (attempt.image == nullptr || *image != *attempt.image);
   attempt.failure = changed ? adopt(*std::move(image)) : image.status();
   // Saving an unchanged image once keeps it from being pruned as old. The file has no place for a
@@ -354,8 +359,8 @@ void ImageStore::Record(Entry& entry, const Attempt& attempt) {
     registry_.counter(kTagChecks, {{"result", failed ? "failed" : unless_failed}}).Increment();
   }
   if (state.pending || moved || state.failure != attempt.failure) ++generation_;
-  entry.running = false;
-  if (!failed) entry.content = nullptr;
+  entry.running = entry.tag_moved = false;
+  entry.content = attempt.content;
   if (attempt.tag_only && !failed && !moved) return;
 
   const char* result = FailureKind(attempt.failure);
@@ -383,8 +388,12 @@ void ImageStore::Record(Entry& entry, const Attempt& attempt) {
 // made at the cost of the largest, so that one tenant's specs do not push out everybody's.
 void ImageStore::Evict(absl::Time now) {
   size_t spec_bytes = 0;
-  for (const auto& [name, entry] : entries_) spec_bytes += entry->bytes();
-  if (entries_.size() <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
+  size_t results = 0;  // A long queue must not push the results out that Pods are being woken for.
+  for (const auto& [name, entry] : entries_) {
+    spec_bytes += entry->bytes();
+    results += entry->record.finished != absl::InfinitePast() ? 1 : 0;
+  }
+  if (results <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
   struct Candidate {
     const Entry* entry;
     size_t bytes;
@@ -406,8 +415,9 @@ void ImageStore::Evict(absl::Time now) {
   for (const Candidate& each : candidates) {
     // Small specs cannot pass the limit by themselves; large ones that are being refreshed may.
     const bool large = each.bytes > kMaxSpecBytes / kMaxEntries;
-    if (entries_.size() <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;
+    if (results <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;
     spec_bytes -= each.bytes;
+    --results;
     table_.Erase(each.entry->name);
     entries_.erase(entries_.find(each.entry->name));
     evicted_.Increment();

@@ -70,8 +70,8 @@ class ImageStore {
   // The same, blocking.
   void Await(const std::vector<ImageKey>& keys);
   // Whether a scheduling call, which holds up all other Pods, may wait for `keys`. That is so once
-  // for each look-up, and never while a tag is checked.
-  bool ClaimWait(const std::vector<ImageKey>& keys);
+  // for each look-up, and not for a tag that is being checked unless `also_for_tags`.
+  bool ClaimWait(const std::vector<ImageKey>& keys, bool also_for_tags = false);
 
   // Cancels the look-ups and waits for them. Afterwards no callback is made on another thread.
   void Stop();
@@ -99,7 +99,7 @@ class ImageStore {
   // The stages of one look-up, on a thread of the pool.
   void Run(Entry& entry, uint64_t round, LookUpPool::Kind kind);
   std::optional<Attempt> Begin(Entry& entry, uint64_t round, LookUpPool::Kind kind);
-  void NoteTagMoved(Entry& entry);
+  void WaitForMovedTag(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Record(Entry& entry, const Attempt& attempt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   absl::Duration Maintain();

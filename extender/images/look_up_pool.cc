@@ -9,7 +9,8 @@ int64_t LookUpPool::Tally::Of(const std::string& name) const {
 
 void LookUpPool::Tally::Change(const std::string& name, int64_t by) {
   total_ += by;
-  if ((counts_[name] += by) == 0) counts_.erase(name);
+  const int64_t count = counts_[name] += by;
+  if (count == 0) counts_.erase(name);
 }
 
 void LookUpPool::Stop() {
@@ -49,7 +50,8 @@ bool LookUpPool::MayStart(const Owner& owner) const {
   const int64_t per_host = config_->lookups.max_per_host;
   if (owner.kind == Kind::kTagCheck) {
     return tag_checks_by_host_.total() < kMaxRunningTagChecks &&
-           tag_checks_by_host_.Of(owner.host) < per_host;
+           tag_checks_by_host_.Of(owner.host) < per_host &&
+           tag_checks_by_namespace_.Of(owner.ns) < kMaxRunningTagChecks / 4;
   }
   const int64_t free_at_host = per_host - running_by_host_.Of(owner.host);
   if (free_at_host <= 0 || running_by_host_.total() >= kMaxRunning) return false;
@@ -66,7 +68,10 @@ bool LookUpPool::MayStart(const Owner& owner) const {
 }
 
 void LookUpPool::CountRunning(const Owner& owner, int64_t by) {
-  if (owner.kind == Kind::kTagCheck) return tag_checks_by_host_.Change(owner.host, by);
+  if (owner.kind == Kind::kTagCheck) {
+    tag_checks_by_host_.Change(owner.host, by);
+    return tag_checks_by_namespace_.Change(owner.ns, by);
+  }
   running_by_host_.Change(owner.host, by);
   running_by_namespace_.Change(owner.ns, by);
   running_by_namespace_and_host_.Change(owner.ns + " " + owner.host, by);

@@ -28,7 +28,8 @@ class LookUpPool {
   // get the last threads, and one namespace gets only a part of the others for them.
   static constexpr int64_t kMaxRunningForUnlistedHosts = 48;
   static constexpr int64_t kMaxRunningOfOneNamespace = 32;
-  // These run beside the others, because a Pod waits only briefly for one.
+  // These run beside the others, because a Pod waits only briefly for one. One namespace may have a
+  // quarter of them.
   static constexpr int64_t kMaxRunningTagChecks = 16;
   static constexpr int64_t kMaxQueued = 50'000;
   static constexpr int64_t kMaxQueuedOfOneNamespace = 5000;
@@ -87,6 +88,7 @@ class LookUpPool {
   // These count as running, and a thread is on its way to each.
   std::deque<Job> started_ ABSL_GUARDED_BY(mutex_);
   Tally tag_checks_by_host_ ABSL_GUARDED_BY(mutex_);
+  Tally tag_checks_by_namespace_ ABSL_GUARDED_BY(mutex_);
   Tally running_by_host_ ABSL_GUARDED_BY(mutex_);
   Tally running_by_namespace_ ABSL_GUARDED_BY(mutex_);
   Tally running_by_namespace_and_host_ ABSL_GUARDED_BY(mutex_);

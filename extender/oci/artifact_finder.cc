@@ -69,11 +69,14 @@ absl::StatusOr<Artifact> ArtifactFinder::Find(const std::string& subject, const 
   NODEFIT_ASSIGN_OR_RETURN(const Artifact by_api, NewestValid(listed.descriptors, subject, known));
   if (by_api.exists()) return by_api;
   // Some registries answer the API with an empty list although they do not implement it.
-  NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> tagged, ListByTag(subject, listed.answered));
+  bool tag_left_registry = false;
+  NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> tagged,
+                           ListByTag(subject, listed.answered, tag_left_registry));
   NODEFIT_ASSIGN_OR_RETURN(Artifact by_tag, NewestValid(tagged, subject, known));
   if (by_tag.problem.empty()) by_tag.problem = by_api.problem;
-  // The host that failed may be the one that listed the artifact before.
-  if (!by_tag.exists() && known.exists()) {
+  // The host that failed may be the real registry: if it listed an artifact before, or if all calls
+  // are passed on.
+  if (!by_tag.exists() && (known.exists() || tag_left_registry)) {
     NODEFIT_RETURN_IF_ERROR(listed.failure_elsewhere);
   }
   return by_tag;
@@ -118,7 +121,8 @@ absl::StatusOr<ArtifactFinder::Referrers> ArtifactFinder::ListByApi(const std::s
 
 // Without the API, clients list a subject's referrers in an index under the tag sha256-HEX.
 absl::StatusOr<std::vector<Value>> ArtifactFinder::ListByTag(const std::string& subject,
-                                                             bool api_answered) {
+                                                             bool api_answered,
+                                                             bool& left_registry) {
   const std::string what =
       "manifests/" + absl::StrReplaceAll(subject.substr(0, 7 + 64), {{":", "-"}});
   std::vector<Value> descriptors;
@@ -129,7 +133,8 @@ absl::StatusOr<std::vector<Value>> ArtifactFinder::ListByTag(const std::string& 
                                                                  {.forbidden_is_an_answer = true}));
     if (probe.status == 404 || probe.status == 403) return descriptors;
   }
-  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply, session_.Fetch("GET", session_.UrlOf(what)));
+  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply, session_.Fetch("GET", session_.UrlOf(what),
+                                                               {.left_registry = &left_registry}));
   if (reply.status == 404) return descriptors;
   if (reply.status != 200) return session_.Unexpected(reply, what);
   // GitLab sends the image itself.

@@ -38,7 +38,8 @@ class ArtifactFinder {
   };
 
   absl::StatusOr<Referrers> ListByApi(const std::string& subject);
-  absl::StatusOr<std::vector<doc::Value>> ListByTag(const std::string& subject, bool api_answered);
+  absl::StatusOr<std::vector<doc::Value>> ListByTag(const std::string& subject, bool api_answered,
+                                                    bool& left_registry);
   absl::StatusOr<Artifact> NewestValid(const std::vector<doc::Value>& descriptors,
                                        const std::string& subject, const Artifact& known);
   absl::StatusOr<Artifact> ReadArtifact(const std::string& digest, const std::string& subject);

@@ -48,10 +48,8 @@ absl::StatusOr<Image> RepositoryReader::Read(const matcher::Reference& reference
     image.digest = manifest->digest;
   }
   const bool unchanged = previous != nullptr && previous->digest == image.digest;
-  if (earlier_.on_tag_moved) {
-    if (unchanged) return *previous;
-    earlier_.on_tag_moved();
-  }
+  if (unchanged && earlier_.tag_only) return *previous;
+  if (!unchanged && previous != nullptr && earlier_.on_tag_moved) earlier_.on_tag_moved();
   if (unchanged) {
     image.manifests = previous->manifests;
   } else if (!manifest) {

@@ -15,8 +15,9 @@ namespace nodefit::oci {
 struct Earlier {
   const Image* image = nullptr;     // The last good result.
   ContentCache* content = nullptr;  // From attempts that have failed since.
-  // If it is set, only the tag is resolved, and `image` is the result unless the tag has moved. If
-  // it has, this is called before the new image is read.
+  // Whether `image` is the result as soon as the name proves to have the same digest.
+  bool tag_only = false;
+  // Called as soon as the name proves to have another digest, before the new image is read.
   std::function<void()> on_tag_moved;
 };
 

@@ -105,7 +105,10 @@ bool ExtenderHandler::PutOff(const policy::Decision& decision, absl::Duration wa
 }
 
 bool ExtenderHandler::PutOffFilter(const policy::Decision& decision) {
-  return !exchange_->resumed && backend().images.ClaimWait(decision.needs().pending_lookups) &&
+  // Other Pods need not wait for this one's tags, as long as something will wake it.
+  const bool also_for_tags = backend().controllers == nullptr;
+  return !exchange_->resumed &&
+         backend().images.ClaimWait(decision.needs().pending_lookups, also_for_tags) &&
          PutOff(decision, backend().filter_waits.Grant(SteadyNow()));
 }
 

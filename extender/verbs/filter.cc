@@ -64,7 +64,14 @@ void LogAudit(const policy::Pod& pod, const policy::Decision& decision,
 absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, std::string& reply) {
   NODEFIT_RETURN_IF_ERROR(request_.Parse(body));
   const policy::Pod pod = policy::Pod::From(request_.pod(), view);
-  const policy::Decision decision = Decide(pod, view, policy::TagsForScheduling(pod, *view.config));
+  const policy::Tags tags = policy::TagsForScheduling(pod, *view.config);
+  policy::Decision decision = Decide(pod, view, tags);
+  // A pool in Audit mode takes a held Pod too. Holding it for its tags would send it there, past
+  // the nodes that fit.
+  if (tags != policy::Tags::kAsCached && decision.hold() == matcher::Reason::kLookupPending &&
+      matcher::HasMore(decision.passing(), {})) {
+    decision = Decide(pod, view);
+  }
   if (decision.hold() == matcher::Reason::kLookupPending && decision.any_enforced() &&
       observer_.PutOffFilter(decision)) {
     return absl::OkStatus();

@@ -128,3 +128,20 @@ def test_one_platforms_broken_spec_leaves_the_platform_check_and_the_other_specs
     assert passing(server, scripted.tag("app:1", index)) == ["rdma"]
     assert server.metric("nodefit_unchecked_images_total", cause="invalid") == 1
     assert "v9" in reason(server, scripted.tag("held:1", index))
+
+
+def test_deleting_a_broken_artifact_ends_the_hold(scripted, serve_fleet):
+    server = serve_fleet(images=[{"match": f"{scripted.host}/*", "onLookupFailure": "Hold"}])
+    image = scripted.push("app:1")
+    broken = scripted.attach("app:1", "version: v9")
+    assert "v9" in reason(server, image)
+    del scripted.content[broken["digest"]]
+    server.wait_until("the retry", lambda: passing(server, image) == NODES)
+
+
+def test_a_registry_that_passes_all_calls_on_does_not_hide_a_failure(fleet, scripted):
+    real = fleet.add_registry()
+    real.push("app:1", VFIO)
+    real.fail("/referrers/", 500, {"Retry-After": "60"})
+    forward(scripted, "/v2/", real)
+    assert "500" in fleet.failure(f"{scripted.host}/app:1")

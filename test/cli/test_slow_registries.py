@@ -1,10 +1,11 @@
 """Look-ups that are slow but healthy, and tags that move just before a Pod comes."""
 
+import json
 import threading
 import time
 
 from harness.lookups import NODES, RDMA, VFIO, passing
-from harness.objects import pod, timestamp
+from harness.objects import node, pod, timestamp
 
 pytest_plugins = ["harness.lookups"]
 
@@ -108,3 +109,29 @@ def test_the_last_result_stands_if_the_tag_cannot_be_resolved_in_time(scripted, 
     assert passing(server, hung) == passing(server, failing) == ["vfio"]
     assert server.metric("nodefit_tag_checks_total", result="late") == 1
     assert server.metric("nodefit_tag_checks_total", result="failed") == 1
+
+
+def test_a_move_that_a_refresh_has_found_holds_a_new_pod_too(scripted, serve_fleet):
+    server = serve_fleet(lookups={"refreshInterval": "2s", "timeout": "5m"})
+    image = scripted.push("app:1", VFIO)
+    assert passing(server, image) == ["vfio"]
+    release = scripted.hold("/blobs/")
+    scripted.push("app:1", RDMA)
+    time.sleep(TRUSTED_SECONDS)
+    assert first_answer(server, pod("new", image)) == []
+    time.sleep(1.5)
+    assert first_answer(server, pod("new", image)) == []
+    release.set()
+    assert passing(server, image) == ["rdma"]
+
+
+def test_waiting_for_a_tag_sends_no_pod_to_a_pool_that_only_audits(fleet, scripted, serve_fleet):
+    with fleet.file.open("a") as file:
+        print(json.dumps(node("audited", {"karpenter.sh/nodepool": "trial"})), file=file)
+    server = serve_fleet(lookups=RARELY, rollout={"poolModes": {"trial": "Audit"}})
+    image = scripted.push("app:1", VFIO)
+    assert passing(server, image) == ["vfio"]
+    time.sleep(TRUSTED_SECONDS)
+    scripted.hold("")
+    reply = server.call("filter", {"Pod": pod("new", image), "NodeNames": [*NODES, "audited"]})
+    assert reply["NodeNames"] == ["vfio", "audited"]

@@ -120,7 +120,7 @@ def test_a_replica_does_all_its_work_under_the_charts_account(release, new_repli
     api.pending_message("woken", "lack kernel.loadedmodule ib_core")
     # A config that changes its reason wakes the Pod. The scheduler may notice other changes itself.
     file = replica.folder / "config/config.yaml"
-    (file.parent / "other.yaml").write_text(module_spec("other"))
+    (file.parent / "other.yaml").write_text(module_spec("other", "ib_core"))
     config = yaml.safe_load(file.read_text())
     config["images"].insert(0, {"match": mpi, "specFile": "other.yaml"})
     file.write_text(json.dumps(config))

@@ -11,6 +11,7 @@ from harness.lookups import RDMA, VFIO
 from harness.objects import module_spec, node, node_feature, pod
 from harness.process import wait_for
 from harness.scripted_registry import ScriptedRegistry
+from harness.serve import PLAIN_IMAGE
 
 FLEET = {"bare-0": [], "bare-1": [], "rdma": ["ib_core"], "vfio": ["vfio_pci"]}
 PODS = "/api/v1/namespaces/default/pods"
@@ -69,6 +70,27 @@ def test_a_pod_is_placed_by_its_tags_new_spec_and_a_broken_one_draws_an_event(
     assert api.bound_node("second") == "rdma"
     (event,) = wait_for("the Event", lambda: api.events("ImageLookupFailed"))
     assert "the newest valid spec stays in force" in event["message"] and "v9" in event["message"]
+
+
+def test_a_pod_that_waits_for_its_tag_evicts_nothing_while_a_fitting_node_is_free(
+    plane, scripted, serve, scheduler
+):
+    api = plane.api
+    for name in ("free", "full"):
+        api.create_all([node(name, cpu="2"), node_feature(name, "vfio_pci")])
+    plane.add_priority_class("urgent", 100)
+    server = serve("--kubeconfig", plane.kubeconfig, registries=[scripted.settings])
+    image = scripted.push("app:1", VFIO)
+    api.create(pod("resident", PLAIN_IMAGE, cpu="2", nodeName="full"))
+    scheduler(server.url)
+    api.create(pod("first", image))
+    assert api.bound_node("first") == "free"
+    time.sleep(5.2)
+    scripted.delay(0.5)
+    api.create(pod("urgent", image, cpu="1", priorityClassName="urgent"))
+    assert api.bound_node("urgent") == "free"
+    assert "deletionTimestamp" not in api.pod("resident")["metadata"]
+    assert server.metric("nodefit_requests_total", verb="preempt") >= 1
 
 
 def test_a_reload_wakes_only_changed_pods_and_a_look_up_goes_ahead_of_them(

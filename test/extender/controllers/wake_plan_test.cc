@@ -75,16 +75,16 @@ TEST_F(WakePlanTest, AnUnfinishedReviewIsNoChange) {
 TEST(WakeQueue, LookUpsGoFirstSweepsLastAndNamespacesTakeTurns) {
   WakeQueue queue;
   const absl::Time now = absl::UnixEpoch();
-  const auto set = [&](const char* uid, const char* ns, int seconds, WakeCause cause) {
-    queue.Set(uid, ns, now + absl::Seconds(seconds), cause);
+  const auto set = [&](const char* uid, const char* ns, int seconds, WakeRank rank) {
+    queue.Set(uid, ns, now + absl::Seconds(seconds), rank);
   };
-  set("sweep", "a", -9, WakeCause::kSample);
-  set("config", "a", -8, WakeCause::kConfig);
-  set("a1", "a", -7, WakeCause::kLookup);
-  set("a2", "a", -6, WakeCause::kLookup);
-  set("b1", "b", -5, WakeCause::kLookup);
-  set("gone", "b", -4, WakeCause::kLookup);
-  set("later", "b", 1, WakeCause::kLookup);
+  set("sweep", "a", -9, WakeRank::kSweep);
+  set("config", "a", -8, WakeRank::kUsual);
+  set("a1", "a", -7, WakeRank::kAfterLookUp);
+  set("a2", "a", -6, WakeRank::kAfterLookUp);
+  set("b1", "b", -5, WakeRank::kAfterLookUp);
+  set("gone", "b", -4, WakeRank::kAfterLookUp);
+  set("later", "b", 1, WakeRank::kAfterLookUp);
   EXPECT_EQ(queue.Pop(now, true), "a1");
   queue.Remove("gone");
   EXPECT_EQ(queue.Pop(now, true), "b1");
@@ -94,6 +94,18 @@ TEST(WakeQueue, LookUpsGoFirstSweepsLastAndNamespacesTakeTurns) {
   EXPECT_EQ(queue.Pop(now, false), "sweep");
   EXPECT_EQ(queue.Pop(now, false), std::nullopt);
   EXPECT_EQ(queue.next_due(), now + absl::Seconds(1));
+}
+
+TEST_F(WakePlanTest, APodHeldForALookUpEvictsNothingInThatAttemptAndGoesFirst) {
+  const Outlook held = {{0}, matcher::Reason::kLookupPending, true};
+  plan_.Rejected(held, 0, now_);
+  EXPECT_FALSE(plan_.MayPreempt({0b01}, now_));
+  EXPECT_TRUE(plan_.MayPreempt({0b01}, now_));
+  plan_.LookUpEnded(now_);
+  EXPECT_EQ(plan_.rank(), WakeRank::kAfterLookUp);
+  plan_.Rejected({{0}, matcher::Reason::kUnsynced, true}, 0, now_);
+  plan_.Review(nothing_, now_);
+  EXPECT_EQ(plan_.rank(), WakeRank::kUsual);
 }
 
 TEST_F(WakePlanTest, APodThatEvictsIsWokenButNotForEver) {
@@ -118,13 +130,13 @@ TEST_F(WakePlanTest, SweepsAreBoundedAndOnlyTheSchedulerStartsMore) {
 
 TEST_F(WakePlanTest, EvictionWaitsUntilNoFittingNodeCanBeFree) {
   plan_.Rejected(two_nodes_, 10, now_);
-  EXPECT_FALSE(plan_.MayPreempt({0b01}));
-  EXPECT_TRUE(plan_.MayPreempt({0b10}));
+  EXPECT_FALSE(plan_.MayPreempt({0b01}, now_));
+  EXPECT_TRUE(plan_.MayPreempt({0b10}, now_));
 
   plan_ = {};
   plan_.Rejected(two_nodes_, 10, now_);
   int refusals = 0;
-  for (; !plan_.MayPreempt({0b01}) && refusals < 1000; ++refusals) {
+  for (; !plan_.MayPreempt({0b01}, now_) && refusals < 1000; ++refusals) {
     plan_.Waking(now_);
     plan_.Rejected(two_nodes_, 10, now_);
   }
@@ -136,7 +148,7 @@ TEST_F(WakePlanTest, AFlappingNodeDoesNotPutEvictionOffForEver) {
   const Outlook three_nodes = {{0b111}};
   plan_.Rejected(two_nodes_, 10, now_);
   int refusals = 0;
-  for (; !plan_.MayPreempt({0b01}) && refusals < 1000; ++refusals) {
+  for (; !plan_.MayPreempt({0b01}, now_) && refusals < 1000; ++refusals) {
     plan_.Waking(now_);
     plan_.Rejected(refusals % 2 == 0 ? three_nodes : two_nodes_, 10, now_);
   }

@@ -43,13 +43,13 @@ doc::Value LegacyProfile(absl::string_view image) {
                            "}]}"));
 }
 
-std::string Outcome(const Selection& selection) {
+std::string Summary(const Selection& selection) {
   if (!selection.error.empty()) return selection.error;
   return selection.version + (selection.flavor ? absl::StrCat("#", *selection.flavor) : "");
 }
 
 std::string Chosen(const doc::Value& profile, absl::string_view pool) {
-  return Outcome(SelectImage(Must(ParseCloudProfile(profile, "p")), PoolOf(pool), kNewYear2026));
+  return Summary(SelectImage(Must(ParseCloudProfile(profile, "p")), PoolOf(pool), kNewYear2026));
 }
 
 TEST(Capabilities, AgreeWithGardenerOnEveryCase) {
@@ -276,7 +276,7 @@ TEST(SelectUpgrade, FollowsTheStrategyAndLeavesItOnlyOnExpiry) {
                           "p"));
     const WorkerPool pool =
         PoolOf(absl::StrCat("machine: {type: m, image: {name: os, version: ", from, "}}", more));
-    return Outcome(
+    return Summary(
         SelectUpgrade(profile, pool, SelectImage(profile, pool, kNewYear2026), kNewYear2026));
   };
   EXPECT_EQ(upgrade("patch", "1.0.0"), "1.0.1");
