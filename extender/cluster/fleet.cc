@@ -43,6 +43,10 @@ std::string PoolFrom(const Feature::Elements& labels, const std::vector<std::str
   return std::string(kNoPool);
 }
 
+matcher::Platform PlatformOf(const NodeObject& node) {
+  return matcher::PlatformOf(*node.features.Find(matcher::kPlatformFeature));
+}
+
 std::string MinorFrom(const Feature::Elements& info) {
   const std::optional<matcher::Version> version =
       matcher::Version::Parse(info.Get("kubeletVersion"));
@@ -61,13 +65,10 @@ bool Fleet::StoredFeatures::Describes(const NodeObject& node) const {
 }
 
 void Fleet::Put(NodeObject node) {
-  touched_.insert(node.name);
+  EraseNode(node.name);
+  ++nodes_of_platform_[PlatformOf(node)];
   const Feature* declared = node.features.Find(matcher::kDeclaredFeatures);
-  if (declared != nullptr && declared->flags().size() != 0) {
-    declaring_nodes_.insert(node.name);
-  } else {
-    declaring_nodes_.erase(node.name);
-  }
+  if (declared != nullptr && declared->flags().size() != 0) declaring_nodes_.insert(node.name);
   if (const auto objects = objects_of_node_.find(node.name); objects != objects_of_node_.end()) {
     for (StoredFeatures& each : objects->second) {
       if (each.node_uid.empty()) each.node_uid = node.uid;
@@ -77,10 +78,21 @@ void Fleet::Put(NodeObject node) {
   stored = std::move(node);
 }
 
-void Fleet::Remove(const NodeObject& node) {
-  touched_.insert(node.name);
-  declaring_nodes_.erase(node.name);
-  nodes_.erase(node.name);
+void Fleet::Remove(const NodeObject& node) { EraseNode(node.name); }
+
+void Fleet::EraseNode(const std::string& name) {
+  touched_.insert(name);
+  declaring_nodes_.erase(name);
+  const auto stored = nodes_.extract(name);
+  if (stored.empty()) return;
+  const auto count = nodes_of_platform_.find(PlatformOf(stored.mapped()));
+  if (--count->second == 0) nodes_of_platform_.erase(count);
+}
+
+matcher::PlatformSet Fleet::Platforms() const {
+  matcher::PlatformSet platforms;
+  for (const auto& [platform, count] : nodes_of_platform_) platforms.Add(platform);
+  return platforms;
 }
 
 void Fleet::Put(FeatureObject object) {
@@ -139,6 +151,7 @@ void Fleet::ReplaceAll(std::vector<NodeObject> nodes) {
   TouchAll();
   nodes_.clear();
   declaring_nodes_.clear();
+  nodes_of_platform_.clear();
   for (NodeObject& node : nodes) Put(std::move(node));
 }
 

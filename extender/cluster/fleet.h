@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -12,6 +13,7 @@
 #include "extender/cluster/objects.h"
 #include "extender/config/config.h"
 #include "matcher/index/index_builder.h"
+#include "matcher/needs/platform.h"
 
 namespace nodefit::cluster {
 
@@ -46,6 +48,8 @@ class Fleet {
 
   // Whether any Node has an entry in status.declaredFeatures.
   bool some_node_declares() const { return !declaring_nodes_.empty(); }
+  // Those that some Node has.
+  matcher::PlatformSet Platforms() const;
   std::shared_ptr<const matcher::Snapshot> Publish();
 
  private:
@@ -60,6 +64,7 @@ class Fleet {
     absl::Time drop_at = absl::InfiniteFuture();
   };
 
+  void EraseNode(const std::string& name);
   // Null if no NodeFeature has that FeatureObject::Key().
   StoredFeatures* FindFeatures(const std::string& key);
   void MarkDeleted(const std::string& key);
@@ -78,6 +83,7 @@ class Fleet {
   absl::Time stale_before_ = absl::InfinitePast();
   absl::flat_hash_map<std::string, NodeObject> nodes_;
   absl::flat_hash_set<std::string> declaring_nodes_;
+  std::map<matcher::Platform, size_t> nodes_of_platform_;  // No count is 0.
   absl::flat_hash_map<std::string, std::vector<StoredFeatures>> objects_of_node_;
   absl::flat_hash_map<std::string, std::string> node_of_object_;
   absl::Time now_ = absl::UnixEpoch();

@@ -3,9 +3,9 @@
 #include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
 #include "extender/cluster/view.h"
-#include "extender/oci/image.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/features/names.h"
+#include "matcher/infer/node_facts.h"
 
 namespace nodefit::cluster {
 namespace {
@@ -69,25 +69,36 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
   for (const Value& name : status["declaredFeatures"].items())
     declared.emplace_back(name.text(), "");
   const Value& info = status["nodeInfo"];
+  const Value& labels = object["metadata"]["labels"];
   const matcher::Platform platform =
-      matcher::Platform::Of(info["operatingSystem"].text(), info["architecture"].text());
-  node.features = matcher::FeatureSet::Merge(
-      {pool_.Intern(
-           {.name = std::string(matcher::kPlatformFeature),
-            .attributes = {{{"architecture", platform.architecture}, {"os", platform.os}}}}),
-       pool_.Intern(
-           {.name = std::string(matcher::kDeclaredFeatures), .flags = std::move(declared)}),
-       pool_.Intern(AttributesOf(matcher::kNodeLabels, object["metadata"]["labels"])),
-       pool_.Intern(AttributesOf(matcher::kNodeInfo, info))},
-      pool_);
+      matcher::Platform::Of(info["operatingSystem"].text(), info["architecture"].text(),
+                            labels["node.kubernetes.io/windows-build"].text());
+  std::vector<matcher::FeaturePtr> features = {
+      pool_.Intern(AttributesOf(matcher::kNodeLabels, labels)),
+      pool_.Intern(AttributesOf(matcher::kNodeInfo, info)),
+      pool_.Intern({.name = std::string(matcher::kPlatformFeature),
+                    .attributes = {{{"architecture", platform.architecture},
+                                    {"os", platform.os},
+                                    {"windowsBuild", platform.WindowsBuild()}}}}),
+      pool_.Intern(
+          {.name = std::string(matcher::kDeclaredFeatures), .flags = std::move(declared)})};
+  if (std::optional<matcher::FeatureDraft> gpu = matcher::GpuFeatureOf(features[0]->attributes())) {
+    features.push_back(pool_.Intern(*std::move(gpu)));
+  }
+  if (std::optional<matcher::FeatureDraft> handlers =
+          matcher::RuntimeHandlersOf(status["runtimeHandlers"])) {
+    features.push_back(pool_.Intern(*std::move(handlers)));
+  }
+  node.features = matcher::FeatureSet::Merge(std::move(features), pool_);
   return node;
 }
 
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const {
   NODEFIT_ASSIGN_OR_RETURN(
-      const Value object, doc::JsonCursor(json).ReadSelected(
-                              {"metadata.name", "metadata.uid", "metadata.labels",
-                               "status.conditions", "status.declaredFeatures", "status.nodeInfo"}));
+      const Value object,
+      doc::JsonCursor(json).ReadSelected({"metadata.name", "metadata.uid", "metadata.labels",
+                                          "status.conditions", "status.declaredFeatures",
+                                          "status.nodeInfo", "status.runtimeHandlers"}));
   return ReadNode(object);
 }
 

@@ -237,6 +237,7 @@ void Source::StartWriter() {
 void Source::PublishIndex() {
   next_.index = fleet_.Publish();
   next_.some_node_declares = fleet_.some_node_declares();
+  next_.platforms = fleet_.Platforms();
   if (!isolates_every_pool_) return;
   std::set<std::string> pools;
   matcher::ForEachSlot(next_.index->Occupied(),

@@ -45,6 +45,7 @@ struct View {
   bool synced = false;  // Until then the index is empty.
   bool nfd_installed = true;
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.
+  matcher::PlatformSet platforms;   // Those that some node has.
   // The version that the API server behaves as; see ServerVersion::Effective().
   std::optional<matcher::Version> server_version;
 };

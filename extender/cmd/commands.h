@@ -12,6 +12,7 @@ std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewDoctor();
 std::unique_ptr<Command> NewExplain();
 std::unique_ptr<Command> NewExportFeatures();
+std::unique_ptr<Command> NewInspect();
 std::unique_ptr<Command> NewLint();
 std::unique_ptr<Command> NewRolloutCheckRollback();
 std::unique_ptr<Command> NewRolloutConfirm();
@@ -33,6 +34,7 @@ inline constexpr auto kCommands = std::to_array<CommandEntry>({
      NewDoctor},
     {"explain", "Show which nodes fit a Pod, image or spec, and why the others do not", NewExplain},
     {"export-features", "Print this machine's features under NFD's names", NewExportFeatures},
+    {"inspect", "Show what an image needs, and where each need comes from", NewInspect},
     {"lint", "Find mistakes in compatibility specs", NewLint},
     {"rollout", "Roll declared features out and back", nullptr},
     {"rollout check-rollback", "List what depends on a declared feature, and what would remain",

@@ -38,7 +38,8 @@ class ExplainCommand : public Command {
         workloads.Append(Value::Map()
                              .SetText("name", name)
                              .Set("nodes", report.NodesAsValue())
-                             .Set("needs", report.NeedsAsValue()));
+                             .Set("needs", report.NeedsAsValue())
+                             .Set("warnings", report.WarningsAsValue()));
       } else {
         std::cout << (std::exchange(first, false) ? "" : "\n")
                   << Printable(name.empty() ? question_.pod_file : name) << ": " << report.AsText();
@@ -47,8 +48,10 @@ class ExplainCommand : public Command {
     NODEFIT_RETURN_IF_ERROR(reports::Explain(options_, question_, print));
     if (format_ == "json") {
       const Value& first_workload = workloads.items()[0];
-      Value output =
-          Value::Map().Set("nodes", first_workload["nodes"]).Set("needs", first_workload["needs"]);
+      Value output = Value::Map()
+                         .Set("nodes", first_workload["nodes"])
+                         .Set("needs", first_workload["needs"])
+                         .Set("warnings", first_workload["warnings"]);
       if (workloads.items().size() > 1) output.Set("workloads", std::move(workloads));
       std::cout << doc::ToPrettyJson(output);
     }

@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "extender/oci/settings.h"
 #include "matcher/declared/catalog.h"
+#include "matcher/infer/cuda_mode.h"
 #include "matcher/needs/reference.h"
 
 namespace nodefit::matcher {
@@ -69,6 +70,11 @@ struct Config {
     std::vector<std::string> draining;
     absl::Duration stale_after = absl::Minutes(15);
   } declared;
+
+  struct Infer {
+    bool enabled = true;
+    matcher::CudaMode cuda = matcher::CudaMode::kMajorGap;
+  } infer;
 
   struct NodeFeatures {
     std::string nfd_namespace = "node-feature-discovery";

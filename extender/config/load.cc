@@ -94,10 +94,10 @@ class ConfigParser {
   }
 
   void ReadRoot(const Value& root) {
-    read_.Map(root,
-              {"apiVersion", "kind", "mode", "exemptNamespaces", "exemptPriorityClasses",
-               "schedulerNames", "checkPlatform", "reportDrift", "watchTimeout", "declaredFeatures",
-               "nodeFeatures", "images", "registries", "lookups", "waking", "rollout", "gardener"});
+    read_.Map(root, {"apiVersion", "kind", "mode", "exemptNamespaces", "exemptPriorityClasses",
+                     "schedulerNames", "checkPlatform", "reportDrift", "watchTimeout",
+                     "declaredFeatures", "infer", "nodeFeatures", "images", "registries", "lookups",
+                     "waking", "rollout", "gardener"});
     for (const auto& [key, wanted] :
          {std::pair("apiVersion", "nodefit.io/v1alpha1"), std::pair("kind", "Config")}) {
       if (root[key].is_null())
@@ -129,12 +129,23 @@ class ConfigParser {
                       read_.Real(waking["perSecond"], config_.waking.per_second, 0.1, 10'000)};
 
     ReadDeclared(root["declaredFeatures"]);
+    ReadInfer(root["infer"]);
     for (const Value& rule : read_.List(root["images"])) ReadImageRule(rule);
     ReadRegistries(root["registries"]);
     ReadLookups(root["lookups"]);
     ReadRollout(root["rollout"]);
     WarnOfModesInVain();
     if (!root["gardener"].is_null()) ReadGardener(root["gardener"]);
+  }
+
+  void ReadInfer(const Value& section) {
+    read_.Map(section, {"enabled", "cuda"});
+    config_.infer.enabled = read_.Bool(section["enabled"], true);
+    // To YAML 1.1 an unquoted Off is a boolean, so Helm and kubectl pass it on as false.
+    config_.infer.cuda = section["cuda"].AsBool() == false
+                             ? matcher::CudaMode::kOff
+                             : static_cast<matcher::CudaMode>(read_.Choice(
+                                   section["cuda"], {"MajorGap", "Exact", "Prefer", "Off"}));
   }
 
   void ReadDeclared(const Value& section) {

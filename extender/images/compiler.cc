@@ -1,6 +1,6 @@
 #include "extender/images/compiler.h"
 
-#include <mutex>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -37,14 +37,17 @@ absl::StatusOr<matcher::ImageNeedsPtr> Compiler::Compile(const oci::Image& image
   };
   NODEFIT_ASSIGN_OR_RETURN(needs->spec, CompileSpec(image.artifact));
   note_if_unreadable({}, image.artifact);
-  std::vector<matcher::Platform> platforms;
+  std::set<matcher::Platform> seen;
+  std::vector<matcher::Build> builds;
   for (const oci::PlatformManifest& each : image.manifests) {
-    platforms.push_back(each.platform);
+    if (seen.insert(each.platform).second) {
+      builds.push_back({each.platform, each.variant, each.config, each.config_problem});
+    }
     NODEFIT_ASSIGN_OR_RETURN(ProgramPtr spec, CompileSpec(each.artifact));
     if (spec != nullptr) needs->platform_specs.emplace(each.platform, std::move(spec));
     note_if_unreadable(each.platform, each.artifact);
   }
-  needs->SetPlatforms(platforms);
+  needs->SetBuilds(std::move(builds));
   return needs;
 }
 

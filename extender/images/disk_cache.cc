@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <memory>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -21,19 +22,45 @@ namespace {
 namespace fs = std::filesystem;
 using doc::Value;
 
-constexpr int64_t kCacheFormat = 1;
+// Format 1 lacks the members created, osVersion, variant and config.
+constexpr int64_t kCacheFormat = 2;
 constexpr absl::string_view kCacheFilePrefix = "image-";
 
 Value EncodeArtifact(const oci::Artifact& artifact) {
   return Value::Map()
       .SetText("digest", artifact.digest)
-      .SetText("spec", absl::Base64Escape(artifact.spec));
+      .SetText("spec", absl::Base64Escape(artifact.spec))
+      .SetText("created", artifact.created);
 }
 
 oci::Artifact DecodeArtifact(const Value& value) {
-  oci::Artifact artifact{.digest = value["digest"].text()};
+  oci::Artifact artifact{.digest = value["digest"].text(), .created = value["created"].text()};
   absl::Base64Unescape(value["spec"].text(), &artifact.spec);
   return artifact;
+}
+
+Value EncodeConfig(const matcher::ImageConfigPtr& config) {
+  if (config == nullptr) return {};
+  Value variables = Value::Map();
+  for (const auto& [name, value] : config->cuda_variables)
+    variables.Add(name, Value::String(value));
+  return Value::Map()
+      .Set("cudaVariables", std::move(variables))
+      .SetText("entrypoint", config->entrypoint)
+      .SetText("command", config->command)
+      .Set("ubiRelease", Value::Integer(config->ubi_release));
+}
+
+matcher::ImageConfigPtr DecodeConfig(const Value& value) {
+  if (value.is_null()) return nullptr;
+  auto config = std::make_shared<matcher::ImageConfig>(matcher::ImageConfig{
+      .entrypoint = value["entrypoint"].text(),
+      .command = value["command"].text(),
+      .ubi_release = static_cast<int>(value["ubiRelease"].AsInteger().value_or(0))});
+  for (const Value& each : value["cudaVariables"].members()) {
+    config->cuda_variables[each.key()] = each.text();
+  }
+  return config;
 }
 
 // The member "entry" of a cache file, exactly as it is written there.
@@ -56,8 +83,11 @@ std::string EncodeCacheEntry(const std::string& key, const oci::Image& image) {
     manifests.Append(Value::Map()
                          .SetText("os", each.platform.os)
                          .SetText("architecture", each.platform.architecture)
+                         .SetText("osVersion", each.platform.WindowsBuild())
+                         .SetText("variant", each.variant)
                          .SetText("digest", each.digest)
-                         .Set("artifact", EncodeArtifact(each.artifact)));
+                         .Set("artifact", EncodeArtifact(each.artifact))
+                         .Set("config", EncodeConfig(each.config)));
   }
   Value entry = Value::Map()
                     .SetText("key", key)
@@ -73,7 +103,8 @@ std::string EncodeCacheEntry(const std::string& key, const oci::Image& image) {
 
 absl::StatusOr<oci::Image> DecodeCacheEntry(const std::string& key, absl::string_view bytes) {
   NODEFIT_ASSIGN_OR_RETURN(const Value file, doc::ParseJson(bytes));
-  if (file["version"].AsInteger() != kCacheFormat) {
+  const int64_t version = file["version"].AsInteger().value_or(0);
+  if (version < 1 || version > kCacheFormat) {
     return absl::InvalidArgumentError("its format version is unknown");
   }
   const Value& entry = file["entry"];
@@ -86,10 +117,12 @@ absl::StatusOr<oci::Image> DecodeCacheEntry(const std::string& key, absl::string
     return absl::DataLossError("its checksum or key does not match");
   }
   oci::Image image{entry["digest"].text(), DecodeArtifact(entry["artifact"])};
+  image.lacks_details = version == 1;
   for (const Value& each : entry["manifests"].items()) {
-    image.manifests.push_back({{each["os"].text(), each["architecture"].text()},
-                               each["digest"].text(),
-                               DecodeArtifact(each["artifact"])});
+    image.manifests.push_back({matcher::Platform::Of(each["os"].text(), each["architecture"].text(),
+                                                     each["osVersion"].text()),
+                               each["digest"].text(), DecodeArtifact(each["artifact"]),
+                               each["variant"].text(), DecodeConfig(each["config"])});
   }
   return image;
 }

@@ -28,6 +28,9 @@ struct Requester {
   // Tags move. If a tag's result has a spec, is a few seconds old and dates from before this
   // wall-clock time, the tag is resolved again, and meanwhile it is pending for this requester.
   absl::Time wants_tags_as_of = absl::InfinitePast();
+  // The platforms whose configs it infers needs from. If one of them has not been asked for yet,
+  // as when the first node of an architecture has joined, the image is pending until it has.
+  matcher::PlatformSet configs_for;
 };
 
 struct ImageState {

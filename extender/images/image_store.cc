@@ -26,7 +26,9 @@ constexpr metrics::Family kTagChecks = {"nodefit_tag_checks_total",
 
 size_t SpecBytes(const oci::Image& image) {
   size_t bytes = image.artifact.spec.size();
-  for (const oci::PlatformManifest& each : image.manifests) bytes += each.artifact.spec.size();
+  for (const oci::PlatformManifest& each : image.manifests) {
+    bytes += each.artifact.spec.size() + (each.config != nullptr ? each.config->CudaBytes() : 0);
+  }
   return bytes;
 }
 
@@ -45,6 +47,19 @@ bool InUse(const ImageRecord& record, absl::Duration refresh_interval, absl::Tim
 bool IsOutdated(const ImageRecord& record, absl::Duration refresh_interval, absl::Time now) {
   return now - record.finished > refresh_interval &&
          (record.finished == absl::InfinitePast() || !InUse(record, refresh_interval, now));
+}
+
+bool LacksConfig(const ImageRecord& record, const Requester& requester) {
+  return record.state.needs != nullptr &&
+         !((record.state.needs->lacking_configs & requester.configs_for) - record.configs_tried)
+              .empty();
+}
+
+// Whether the record cannot answer until a whole look-up has ended.
+bool AwaitsLookUp(const ImageRecord& record, const Requester& requester,
+                  absl::Duration refresh_interval, absl::Time now) {
+  return record.state.pending || IsOutdated(record, refresh_interval, now) ||
+         LacksConfig(record, requester);
 }
 
 bool WantsTagCheck(const ImageRecord& record, const ImageKey& key, const Requester& requester,
@@ -82,6 +97,7 @@ struct ImageStore::Entry {
   ImageRecord record;
   std::shared_ptr<const oci::Image> image;     // What record.state.needs was made from.
   std::shared_ptr<oci::ContentCache> content;  // Kept from one failed look-up to the next.
+  matcher::PlatformSet configs_for;            // What its look-ups are to ask for.
   int failures = 0;
   absl::Time next_refresh;
 
@@ -102,6 +118,7 @@ struct ImageStore::Attempt {
   config::ConfigPtr config;
   bool first;
   bool tag_only;  // Whether it ends as soon as the tag proves unchanged.
+  matcher::PlatformSet configs_for;
   std::shared_ptr<oci::ContentCache> content;
   std::shared_ptr<const oci::Image> image;
   matcher::ImageNeedsPtr needs;
@@ -143,8 +160,7 @@ ImageState ImageStore::Reader::Get(const ImageKey& key, const Requester& request
   const absl::Time now = SteadyNow();
   const StateTable& table = *tables_.Get();
   const ImageRecord* record = table.Find(name);
-  if (record == nullptr || record->state.pending ||
-      IsOutdated(*record, table.refresh_interval, now) ||
+  if (record == nullptr || AwaitsLookUp(*record, requester, table.refresh_interval, now) ||
       WantsTagCheck(*record, key, requester, now)) {
     ImageState state = store_.GetAndSchedule(key, name, requester);
     (state.pending ? store_.misses_ : store_.hits_).Increment();
@@ -164,7 +180,9 @@ ImageState ImageStore::GetAndSchedule(const ImageKey& key, const std::string& na
       known != entries_.end() ? known->second : std::make_shared<Entry>(Entry{key, name});
   ImageRecord& record = entry->record;
 
-  if (record.state.pending || IsOutdated(record, table_.refresh_interval, now)) {
+  if (!requester.configs_for.empty()) entry->configs_for = requester.configs_for;
+
+  if (AwaitsLookUp(record, requester, table_.refresh_interval, now)) {
     // Where the queue is full, the image is pending with nothing under way, until it is asked for
     // again. A wait in our own queue is never a failed look-up, which would lift its checks.
     if (!Schedule(entry, Kind::kAwaited, requester.ns)) return {.pending = true};
@@ -286,6 +304,7 @@ std::optional<ImageStore::Attempt> ImageStore::Begin(Entry& entry, uint64_t roun
   return Attempt{.config = config_,
                  .first = entry.record.finished == absl::InfinitePast(),
                  .tag_only = kind == Kind::kTagCheck && !state.pending && state.failure.ok(),
+                 .configs_for = entry.configs_for,
                  .content = entry.content,
                  .image = entry.image,
                  .needs = state.needs};
@@ -318,7 +337,8 @@ void ImageStore::Run(Entry& entry, uint64_t round, Kind kind) {
   }
 
   oci::LookUpOptions options{.earlier = {attempt.image.get(), attempt.content.get()},
-                             .cancelled = &maintenance_.stopping()};
+                             .cancelled = &maintenance_.stopping(),
+                             .configs_for = attempt.configs_for};
   options.earlier.tag_only = attempt.tag_only;
   options.earlier.on_tag_moved = [&] {
     attempt.tag_only = false;
@@ -376,6 +396,7 @@ void ImageStore::Record(Entry& entry, const Attempt& attempt) {
   state.needs = attempt.needs;
   state.failure = attempt.failure;
   entry.record.finished = SteadyNow();
+  entry.record.configs_tried = attempt.configs_for;
   entry.failures = failed ? std::min(entry.failures + 1, 100) : 0;
   // A refresh starts early, so that it has ended when the interval has.
   const absl::Duration interval = table_.refresh_interval;

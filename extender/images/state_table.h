@@ -19,6 +19,7 @@ struct ImageRecord {
   ImageState state;
   absl::Time finished = absl::InfinitePast();     // When its last whole look-up ended.
   absl::Time tag_checked = absl::InfinitePast();  // When its tag was last resolved, or tried.
+  matcher::PlatformSet configs_tried;             // What its last whole look-up was asked for.
   // When a Pod last asked for it, in microseconds. All versions of the record share this, and it
   // is the one thing that readers write.
   std::shared_ptr<std::atomic<int64_t>> used = std::make_shared<std::atomic<int64_t>>();

@@ -165,16 +165,21 @@ absl::StatusOr<Artifact> ArtifactFinder::NewestValid(const std::vector<Value>& d
                    [](const auto& a, const auto& b) { return a.first < b.first; });
   std::string problem;
   for (int broken = 0; !candidates.empty() && broken < kMaxBrokenArtifacts; candidates.pop_back()) {
-    const std::string& digest = candidates.back().second;
+    const auto& [time, digest] = candidates.back();
+    const std::string created =
+        time == absl::InfinitePast()
+            ? ""
+            : absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
     if (digest == known.digest) {
       // The fallback tag goes on listing an artifact that has been deleted.
       NODEFIT_ASSIGN_OR_RETURN(const Fetched reply,
                                session_.Fetch("HEAD", session_.UrlOf("manifests/" + digest)));
       if (reply.status == 404) continue;
-      return Artifact{digest, known.spec, problem};
+      return Artifact{digest, known.spec, problem, created};
     }
     const absl::StatusOr<Artifact> artifact = ReadArtifact(digest, subject);
-    if (artifact.ok() && artifact->exists()) return Artifact{digest, artifact->spec, problem};
+    if (artifact.ok() && artifact->exists())
+      return Artifact{digest, artifact->spec, problem, created};
     if (artifact.ok()) continue;
     if (!IsFaultOfContent(artifact.status())) return artifact.status();
     if (++broken == 1) problem = std::string(artifact.status().message());

@@ -4,6 +4,15 @@
 
 namespace nodefit::oci {
 
+bool PlatformManifest::operator==(const PlatformManifest& other) const {
+  const bool same_config =
+      config == other.config ||
+      (config != nullptr && other.config != nullptr && *config == *other.config);
+  return same_config && platform == other.platform && digest == other.digest &&
+         artifact == other.artifact && variant == other.variant &&
+         config_problem == other.config_problem;
+}
+
 bool Image::HasArtifact() const {
   return artifact.exists() ||
          std::any_of(manifests.begin(), manifests.end(),

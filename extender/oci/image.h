@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "matcher/needs/image_config.h"
 #include "matcher/needs/platform.h"
 
 namespace nodefit::oci {
@@ -19,6 +20,7 @@ struct Artifact {
   std::string spec;    // As it was attached.
   // Why a newer artifact was passed over; empty if none was.
   std::string problem;
+  std::string created;  // As its annotation gives the time; may be empty.
 };
 
 // How messages name the artifact with that digest.
@@ -27,11 +29,16 @@ inline std::string ArtifactName(const std::string& digest) {
 }
 
 struct PlatformManifest {
-  bool operator==(const PlatformManifest& other) const = default;
+  // Compares the configs by their contents.
+  bool operator==(const PlatformManifest& other) const;
 
   Platform platform;  // Not known() if the image does not say.
   std::string digest;
   Artifact artifact;
+  std::string variant;
+  // Null until it is read. A config that is missing or malformed is an empty one.
+  matcher::ImageConfigPtr config;
+  std::string config_problem;  // Why the latest attempt to read it failed.
 };
 
 // What a registry holds about one image.
@@ -45,6 +52,8 @@ struct Image {
   Artifact artifact;
   // An index's children; for a single manifest, that manifest with no artifact of its own.
   std::vector<PlatformManifest> manifests;
+  // It comes from a cache file of format 1, which has no variants, Windows builds or dates.
+  bool lacks_details = false;
 };
 
 }  // namespace nodefit::oci

@@ -88,7 +88,8 @@ absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
   for (auto each = credentials.begin(); each != credentials.end(); ++each) {
     if (std::find(credentials.begin(), each, *each) != each) continue;
     Session session(context, reference, upstream, *each);
-    absl::StatusOr<Image> image = RepositoryReader(session, options.earlier).Read(reference);
+    absl::StatusOr<Image> image =
+        RepositoryReader(session, options.earlier, configs_).Read(reference, options.configs_for);
     // Some registries answer 404 for what a credential may not see.
     if (!absl::IsUnauthenticated(image.status()) && !absl::IsNotFound(image.status())) return image;
     first_refusal.Update(image.status());

@@ -22,6 +22,8 @@ struct LookUpOptions {
   std::function<std::vector<Credential>(const Reference&)> credentials;
   Earlier earlier;
   const std::atomic<bool>* cancelled = nullptr;
+  // The platforms of an index whose configs are wanted.
+  matcher::PlatformSet configs_for;
 };
 
 // Looks up images, through their mirrors and with each credential in turn. Thread-safe.
@@ -38,6 +40,7 @@ class RegistryClient {
 
   net::Client client_;
   RegistryState state_;
+  ConfigTable configs_;
   MachineCredentials machine_credentials_;
 };
 

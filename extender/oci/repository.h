@@ -6,6 +6,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "extender/oci/artifact_finder.h"
+#include "extender/oci/config_table.h"
 #include "extender/oci/content_reader.h"
 #include "extender/oci/image.h"
 
@@ -21,22 +22,33 @@ struct Earlier {
   std::function<void()> on_tag_moved;
 };
 
-// Reads an image's platforms and compatibility artifacts through one Session. What does not depend
-// on another answer is asked side by side. See ContentReader and Session::Fetch() for the errors.
+// Reads an image's platforms, compatibility artifacts and configs through one Session. What does
+// not depend on another answer is asked side by side. See ContentReader and Session::Fetch() for
+// the errors.
 class RepositoryReader {
  public:
   // REQUIRES: earlier.content is not null.
-  RepositoryReader(Session& session, const Earlier& earlier)
-      : earlier_(earlier), content_(session, *earlier.content), artifacts_(content_) {}
+  RepositoryReader(Session& session, const Earlier& earlier, ConfigTable& configs)
+      : earlier_(earlier),
+        configs_(configs),
+        content_(session, *earlier.content),
+        artifacts_(content_) {}
 
-  absl::StatusOr<Image> Read(const matcher::Reference& reference);
+  // Of an index, it reads the configs of the Linux platforms in `configs_for`. Failing at that
+  // fails nothing else, and leaves a config_problem.
+  absl::StatusOr<Image> Read(const matcher::Reference& reference, matcher::PlatformSet configs_for);
 
  private:
   absl::Status AddPlatforms(const Manifest& manifest, int depth, Image& image);
   absl::Status FindArtifact(const std::string& subject, const Platform& platform,
                             Artifact& artifact);
 
+  void AddConfig(PlatformManifest& child);
+  absl::StatusOr<ReadConfigPtr> ConfigOf(const std::string& digest, const Manifest* manifest);
+  absl::StatusOr<doc::Value> FetchConfig(const Manifest& manifest);
+
   const Earlier& earlier_;
+  ConfigTable& configs_;
   ContentReader content_;
   ArtifactFinder artifacts_;
 };

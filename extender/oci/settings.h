@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 
 namespace nodefit::oci {
@@ -34,6 +35,10 @@ struct CredentialProvider {
 
 // How registries are reached.
 struct Settings {
+  // Lists a host that the user has named on the command line, so that it may be a loopback address,
+  // and applies --plain-http and --ca-file to it. One that `allowed_hosts` rules out stays so.
+  void TrustNamedHost(absl::string_view name, bool plain_http, absl::string_view ca_pem);
+
   // By CanonicalHost(). A host that is listed may be a loopback or link-local address.
   std::map<std::string, HostSettings> hosts;
   // Patterns, in which * is any text, for the other hosts that may be contacted. Empty allows all.

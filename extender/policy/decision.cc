@@ -19,14 +19,17 @@ Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables, const N
   fitting_ = needs_.hold ? matcher::Bitmap(occupied.size()) : occupied;
   for (size_t need = 0; need < tables_.size(); ++need) {
     const matcher::VerdictTable& table = *tables_[need];
-    const bool required = needs_.needs[need].strength == matcher::Strength::kRequired;
-    if (!required ||
+    const bool ranks_nodes =
         std::any_of(table.outcomes().begin(), table.outcomes().end(),
-                    [](const matcher::Outcome& each) { return each.preference >= 0; })) {
-      scored_.push_back(need);
+                    [](const matcher::Outcome& each) { return each.preference >= 0; });
+    has_scores_ |= ranks_nodes;
+    if (needs_.needs[need].strength == matcher::Strength::kPreferred) {
+      preferred_.push_back(need);
+      has_scores_ |= table.fits() != occupied;
+      continue;
     }
-    if (!required) continue;
     required_.push_back(need);
+    if (ranks_nodes) weighted_.push_back(need);
     provisional_ |= !table.complete();
     for (size_t i = 0; i < occupied.size(); ++i) fitting_[i] &= table.fits()[i];
   }
@@ -47,20 +50,24 @@ int Decision::Score(Slot slot) const {
   if (slot == matcher::kNoSlot || !Fits(slot)) return 0;
   double sum = 0;
   int count = 0;
-  for (const size_t need : scored_) {
-    const matcher::VerdictTable& table = *tables_[need];
-    // Only a preferred need can be unmet here. It counts as 0, and as 1 where it is met and has no
-    // weights of its own.
-    double preference = matcher::Contains(table.fits(), slot) ? table.outcome(slot).preference : 0;
-    if (preference < 0 && needs_.needs[need].strength == matcher::Strength::kPreferred) {
-      preference = 1;
-    }
+  for (const size_t need : weighted_) {
+    const double preference = tables_[need]->outcome(slot).preference;
     if (preference < 0) continue;
     sum += preference;
     ++count;
   }
+  if (count == 0 && preferred_.empty()) return 0;
+  // A preferred need that is met leaves the score as the specs' weights make it.
+  double score = count == 0 ? 10 : 10 * sum / count;
+  for (const size_t need : preferred_) {
+    const matcher::VerdictTable& table = *tables_[need];
+    if (matcher::Contains(table.pending(), slot)) continue;
+    const matcher::Outcome& outcome = table.outcome(slot);
+    if (!outcome.fits) score /= 2;
+    if (outcome.fits && outcome.preference >= 0) score *= outcome.preference;
+  }
   // The excess over a half keeps an exact half, such as 35 of 100, from rounding down.
-  return count == 0 ? 0 : static_cast<int>(10 * sum / count + 0.500000001);
+  return static_cast<int>(score + 0.500000001);
 }
 
 bool Decision::Enforced(Slot slot) const {
@@ -118,15 +125,28 @@ std::optional<Decision::Cause> Decision::KnownMismatch(Slot slot) const {
   return std::nullopt;
 }
 
+std::vector<Decision::Cause> Decision::UnmetPreferences(Slot slot) const {
+  std::vector<Cause> causes;
+  for (const size_t need : preferred_) {
+    if (slot == matcher::kNoSlot || matcher::Contains(tables_[need]->fits(), slot)) continue;
+    if (const Cause cause = CauseIn(need, slot); IsKnownMismatch(cause.reason)) {
+      causes.push_back(cause);
+    }
+  }
+  return causes;
+}
+
 std::string Decision::Describe(const Cause& cause) const {
   if (cause.reason == Reason::kUnknownNode) return "node(s) are not yet known to nodefit";
   if (cause.need < 0) return needs_.hold->text;
   const std::string& image = needs_.needs[cause.need].image;
-  return absl::StrCat("node(s) ",
-                      cause.reason == Reason::kEvaluating
-                          ? "are still being checked against a costly spec"
-                          : tables_[cause.need]->outcomes()[cause.outcome].text,
-                      ", needed by ", image.empty() ? "the Pod" : Printable(image, 400));
+  const std::string owner = image.empty() ? "the Pod" : Printable(image, 400);
+  if (cause.reason == Reason::kEvaluating) {
+    return "node(s) are still being checked against a costly spec, needed by " + owner;
+  }
+  const matcher::Outcome& outcome = tables_[cause.need]->outcomes()[cause.outcome];
+  if (outcome.demand.empty()) return absl::StrCat("node(s) ", outcome.text, ", needed by ", owner);
+  return absl::StrCat("node(s) ", outcome.text, " ", owner, " ", outcome.demand);
 }
 
 }  // namespace nodefit::policy

@@ -55,7 +55,8 @@ class Decision {
   int Score(Slot slot) const;
   // What the scheduler is told: 0 for a node that is only audited.
   int EnforcedScore(Slot slot) const { return Enforced(slot) ? Score(slot) : 0; }
-  bool has_scores() const { return !scored_.empty(); }
+  // False if all nodes that fit have the same score.
+  bool has_scores() const { return has_scores_; }
   bool Enforced(Slot slot) const;
   bool any_enforced() const;
 
@@ -65,6 +66,8 @@ class Decision {
   std::array<size_t, matcher::kReasonNames.size()> CountReasons(matcher::Bitmap slots) const;
   // A need that the node is known to fail, even if the Pod is held for another reason.
   std::optional<Cause> KnownMismatch(Slot slot) const;
+  // The preferred needs that the node is known not to meet.
+  std::vector<Cause> UnmetPreferences(Slot slot) const;
   std::string Describe(const Cause& cause) const;
 
   // Why no node at all fits, if that is so whatever the nodes are like.
@@ -81,9 +84,11 @@ class Decision {
   PodNeeds needs_;
   Tables tables_;
   const NodeGroups* groups_;
-  // Positions among the needs: those that reject nodes, and those that score them.
+  // Positions among the needs. Those that are weighted are required ones whose spec has weights.
   std::vector<size_t> required_;
-  std::vector<size_t> scored_;
+  std::vector<size_t> weighted_;
+  std::vector<size_t> preferred_;
+  bool has_scores_ = false;
   bool provisional_ = false;
   bool all_fit_ = false;
   bool unknown_fits_ = false;

@@ -69,6 +69,7 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
   SetIfGiven(pod.scheduler_name, spec["schedulerName"]);
   ReadImages(spec, pod);
   ReadPullSecrets(spec, pod);
+  pod.facts = matcher::PodFacts::From(spec);
   for (const doc::Value& annotation : metadata["annotations"].members()) {
     if (absl::StartsWith(annotation.key(), kAnnotationPrefix) &&
         annotation.key() != kRetryAnnotation) {

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "extender/cluster/view.h"
 #include "matcher/doc/value.h"
+#include "matcher/infer/pod_facts.h"
 
 namespace nodefit::policy {
 
@@ -42,6 +43,7 @@ struct Pod {
   bool has_too_many_pull_secrets = false;
   std::map<std::string, std::string> annotations;  // nodefit's, without the one that it writes.
   std::vector<std::string> inferred_features;
+  matcher::PodFacts facts;
 };
 
 // The Pod's PodScheduled condition, which the scheduler sets at its first failed attempt; or null.

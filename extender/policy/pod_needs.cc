@@ -26,7 +26,9 @@ class NeedCollector {
         view_(view),
         config_(*view.config),
         images_(images),
-        requester_{pod.ns, tags == Tags::kAsCached ? absl::InfinitePast() : pod.wants_tags_as_of} {}
+        wants_tags_as_of_(tags == Tags::kAsCached ? absl::InfinitePast() : pod.wants_tags_as_of),
+        inference_(pod.facts, {config_.infer.cuda, config_.check_platform, view.platforms},
+                   result_.needs, result_.warnings) {}
 
   PodNeeds Collect() && {
     if (pod_.IsExempt(config_)) return {.exempt = true};
@@ -36,6 +38,7 @@ class NeedCollector {
       return std::move(result_);
     }
     AddRequests();
+    if (config_.infer.enabled) inference_.AddRuntimeNeeds();
     for (const std::string& name : pod_.images) AddImage({.name = name});
     for (const std::string& name : pod_.volume_images) AddImage({.name = name, .is_volume = true});
     CheckTags();
@@ -91,21 +94,25 @@ class NeedCollector {
       // A specFile is a spec, so it satisfies requireSpec.
       const bool needs_artifact = rule.require_spec && !rule.spec_file && !image.is_volume;
       image.holds_on_failure = rule.hold_on_failure || needs_artifact;
-      image.state = reference.ok() ? LookUp(*std::move(reference), image.is_volume)
+      image.state = reference.ok() ? LookUp(*std::move(reference), image)
                                    : images::ImageState{.failure = reference.status()};
       AddRegistryNeeds(image, needs_artifact);
     }
     result_.images.push_back(std::move(image));
   }
 
-  images::ImageState LookUp(matcher::Reference reference, bool is_volume) {
+  bool InfersFrom(const PodImage& image) const { return config_.infer.enabled && !image.is_volume; }
+
+  images::ImageState LookUp(matcher::Reference reference, const PodImage& image) {
     images::ImageKey key{std::move(reference)};
     if (!pod_.pull_secrets.empty() && config_.MayReadPullSecrets(pod_.ns)) {
       key.ns = pod_.ns;
       key.pull_secrets = pod_.pull_secrets;
     }
-    images::ImageState state =
-        images_.Get(key, is_volume ? images::Requester{pod_.ns} : requester_);
+    images::Requester requester{pod_.ns};
+    if (!image.is_volume) requester.wants_tags_as_of = wants_tags_as_of_;
+    if (InfersFrom(image)) requester.configs_for = view_.platforms;
+    images::ImageState state = images_.Get(key, requester);
     if (state.pending) result_.pending_lookups.push_back(std::move(key));
     return state;
   }
@@ -131,6 +138,7 @@ class NeedCollector {
       HoldFor(Reason::kSpecRequired, absl::StrCat("nodefit requires a compatibility spec for ",
                                                   Shown(image.name), ", which has none"));
     }
+    if (InfersFrom(image)) inference_.AddImageNeeds(image.name, *state.needs);
   }
 
   void AddSpec(const matcher::ImageNeedsPtr& specs, Origin origin, const std::string& image,
@@ -164,8 +172,9 @@ class NeedCollector {
   const cluster::View& view_;
   const config::Config& config_;
   images::ImageSource& images_;
-  const images::Requester requester_;
+  const absl::Time wants_tags_as_of_;
   PodNeeds result_;
+  matcher::Inference inference_;
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "extender/cluster/view.h"
 #include "extender/images/image_source.h"
 #include "extender/policy/pod.h"
+#include "matcher/infer/inference.h"
 #include "matcher/needs/need.h"
 
 namespace nodefit::policy {
@@ -58,6 +59,7 @@ struct PodNeeds {
   bool exempt = false;  // If so, all else is empty.
   std::vector<matcher::Need> needs;
   std::optional<Hold> hold;
+  std::vector<matcher::ImageWarning> warnings;
   std::vector<images::ImageKey> pending_lookups;
   std::vector<PodImage> images;
   std::vector<std::string> declared_features;

@@ -47,12 +47,30 @@ const char* NoteOn(const policy::PodImage& image, const config::Config& config) 
   return "";
 }
 
+bool HasUnjudgedCudaVariables(const policy::PodImage& image, const policy::PodNeeds& needs) {
+  if (image.is_volume || image.state.needs == nullptr) return false;
+  const auto has_variables = [](const matcher::Build& build) {
+    return build.config != nullptr && !build.config->cuda_variables.empty();
+  };
+  const auto is_its_need = [&](const matcher::Need& need) {
+    return need.origin == matcher::Origin::kCuda && need.image == image.name;
+  };
+  const std::vector<matcher::Build>& builds = image.state.needs->builds;
+  return std::any_of(builds.begin(), builds.end(), has_variables) &&
+         std::none_of(needs.needs.begin(), needs.needs.end(), is_its_need);
+}
+
 std::string NotesOn(const policy::Decision& decision, const config::Config& config) {
   if (decision.needs().exempt) return "The Pod is exempt, by its namespace or priority class.\n";
   std::string notes;
   for (const policy::PodImage& image : decision.needs().images) {
     const absl::string_view note = NoteOn(image, config);
     if (!note.empty()) absl::StrAppend(&notes, Printable(image.name), " ", note, ".\n");
+    if (HasUnjudgedCudaVariables(image, decision.needs())) {
+      absl::StrAppend(&notes, Printable(image.name),
+                      " has CUDA variables that were not judged. They count only in a container "
+                      "that requests a GPU, and can be switched off.\n");
+    }
   }
   if (decision.passing() != decision.fitting()) {
     notes += "In Audit mode, the scheduler is still allowed to use unfit nodes.\n";
@@ -62,14 +80,21 @@ std::string NotesOn(const policy::Decision& decision, const config::Config& conf
 
 }  // namespace
 
+doc::Value NeedAsValue(const matcher::Need& need) {
+  return doc::Value::Map()
+      .SetText("digest", need.Digest())
+      .SetText("origin", NameOf(need.origin))
+      .SetText("strength", NameOf(need.strength))
+      .SetText("image", need.image)
+      .SetText("description", need.check->Describe());
+}
+
 ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::View& view)
     : notes_(NotesOn(decision, *view.config)) {
-  for (const matcher::Need& need : decision.needs().needs) {
-    needs_.Append(doc::Value::Map()
-                      .SetText("digest", need.Digest())
-                      .SetText("origin", NameOf(need.origin))
-                      .SetText("strength", NameOf(need.strength))
-                      .SetText("image", need.image));
+  for (const matcher::Need& need : decision.needs().needs) needs_.Append(NeedAsValue(need));
+  for (const matcher::ImageWarning& warning : decision.needs().warnings) {
+    warnings_.push_back(warning.ToString());
+    absl::StrAppend(&notes_, warnings_.back(), ".\n");
   }
   matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
     const matcher::Node& node = view.index->node(slot);
@@ -78,7 +103,12 @@ ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::Vi
                                        .fits = decision.Fits(slot),
                                        .score = decision.Score(slot),
                                        .capabilities = FlagsOf(node, matcher::kCapabilities)});
-    if (report.fits) return;
+    if (report.fits) {
+      for (const policy::Decision::Cause& cause : decision.UnmetPreferences(slot)) {
+        report.unmet_preferences.push_back(decision.Describe(cause));
+      }
+      return;
+    }
     if (view.config->gardener != nullptr) {
       const auto attributes = [&node](absl::string_view feature) {
         return node.features.Find(feature)->attributes();
@@ -174,6 +204,7 @@ doc::Value ExplainReport::NodesAsValue() const {
                      .SetText("reason", node.reason)
                      .SetText("reasonKind", node.kind)
                      .Set("failures", std::move(failures))
+                     .Set("unmetPreferences", Value::Strings(node.unmet_preferences))
                      .Set("capabilities", Value::Strings(node.capabilities)));
   }
   return nodes;
@@ -182,6 +213,9 @@ doc::Value ExplainReport::NodesAsValue() const {
 std::string ExplainReport::Details(const NodeReport& node) {
   std::string text;
   if (!node.fits) absl::StrAppend(&text, "  ", node.reason, "\n");
+  for (const std::string& each : node.unmet_preferences) {
+    absl::StrAppend(&text, "  scored lower: ", each, "\n");
+  }
   if (!node.capabilities.empty()) {
     absl::StrAppend(&text, "  capabilities: ", absl::StrJoin(node.capabilities, ", "), "\n");
   }

@@ -9,6 +9,9 @@
 
 namespace nodefit::reports {
 
+// One of the `needs` in JSON output.
+doc::Value NeedAsValue(const matcher::Need& need);
+
 // A decision, spelt out node by node.
 class ExplainReport {
  public:
@@ -19,6 +22,8 @@ class ExplainReport {
   doc::Value NodesAsValue() const;
   // The `needs` list of the JSON output.
   const doc::Value& NeedsAsValue() const { return needs_; }
+  // The `warnings` list of the JSON output.
+  doc::Value WarningsAsValue() const { return doc::Value::Strings(warnings_); }
   // Alike nodes are grouped.
   std::string AsText() const;
 
@@ -34,6 +39,7 @@ class ExplainReport {
     std::string reason;
     std::string kind;
     std::vector<Failure> failures;
+    std::vector<std::string> unmet_preferences;
     std::vector<std::string> capabilities;
     std::string why_no_capabilities;  // Only for an unfit node of a Gardener cluster.
   };
@@ -44,6 +50,7 @@ class ExplainReport {
 
   std::vector<NodeReport> nodes_;
   doc::Value needs_ = doc::Value::List();
+  std::vector<std::string> warnings_;
   std::string notes_;  // What was not checked, or would not be enforced.
 };
 

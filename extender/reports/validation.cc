@@ -86,12 +86,11 @@ absl::StatusOr<oci::Image> LookUp(const ValidationQuestion& question) {
                            GivenCredentials(question));
   oci::Settings settings;
   settings.docker_config_file = oci::DefaultDockerConfigFile();
-  // The user named this host, so it may be a loopback address.
-  oci::HostSettings& registry = settings.hosts[matcher::CanonicalHost(reference.host)];
-  registry.plain_http = question.plain_http;
+  std::string ca_pem;
   if (!question.ca_file.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(registry.ca_pem, ReadFile(question.ca_file));
+    NODEFIT_ASSIGN_OR_RETURN(ca_pem, ReadFile(question.ca_file));
   }
+  settings.TrustNamedHost(reference.host, question.plain_http, ca_pem);
   absl::StatusOr<oci::Image> image = oci::RegistryClient().LookUp(
       settings, reference, {.credentials = [&](const matcher::Reference&) { return credentials; }});
   if (!image.ok()) return doc::WithContext(question.image, image.status());

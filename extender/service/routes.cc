@@ -138,6 +138,10 @@ void ExtenderHandler::Filtered(const policy::Pod& pod, const policy::Decision& d
     backend().controllers->events().Warn(
         pod, {"ImageLookupFailed", image.name, image.DescribeFailure()});
   }
+  for (const matcher::ImageWarning& warning : decision.needs().warnings) {
+    const std::string message = warning.ToString();
+    backend().controllers->events().Warn(pod, {"ImageWarning", message, message});
+  }
 }
 
 std::optional<bool> ExtenderHandler::MayPreempt(const policy::Pod& pod,

@@ -1,15 +1,19 @@
 #!/usr/bin/env python3
 """Usage: demo.py [NODEFIT]
 
-Starts `nodefit serve` on the example cluster and calls it as kube-scheduler would.
+Starts `nodefit serve` on the example cluster and calls it as kube-scheduler would. Then explains
+an image that has no spec.
 """
 
 import http.client
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
+
+from demo_registry import registry
 
 EXAMPLES = Path(__file__).resolve().parent
 SOURCE = ["--config", str(EXAMPLES / "config.yaml"), "--cluster", str(EXAMPLES / "cluster")]
@@ -50,6 +54,19 @@ def show(connection: http.client.HTTPConnection, name: str) -> None:
         print(f"  {node:8} {f'fits{score}' if node in passing else f'no: {reasons[node]}'}")
 
 
+def show_image_without_spec(nodefit: str) -> None:
+    print("\nNobody wrote a spec for this image, but its config asks for CUDA 12.4:\n", flush=True)
+    with registry() as host, tempfile.NamedTemporaryFile("w", suffix=".json") as config:
+        header = {"apiVersion": "nodefit.io/v1alpha1", "kind": "Config"}
+        json.dump({**header, "registries": [{"host": host, "plainHTTP": True}]}, config)
+        config.flush()
+        container = {"image": f"{host}/llm:3", "resources": {"limits": {"nvidia.com/gpu": 1}}}
+        pod = {"kind": "Pod", "metadata": {"name": "llm"}, "spec": {"containers": [container]}}
+        source = ["--config", config.name, "--cluster", str(EXAMPLES / "gpu/nodes.yaml")]
+        command = [nodefit, "explain", "--pod", "-", *source]
+        subprocess.run(command, input=json.dumps(pod), text=True, check=True)
+
+
 def main() -> None:
     nodefit = sys.argv[1] if len(sys.argv) > 1 else "nodefit"
     command = [nodefit, "serve", "--listen", "127.0.0.1:0", *SOURCE]
@@ -65,6 +82,7 @@ def main() -> None:
     print("\nThe same from `nodefit explain`, with what the nodes have instead:\n", flush=True)
     explain = [nodefit, "explain", "--pod", str(EXAMPLES / "pods/dpdk.json"), *SOURCE]
     subprocess.run(explain, check=True)
+    show_image_without_spec(nodefit)
 
 
 if __name__ == "__main__":

@@ -49,6 +49,7 @@ const std::vector<KnownFeature>& KnownFeatures() {
        {"architecture", "bootID", "containerRuntimeVersion", "kernelVersion", "kubeProxyVersion",
         "kubeletVersion", "machineID", "operatingSystem", "osImage", "systemUUID"}},
       {kNodeLabels, kAttributes},
+      {kRuntimeHandlers, kInstances, {"name", "recursiveReadOnlyMounts", "userNamespaces"}},
   };
   return *features;
 }

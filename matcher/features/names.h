@@ -11,13 +11,14 @@ inline constexpr absl::string_view kRuleMatched = "rule.matched";
 inline constexpr absl::string_view kDeclaredFeatures = "k8s.declaredfeature";
 inline constexpr absl::string_view kNodeInfo = "k8s.nodeinfo";
 inline constexpr absl::string_view kNodeLabels = "k8s.label";
+inline constexpr absl::string_view kRuntimeHandlers = "k8s.runtimehandler";
 inline constexpr absl::string_view kCapabilities = "gardener.capability";
 
 // Whether `name` is nodefit's own, so that no NodeFeature can supply it. A name that starts with
 // a capital is internal: specs are lower-cased and cannot reach it.
 inline bool IsDerivedFeature(absl::string_view name) {
   return name == kDeclaredFeatures || name == kNodeInfo || name == kNodeLabels ||
-         name == kCapabilities || name == kRuleMatched ||
+         name == kRuntimeHandlers || name == kCapabilities || name == kRuleMatched ||
          (!name.empty() && name[0] >= 'A' && name[0] <= 'Z');
 }
 

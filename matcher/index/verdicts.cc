@@ -63,7 +63,7 @@ class VerdictTable::Updater {
     const auto [entry, added] =
         table_.index_of_outcome_.try_emplace(outcome, table_.outcomes_.size());
     if (added) {
-      table_.text_bytes_ += outcome.text.size();
+      table_.text_bytes_ += outcome.text.size() + outcome.demand.size();
       table_.outcomes_.push_back(std::move(outcome));
     }
     return entry->second;

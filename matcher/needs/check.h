@@ -16,15 +16,19 @@ struct Outcome {
   template <typename H>
   friend H AbslHashValue(H state, const Outcome& outcome) {
     return H::combine(std::move(state), outcome.fits, outcome.reason, outcome.preference,
-                      outcome.text);
+                      outcome.text, outcome.demand);
   }
 
   bool fits = false;
-  double preference = -1;  // From 0 to 1; negative if the check expresses none.
+  // For a node that fits: from 0 to 1, or negative if the check expresses none.
+  double preference = -1;
   // For a node that does not fit. The text continues "node(s) " and names no node, so that the
   // scheduler can count equal ones together.
   Reason reason = Reason::kSpec;
   std::string text;
+  // If it is not empty, `text` ends by naming a piece of evidence, and the image's name and then
+  // this follow it: "have CUDA 11.8, but NVIDIA_REQUIRE_CUDA of", IMAGE, "needs 12".
+  std::string demand;
 };
 
 // A test of a node, as a function of some of the node's features. Thread-safe: immutable.
@@ -35,8 +39,11 @@ class Check {
   // The check's canonical content. Checks with equal keys give equal verdicts, and the key of a
   // given check is the same in every process and release.
   virtual std::string Key() const = 0;
+  // What it asks, in a few words that are safe to print, such as "x86-64-v3".
+  virtual std::string Describe() const = 0;
   virtual std::vector<std::string> Features() const = 0;
-  // `inputs` follow Features(). If the meter runs out, the outcome should say so and not fit.
+  // `inputs` follow Features(). If the meter runs out before the outcome is known, the outcome
+  // should say so and not fit.
   virtual Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const = 0;
 };
 

@@ -53,8 +53,14 @@ class SpecRequirement : public Check {
       absl::StrAppend(&key, " ", tag.size(), ":", tag, "=");
       needs_->ForEachSpec([&](const Program& spec) { key += spec.HasTag(tag) ? '1' : '0'; });
     }
-    return absl::StrCat(key, " of ", needs_->DescribePlatforms());
+    absl::StrAppend(&key, " of ", needs_->DescribePlatforms());
+    for (const Build& build : needs_->builds) {
+      if (build.platform.os == "windows") absl::StrAppend(&key, " ", build.platform.ToString());
+    }
+    return key;
   }
+
+  std::string Describe() const override { return "its compatibility spec"; }
 
   // The platform, the trust flags, then each spec's features side by side.
   std::vector<std::string> Features() const override {
@@ -126,6 +132,7 @@ class PlatformRequirement : public Check {
   explicit PlatformRequirement(ImageNeedsPtr needs) : needs_(std::move(needs)) {}
 
   std::string Key() const override { return "platform " + needs_->DescribePlatforms(); }
+  std::string Describe() const override { return Key(); }
   std::vector<std::string> Features() const override { return {std::string(kPlatformFeature)}; }
   Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
     if (needs_->RunsOn(PlatformOf(*inputs[0]))) return {.fits = true};
@@ -141,6 +148,9 @@ class DeclaredRequirement : public Check {
   explicit DeclaredRequirement(std::vector<std::string> names) : names_(std::move(names)) {}
 
   std::string Key() const override { return "declared " + absl::StrJoin(names_, ","); }
+  std::string Describe() const override {
+    return "declared feature " + absl::StrJoin(names_, " and ");
+  }
   std::vector<std::string> Features() const override {
     return {std::string(kDeclaredFeatures), std::string(kTrustFeature)};
   }
@@ -167,10 +177,11 @@ class CapabilityRequirement : public Check {
     std::set<std::string> parts;
     for (CapabilityRequest request : requests_) {
       std::sort(request.values.begin(), request.values.end());
-      parts.insert(Describe(request));
+      parts.insert(Spell(request));
     }
     return "capability " + absl::StrJoin(parts, " ");
   }
+  std::string Describe() const override { return Printable(Key()); }
   std::vector<std::string> Features() const override { return {std::string(kCapabilities)}; }
   Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
     for (const CapabilityRequest& request : requests_) {
@@ -178,13 +189,13 @@ class CapabilityRequirement : public Check {
         return inputs[0] != nullptr && inputs[0]->flags().IndexOf(request.name + "=" + value);
       };
       if (std::any_of(request.values.begin(), request.values.end(), held)) continue;
-      return Unfit(Reason::kCapability, "lack capability " + Printable(Describe(request)));
+      return Unfit(Reason::kCapability, "lack capability " + Printable(Spell(request)));
     }
     return {.fits = true};
   }
 
  private:
-  static std::string Describe(const CapabilityRequest& request) {
+  static std::string Spell(const CapabilityRequest& request) {
     return absl::StrCat(request.name, "=", absl::StrJoin(request.values, "|"));
   }
 
@@ -194,8 +205,8 @@ class CapabilityRequirement : public Check {
 }  // namespace
 
 Platform PlatformOf(const Feature& feature) {
-  return {std::string(feature.attributes().Get("os")),
-          std::string(feature.attributes().Get("architecture"))};
+  const Feature::Elements fields = feature.attributes();
+  return Platform::Of(fields.Get("os"), fields.Get("architecture"), fields.Get("windowsBuild"));
 }
 
 CheckPtr SpecCheck(ImageNeedsPtr needs, const std::vector<std::string>& tags, bool required) {

@@ -14,8 +14,9 @@ namespace nodefit::matcher {
 
 // Internal features of every node in the index, which no spec can name. Being features, they are
 // shared between nodes and their verdicts are cached like any other.
-inline constexpr absl::string_view kPlatformFeature = "Platform";  // Attributes os, architecture.
-inline constexpr absl::string_view kTrustFeature = "Trust";        // Flags ready, stale, isolated.
+// Attributes os, architecture, windowsBuild.
+inline constexpr absl::string_view kPlatformFeature = "Platform";
+inline constexpr absl::string_view kTrustFeature = "Trust";  // Flags ready, stale, isolated.
 
 // `feature` is a node's kPlatformFeature.
 Platform PlatformOf(const Feature& feature);

@@ -2,35 +2,49 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
 namespace nodefit::matcher {
-namespace {
-
-Platform PulledBy(const Platform& node, const std::vector<Platform>& platforms) {
-  const auto has = [&](const Platform& each) {
-    return std::binary_search(platforms.begin(), platforms.end(), each);
-  };
-  return !has(node) && has(node.Fallback()) ? node.Fallback() : node;
-}
-
-}  // namespace
 
 ImageNeedsPtr ImageNeeds::OfSpec(Spec spec) {
   return std::make_shared<const ImageNeeds>(
       ImageNeeds{.spec = std::make_shared<const Program>(std::move(spec))});
 }
 
-void ImageNeeds::SetPlatforms(const std::vector<Platform>& built_for) {
-  platforms.clear();
-  std::set<Platform> checkable;
-  for (const Platform& platform : built_for) {
-    if (!platform.known() || platform.IsWasm()) return;
-    if (platform.CanBeANode()) checkable.insert(platform);
+void ImageNeeds::SetBuilds(std::vector<Build> all) {
+  const auto lifts_check = [](const Build& each) {
+    return !each.platform.known() || each.platform.IsWasm();
+  };
+  if (std::any_of(all.begin(), all.end(), lifts_check)) all.clear();
+  std::erase_if(all, [](const Build& each) { return !each.platform.CanBeANode(); });
+  std::sort(all.begin(), all.end(),
+            [](const Build& a, const Build& b) { return a.platform < b.platform; });
+  builds = std::move(all);
+  std::set<Platform> distinct;
+  lacking_configs = {};
+  for (const Build& build : builds) {
+    distinct.insert(build.platform.WithoutBuild());
+    if (build.lacks_config()) lacking_configs.Add(build.platform);
   }
-  platforms.assign(checkable.begin(), checkable.end());
+  platforms.assign(distinct.begin(), distinct.end());
+}
+
+Platform ImageNeeds::PulledBy(const Platform& node) const {
+  const auto has = [this](const Platform& each) {
+    return std::binary_search(platforms.begin(), platforms.end(), each);
+  };
+  Platform bare = node.WithoutBuild();
+  if (!has(bare) && has(bare.Fallback())) bare = bare.Fallback();
+  // Of several Windows builds, a node pulls the newest that it can run.
+  const Platform* pulled = nullptr;
+  for (const Build& build : builds) {
+    if (build.platform.WithoutBuild() != bare) continue;
+    if (pulled == nullptr || node.RunsWindowsBuildOf(build.platform)) pulled = &build.platform;
+  }
+  return pulled != nullptr ? *pulled : bare;
 }
 
 bool ImageNeeds::HasTag(absl::string_view tag) const {
@@ -41,7 +55,7 @@ bool ImageNeeds::HasTag(absl::string_view tag) const {
 
 bool ImageNeeds::RunsOn(const Platform& node) const {
   return !node.known() || platforms.empty() ||
-         std::binary_search(platforms.begin(), platforms.end(), PulledBy(node, platforms));
+         std::binary_search(platforms.begin(), platforms.end(), PulledBy(node).WithoutBuild());
 }
 
 std::string ImageNeeds::DescribePlatforms() const {
@@ -51,12 +65,12 @@ std::string ImageNeeds::DescribePlatforms() const {
 }
 
 const Program* ImageNeeds::SpecFor(const Platform& node) const {
-  const auto own = platform_specs.find(PulledBy(node, platforms));
+  const auto own = platform_specs.find(PulledBy(node));
   return own != platform_specs.end() ? own->second.get() : spec.get();
 }
 
 absl::Status ImageNeeds::CheckReadableFor(const Platform& node) const {
-  const Platform pulled = PulledBy(node, platforms);
+  const Platform pulled = PulledBy(node);
   const auto found = unreadable.find(
       platform_specs.contains(pulled) || unreadable.contains(pulled) ? pulled : Platform());
   return found != unreadable.end() ? found->second : absl::OkStatus();

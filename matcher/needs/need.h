@@ -9,8 +9,21 @@
 
 namespace nodefit::matcher {
 
-// Where a need was stated.
-enum class Origin : uint8_t { kArtifact, kSpecFile, kPlatform, kDeclaredFeature, kAnnotation };
+// Where a need comes from.
+enum class Origin : uint8_t {
+  // Somebody stated it.
+  kArtifact,
+  kSpecFile,
+  kDeclaredFeature,
+  kAnnotation,
+  // nodefit worked it out.
+  kPlatform,
+  kCuda,
+  kWindowsBuild,
+  kVariant,
+  kBaseImage,
+  kRuntime,
+};
 
 // A required need rejects the nodes that do not meet it. A preferred one only lowers their score.
 enum class Strength : uint8_t { kRequired, kPreferred };
@@ -18,7 +31,8 @@ enum class Strength : uint8_t { kRequired, kPreferred };
 // For JSON output.
 inline const char* NameOf(Origin origin) {
   constexpr auto kNames =
-      std::to_array({"artifact", "specFile", "platform", "declaredFeature", "annotation"});
+      std::to_array({"artifact", "specFile", "declaredFeature", "annotation", "platform", "cuda",
+                     "windowsBuild", "variant", "baseImage", "runtime"});
   return kNames[static_cast<size_t>(origin)];
 }
 inline const char* NameOf(Strength strength) {
@@ -34,7 +48,7 @@ struct Need {
   // Whether it rules out a node of which nothing is known. What somebody stated does. What nodefit
   // worked out by itself does not, because a wrong rejection would strand an ordinary Pod.
   bool RejectsUnknownNodes() const {
-    return strength == Strength::kRequired && origin != Origin::kPlatform;
+    return strength == Strength::kRequired && origin < Origin::kPlatform;
   }
 
   CheckPtr check;

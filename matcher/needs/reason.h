@@ -13,6 +13,7 @@ enum class Reason : uint8_t {
   kPlatform,
   kDeclaredFeature,
   kCapability,
+  kInferred,
   // Something about the node is not known.
   kStale,
   kIsolated,
@@ -32,13 +33,13 @@ enum class Reason : uint8_t {
 
 // For metric labels and JSON output, in the order of the enum.
 inline constexpr auto kReasonNames = std::to_array(
-    {"spec", "platform", "declared_feature", "capability", "stale", "isolated", "unpublished",
-     "unknown_node", "evaluating", "too_costly", "unsynced", "lookup_pending", "lookup_failed",
-     "spec_required", "invalid_annotation", "draining", "too_many_images"});
+    {"spec", "platform", "declared_feature", "capability", "inferred", "stale", "isolated",
+     "unpublished", "unknown_node", "evaluating", "too_costly", "unsynced", "lookup_pending",
+     "lookup_failed", "spec_required", "invalid_annotation", "draining", "too_many_images"});
 
 inline const char* NameOf(Reason reason) { return kReasonNames[static_cast<size_t>(reason)]; }
 
-inline bool IsKnownMismatch(Reason reason) { return reason <= Reason::kCapability; }
+inline bool IsKnownMismatch(Reason reason) { return reason <= Reason::kInferred; }
 // Whether the Pod is held until somebody changes it, its image or the config.
 inline bool NeedsAPerson(Reason reason) { return reason >= Reason::kSpecRequired; }
 

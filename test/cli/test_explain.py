@@ -171,6 +171,7 @@ def test_the_demo_shows_who_fits_where():
     output = run("/usr/bin/env", "python3", EXAMPLES / "demo.py", NODEFIT)
     assert "hpc-1    fits, score 10" in output
     assert f"cpu-1    no: node(s) lack kernel.enabledmodule vfio_pci, needed by {DPDK}" in output
+    assert "Unfit (1): gpu-old\n  node(s) have CUDA 11.8, but NVIDIA_REQUIRE_CUDA of" in output
 
 
 def test_the_load_driver_measures_a_generated_fleet(tmp_path, serve):

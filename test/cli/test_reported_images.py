@@ -26,8 +26,10 @@ def case(scripted, tmp_path):
             config.write(more_config)
         for file in folder.glob("images.json"):
             for tag, image in json.loads(file.read_text()).items():
-                builds = [f"{each['os']}/{each['architecture']}" for each in image["platforms"]]
-                children = [scripted.manifest(tag, each) for each in builds]
+                children = [
+                    scripted.manifest(tag, config=each) | {"platform": each}
+                    for each in image["platforms"]
+                ]
                 is_index = image.get("index", True)
                 scripted.tag(tag, scripted.index(children) if is_index else children[0])
         flags = ("--pod", "pod.yaml", "--config", "config.yaml", "--cluster", "cluster.yaml")
@@ -45,6 +47,19 @@ def test_a_wasm_image_fits_every_node(case):
 def test_an_image_volume_is_checked_for_its_platform(case):
     assert case("image-volume") == {"amd": True, "arm": False}
     assert case("image-volume", "checkPlatform: false") == {"amd": True, "arm": True}
+
+
+def test_an_image_for_amd64_v3_alone_needs_that_level(case):
+    assert case("amd64-v3-only") == {"kvm64": False, "sandy": False, "haswell": True}
+
+
+def test_a_windows_image_needs_its_build(case):
+    assert case("windows-build") == {"ws2019": False, "ws2022": True, "linux": False}
+
+
+def test_a_user_namespace_needs_a_runtime_that_has_them(case):
+    assert case("userns-runtime") == {"old-runtime": False, "new-runtime": True}
+    assert case("userns-runtime", "infer: {enabled: false}")["old-runtime"]
 
 
 def test_the_exempt_priority_classes_can_be_changed(case):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from harness.api_proxy import ApiProxy
-from harness.objects import module_spec, node, node_feature, pod
+from harness.objects import gpu_node, gpu_pod, module_spec, node, node_feature, pod
 from harness.process import wait_for
 from harness.serve import PLAIN_IMAGE
 
@@ -45,6 +45,42 @@ def test_pods_land_on_fitting_nodes(plane, registry, start, node_cache):
         assert api.bound_node(f"one-{i}") in ("vfio", "both")
         assert api.bound_node(f"two-{i}") == "both"
         assert api.bound_node(f"heavy-{i}") in ("rdma", "both")
+
+
+def test_an_image_without_a_spec_is_kept_off_old_drivers(plane, registry, start):
+    api = plane.api
+    api.create(gpu_node("old", "11.8"))
+    server = start()
+
+    def join(name, cuda, **info):
+        """As a real node is, it is unschedulable at first. One that nodefit has not seen passes."""
+        known = server.metric("nodefit_index_nodes")
+        api.create(gpu_node(name, cuda, **info) | {"spec": {"unschedulable": True}})
+        wait_for("the index", lambda: server.metric("nodefit_index_nodes") > known)
+        api.patch(f"/api/v1/nodes/{name}", {"spec": {"unschedulable": False}})
+
+    builds = [registry.push(f"llm:{each}", platform=f"linux/{each}") for each in ("amd64", "arm64")]
+    for each in builds:
+        variables = ("--env", "NVIDIA_REQUIRE_CUDA=cuda>=12.4", "--env", "NVIDIA_REQUIRE_X=oops")
+        registry.crane("mutate", *variables, each)
+    image = f"{registry.host}/llm:3"
+    registry.crane("index", "append", *(f"--manifest={each}" for each in builds), "-t", image)
+    api.create(gpu_pod("llm", image))
+    gap = f"node(s) have CUDA 11.8, but NVIDIA_REQUIRE_CUDA of {image} needs 12"
+    api.pending_message("llm", f"1 {gap}")
+    (warning,) = wait_for("the warning", lambda: api.events("ImageWarning"))
+    assert 'NVIDIA_REQUIRE_X has the term "oops"' in warning["message"]
+
+    # No node had this platform so far, so its config has to be read before it can be judged.
+    join("old-arm", "11.8", architecture="arm64")
+    api.pending_message("llm", f"2 {gap}")
+    join("new", "12.4")
+    assert api.bound_node("llm", timeout=15) == "new"
+
+    join("recent", "12.2")
+    for i in range(4):
+        api.create(gpu_pod(f"more-{i}", image))
+    assert {api.bound_node(f"more-{i}") for i in range(4)} == {"new"}
 
 
 def test_a_pending_pod_says_why_and_is_bound_once_a_node_fits(plane, registry, start):

@@ -72,6 +72,7 @@ void World::PutNodeWith(const std::string& name, const std::vector<std::string>&
 const cluster::View& World::Publish() {
   view.index = fleet.Publish();
   view.some_node_declares = fleet.some_node_declares();
+  view.platforms = fleet.Platforms();
   return view;
 }
 

@@ -96,6 +96,7 @@ def main(folder: Path) -> None:
         "cluster": cluster(),
         "config": operator_files(),
         "text": [
+            "cuda>=13.0 brand=tesla,driver>=535,driver<536 arch!=8.0",
             f"[::1]:5000/a__b/c-d:v1@sha256:{'a' * 64}",
             '# HELP a\na_total{b="c\\"",d="e"} 1.5e3 17\n',
             'Bearer realm="https://a.test/t",scope="a,b", Basic realm=x',

@@ -1,5 +1,5 @@
-// The parsers of one line of text: image names, headers, addresses, versions, quantities
-// and metrics.
+// The parsers of one line of text: image names, headers, addresses, versions, quantities,
+// metrics and NVIDIA's requirements.
 
 #include "extender/doctor/scrape.h"
 #include "extender/net/address.h"
@@ -10,6 +10,7 @@
 #include "matcher/capabilities/semver.h"
 #include "matcher/declared/catalog.h"
 #include "matcher/declared/quantity.h"
+#include "matcher/infer/cuda_rule.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {
@@ -42,6 +43,15 @@ void Try(absl::string_view input) {
   }
   matcher::IsDeclaredFeatureName(input);
   matcher::PodCondition::ValidatePath(input).IgnoreError();
+
+  const matcher::CudaRule rule(input);
+  const matcher::GpuFacts gpu = {.cuda = "12.4", .driver = "550.54.15"};
+  rule.Summary();
+  if (rule.Judge(gpu) == matcher::CudaRule::Answer::kFails) rule.ExactGap(gpu);
+  if (rule.HasMajorGap(gpu)) {
+    Expect(!rule.MajorGap(gpu).needs.empty(), "a major gap to name its version");
+    Expect(rule.Judge(gpu) == matcher::CudaRule::Answer::kFails, "a major gap to be a gap");
+  }
 }
 
 }  // namespace nodefit::fuzz

@@ -80,6 +80,15 @@ def node(
     }
 
 
+def gpu_node(name: str, cuda: str, **info: str) -> Object:
+    """A node with eight GPUs, whose driver supports that version of CUDA."""
+    result = node(name, {"nvidia.com/cuda.runtime-version.full": cuda})
+    result["status"]["nodeInfo"].update(info)
+    for key in ("allocatable", "capacity"):
+        result["status"][key]["nvidia.com/gpu"] = "8"
+    return result
+
+
 def node_feature(name: str, *modules: str, kernel: str = "6.8.0") -> Object:
     """The NodeFeature of a node that has these kernel modules loaded."""
     return {
@@ -117,6 +126,12 @@ def pod(
         "metadata": {"name": name, "namespace": namespace, "annotations": annotations or {}},
         "spec": {"containers": containers, "terminationGracePeriodSeconds": 0, **spec},
     }
+
+
+def gpu_pod(name: str, image: str) -> Object:
+    result = pod(name, image)
+    result["spec"]["containers"][0]["resources"]["limits"] = {"nvidia.com/gpu": "1"}
+    return result
 
 
 def module_spec(*modules: str, **weighted: int) -> str:

@@ -68,11 +68,20 @@ class ScriptedRegistry(LoopbackServer):
         self.content[digest_of(data)] = data
         return {"mediaType": media_type, "digest": digest_of(data), "size": len(data)}
 
-    def manifest(self, name: str, platform: str = "linux/amd64") -> Object:
-        """Stores an image that equals no other name's, and returns its entry for an index."""
+    def manifest(
+        self, name: str, platform: str = "linux/amd64", config: Object | None = None
+    ) -> Object:
+        """Stores an image that equals no other name's, and returns its entry for an index.
+
+        `platform` is OS/ARCH[/VARIANT][:OS_VERSION], and `config` has more members for its config.
+        """
+        platform, _, version = platform.partition(":")
         fields = dict(zip(("os", "architecture", "variant"), platform.split("/")))
-        config = self.store({**fields, "id": name}, "application/vnd.oci.image.config.v1+json")
-        return {**self.store({"config": config, "layers": []}), "platform": fields}
+        if version:
+            fields["os.version"] = version
+        content = {**fields, **(config or {}), "id": name}
+        descriptor = self.store(content, "application/vnd.oci.image.config.v1+json")
+        return {**self.store({"config": descriptor, "layers": []}), "platform": fields}
 
     def index(self, children: Sequence[Object]) -> Object:
         return self.store({"mediaType": INDEX, "manifests": children}, INDEX)

@@ -231,7 +231,7 @@ TEST_F(DeciderTest, APreferredNeedScoresAndRejectsNothing) {
   const Decision decision = decider_.Decide("default", needs, world_.view);
   EXPECT_TRUE(decision.all_fit());
   EXPECT_EQ(decision.Score(SlotOf("xy")), 10);
-  EXPECT_EQ(decision.Score(SlotOf("x")), 0);
+  EXPECT_EQ(decision.Score(SlotOf("x")), 5);
 }
 
 TEST_F(DeciderTest, EqualNeedsOfDifferentImagesAreEvaluatedOnce) {

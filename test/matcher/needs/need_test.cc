@@ -72,7 +72,9 @@ TEST(NeedDigest, DiffersWheneverAVerdictOrScoreMay) {
 TEST(ImageNeeds, ChecksOnlyPlatformsThatANodeCanReport) {
   const auto runs_on_arm = [](const std::vector<Platform>& built_for) {
     ImageNeeds needs;
-    needs.SetPlatforms(built_for);
+    std::vector<Build> builds(built_for.size());
+    for (size_t i = 0; i < builds.size(); ++i) builds[i].platform = built_for[i];
+    needs.SetBuilds(builds);
     return needs.RunsOn({"linux", "arm64"});
   };
   EXPECT_TRUE(runs_on_arm({{"wasip1", "wasm"}}));
