@@ -1,8 +1,8 @@
 #include "extender/base/pacing.h"
 
+#include <algorithm>
 #include <chrono>
-
-#include "absl/random/random.h"
+#include <random>
 
 namespace nodefit {
 
@@ -11,8 +11,9 @@ absl::Time SteadyNow() {
 }
 
 absl::Duration Jittered(absl::Duration duration) {
-  thread_local absl::InsecureBitGen random;
-  return duration * absl::Uniform(random, 0.5, 1.0);
+  // Abseil's generators seed themselves under a lock that TSan cannot see in Debian's build.
+  thread_local std::minstd_rand random(std::random_device{}());
+  return duration * std::uniform_real_distribution(0.5, 1.0)(random);
 }
 
 absl::Duration Backoff(int failures, absl::Duration first, absl::Duration longest) {
