@@ -1,0 +1,1 @@
+nodefit_library(matcher_base)
