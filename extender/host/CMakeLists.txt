@@ -1,3 +1,2 @@
-# For /proc/config.gz.
-find_package(ZLIB REQUIRED)
+# zlib is for /proc/config.gz.
 nodefit_library(extender_base matcher_catalog matcher_eval ZLIB::ZLIB)

@@ -1,1 +1,1 @@
-nodefit_library(matcher_base)
+nodefit_library(matcher_base PkgConfig::ZSTD ZLIB::ZLIB ${ZYDIS_LIBRARY})

@@ -53,8 +53,8 @@ struct ElfFacts {
   // Set if Go 1.18 or later built the file.
   std::optional<GoBuild> go;
 
-  // For a dynamically linked arm64 file, the largest of the page sizes 4096, 16384 and 65536 with
-  // which glibc can map its segments. For any other file, 0.
+  // For an arm64 file, the largest of the page sizes 4096, 16384 and 65536 with which its segments
+  // can be mapped. For any other file, 0.
   uint32_t max_page_size = 0;
 
   GpuTargets gpu;

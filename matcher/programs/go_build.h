@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "matcher/programs/cpu_level.h"
 
 namespace nodefit::matcher {
@@ -18,5 +21,11 @@ struct GoBuild {
   // Whether `goarm64` lets the compiler use the atomic instructions of Armv8.1.
   bool NeedsArm64Atomics() const;
 };
+
+inline constexpr absl::string_view kGoBuildInfoMagic = "\xff Go buildinf:";
+
+// Parses the build info at the start of `bytes`. Gives nothing for the format of Go 1.17 and
+// earlier, which had none of these settings.
+absl::StatusOr<std::optional<GoBuild>> ParseGoBuildInfo(absl::string_view bytes);
 
 }  // namespace nodefit::matcher
