@@ -13,8 +13,8 @@ namespace nodefit::matcher {
 struct InstructionHint {
   // kBaseline if the scan found no reason to ask for more.
   CpuLevel level = CpuLevel::kBaseline;
-  // A clause that can follow the file's name and a colon, such as "every path from main runs an AVX
-  // instruction, such as vpxor at 0x4011d0". Empty for kBaseline.
+  // A clause that can follow the file's name and a colon, such as "every path from main runs an
+  // instruction that needs AVX, such as vpxor at 0x4011d0". Empty for kBaseline.
   std::string evidence;
 };
 

@@ -1,0 +1,30 @@
+#include "matcher/programs/instruction_scan.h"
+
+#include <elf.h>
+
+#include <bit>
+
+#include "matcher/base/status_macros.h"
+#include "matcher/programs/code_map.h"
+#include "matcher/programs/elf_file.h"
+#include "matcher/programs/every_path.h"
+#include "matcher/programs/plain_functions.h"
+#include "matcher/programs/startup.h"
+
+namespace nodefit::matcher {
+
+absl::StatusOr<InstructionHint> ScanInstructions(absl::string_view bytes,
+                                                 const ProgressCallback& progress) {
+  NODEFIT_ASSIGN_OR_RETURN(const ElfFile file, ElfFile::Parse(bytes));
+  if (file.machine() != EM_X86_64 || file.word_size() != 8 || file.order() != std::endian::little) {
+    return InstructionHint{};
+  }
+  ProgressMeter meter(progress);
+  NODEFIT_ASSIGN_OR_RETURN(const CodeMap code, CodeMap::Build(file, meter));
+  NODEFIT_ASSIGN_OR_RETURN(const Startup startup, FindStartup(file, code, meter));
+  const InstructionHint by_paths = JudgeEveryPath(code, startup);
+  const InstructionHint by_functions = JudgePlainFunctions(code);
+  return by_functions.level > by_paths.level ? by_functions : by_paths;
+}
+
+}  // namespace nodefit::matcher
