@@ -22,8 +22,8 @@ absl::Status TooManyFunctions() {
 
 }  // namespace
 
-absl::StatusOr<CodeMap> CodeMap::Build(const ElfFile& file, ProgressMeter& meter) {
-  CodeMap code(meter);
+absl::StatusOr<CodeMap> CodeMap::Build(const ElfFile& file) {
+  CodeMap code(file.meter());
   code.FindRanges(file);
   NODEFIT_RETURN_IF_ERROR(code.ReadUnwindTable(file));
   code.has_unwind_table_ = !code.function_starts_.empty();

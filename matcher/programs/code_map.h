@@ -18,8 +18,8 @@ namespace nodefit::matcher {
 // Not thread-safe, since every read of code is reported to the meter.
 class CodeMap {
  public:
-  // REQUIRES: the bytes of `file`, and `meter`, outlive the result.
-  static absl::StatusOr<CodeMap> Build(const ElfFile& file, ProgressMeter& meter);
+  // REQUIRES: the bytes and the meter of `file` outlive the result.
+  static absl::StatusOr<CodeMap> Build(const ElfFile& file);
 
   // The code from `address` to the end of its section. Empty if that is not code.
   absl::string_view CodeAt(uint64_t address) const;

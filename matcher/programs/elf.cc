@@ -53,7 +53,7 @@ absl::string_view GoArchitecture(const ElfFile& file) {
 absl::StatusOr<std::string> InterpreterOf(const ElfFile& file) {
   const ElfFile::Segment* segment = file.FindSegment(PT_INTERP);
   if (segment == nullptr) return "";
-  const auto path = TerminatedString(segment->bytes, 0, program_limits::kNameBytes);
+  const auto path = file.TerminatedString(segment->bytes, 0, program_limits::kNameBytes);
   if (!path) {
     return absl::InvalidArgumentError(absl::StrCat("ELF interpreter: the path does not end within ",
                                                    program_limits::kNameBytes, " bytes"));
@@ -160,13 +160,13 @@ uint32_t LargestPageSize(const ElfFile& file) {
 
 // Go's build info has a section of its own. Where the section table was stripped, it is looked for
 // near the start of each writable segment, which is where Go's linker puts it.
-absl::string_view GoBuildInfoOf(const ElfFile& file, ProgressMeter& meter) {
+absl::string_view GoBuildInfoOf(const ElfFile& file) {
   if (const ElfFile::Section* section = file.FindSection(".go.buildinfo")) return section->bytes;
   if (!file.sections().empty()) return {};
   constexpr size_t kSearchedBytes = 64 << 10;
   for (const ElfFile::Segment& segment : file.segments()) {
     if (segment.type != PT_LOAD || (segment.flags & PF_W) == 0) continue;
-    meter.Touch(segment.bytes);
+    file.meter().Touch(segment.bytes);
     const size_t start = segment.bytes.substr(0, kSearchedBytes).find(kGoBuildInfoMagic);
     if (start != absl::string_view::npos) return segment.bytes.substr(start);
   }
@@ -174,7 +174,7 @@ absl::string_view GoBuildInfoOf(const ElfFile& file, ProgressMeter& meter) {
 }
 
 // Reads what no loader does, and so cannot make the file invalid.
-void ReadEmbeddedData(const ElfFile& file, ProgressMeter& meter, ElfFacts& facts) {
+void ReadEmbeddedData(const ElfFile& file, ElfFacts& facts) {
   const auto keep = [&facts](absl::string_view part, auto result, auto& field) {
     if (result.ok()) {
       field = *std::move(result);
@@ -182,14 +182,14 @@ void ReadEmbeddedData(const ElfFile& file, ProgressMeter& meter, ElfFacts& facts
       facts.warnings.push_back(absl::StrCat(part, " was passed over: ", result.status().message()));
     }
   };
-  if (const absl::string_view info = GoBuildInfoOf(file, meter); !info.empty()) {
+  if (const absl::string_view info = GoBuildInfoOf(file); !info.empty()) {
     keep("Go's build info", ParseGoBuildInfo(info), facts.go);
   }
   if (const ElfFile::Section* section = file.FindSection(".nv_fatbin")) {
-    keep("section .nv_fatbin", ReadNvidiaFatbins(section->bytes, meter), facts.gpu);
+    keep("section .nv_fatbin", ReadNvidiaFatbins(section->bytes, file.meter()), facts.gpu);
   }
   if (const ElfFile::Section* section = file.FindSection(".hip_fatbin")) {
-    keep("section .hip_fatbin", ReadAmdBundles(section->bytes, meter), facts.gpu.amd);
+    keep("section .hip_fatbin", ReadAmdBundles(section->bytes, file.meter()), facts.gpu.amd);
   }
 }
 
@@ -198,7 +198,8 @@ void ReadEmbeddedData(const ElfFile& file, ProgressMeter& meter, ElfFacts& facts
 bool IsElf(absl::string_view bytes) { return absl::StartsWith(bytes, ELFMAG); }
 
 absl::StatusOr<ElfFacts> ReadElf(absl::string_view bytes, const ProgressCallback& progress) {
-  NODEFIT_ASSIGN_OR_RETURN(const ElfFile file, ElfFile::Parse(bytes));
+  ProgressMeter meter(progress);
+  NODEFIT_ASSIGN_OR_RETURN(const ElfFile file, ElfFile::Parse(bytes, meter));
   ElfFacts facts;
   facts.architecture = std::string(GoArchitecture(file));
   NODEFIT_RETURN_IF_ERROR(ReadLinking(file, facts));
@@ -209,8 +210,7 @@ absl::StatusOr<ElfFacts> ReadElf(absl::string_view bytes, const ProgressCallback
     NODEFIT_ASSIGN_OR_RETURN(facts.isa_note, ReadIsaNote(file));
   }
   if (facts.architecture == "arm64") facts.max_page_size = LargestPageSize(file);
-  ProgressMeter meter(progress);
-  ReadEmbeddedData(file, meter, facts);
+  ReadEmbeddedData(file, facts);
   return facts;
 }
 

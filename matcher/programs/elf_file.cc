@@ -17,16 +17,7 @@ constexpr size_t kSectionNameBytes = 64;
 
 }  // namespace
 
-std::optional<absl::string_view> TerminatedString(absl::string_view bytes, uint64_t offset,
-                                                  size_t limit) {
-  if (offset >= bytes.size()) return std::nullopt;
-  const absl::string_view text = bytes.substr(offset, limit + 1);
-  const size_t end = text.find('\0');
-  if (end == absl::string_view::npos) return std::nullopt;
-  return text.substr(0, end);
-}
-
-absl::StatusOr<ElfFile> ElfFile::Parse(absl::string_view bytes) {
+absl::StatusOr<ElfFile> ElfFile::Parse(absl::string_view bytes, ProgressMeter& meter) {
   if (!absl::StartsWith(bytes, ELFMAG)) return absl::InvalidArgumentError("not an ELF file");
   if (bytes.size() < EI_NIDENT) return absl::InvalidArgumentError("ELF header: cut short");
   if (bytes[EI_CLASS] != ELFCLASS32 && bytes[EI_CLASS] != ELFCLASS64) {
@@ -35,7 +26,7 @@ absl::StatusOr<ElfFile> ElfFile::Parse(absl::string_view bytes) {
   if (bytes[EI_DATA] != ELFDATA2LSB && bytes[EI_DATA] != ELFDATA2MSB) {
     return absl::InvalidArgumentError("ELF header: unknown byte order");
   }
-  ElfFile file;
+  ElfFile file(meter);
   file.word_size_ = bytes[EI_CLASS] == ELFCLASS64 ? 8 : 4;
   file.order_ = bytes[EI_DATA] == ELFDATA2MSB ? std::endian::big : std::endian::little;
 
@@ -171,7 +162,9 @@ std::optional<uint64_t> ElfFile::FindDynamic(uint64_t tag) const {
 absl::string_view ElfFile::BytesAt(uint64_t address) const {
   for (const Segment& segment : segments_) {
     if (segment.type == PT_LOAD && address - segment.address < segment.bytes.size()) {
-      return segment.bytes.substr(address - segment.address);
+      const absl::string_view bytes = segment.bytes.substr(address - segment.address);
+      meter_->Touch(bytes);
+      return bytes;
     }
   }
   return {};
@@ -179,6 +172,16 @@ absl::string_view ElfFile::BytesAt(uint64_t address) const {
 
 std::optional<absl::string_view> ElfFile::DynamicString(uint64_t offset, size_t limit) const {
   return TerminatedString(dynamic_strings_, offset, limit);
+}
+
+std::optional<absl::string_view> ElfFile::TerminatedString(absl::string_view bytes, uint64_t offset,
+                                                           size_t limit) const {
+  if (offset >= bytes.size()) return std::nullopt;
+  const absl::string_view text = bytes.substr(offset, limit + 1);
+  meter_->Touch(text);
+  const size_t end = text.find('\0');
+  if (end == absl::string_view::npos) return std::nullopt;
+  return text.substr(0, end);
 }
 
 }  // namespace nodefit::matcher

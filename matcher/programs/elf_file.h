@@ -10,11 +10,12 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "matcher/programs/byte_reader.h"
+#include "matcher/programs/progress.h"
 
 namespace nodefit::matcher {
 
 // The tables of an ELF program or shared library, of either word size and byte order. It points
-// into the bytes that it was parsed from. Thread-safe: nothing changes after Parse() returns.
+// into the bytes that it was parsed from. Not thread-safe, since it reports its reads to a meter.
 class ElfFile {
  public:
   struct Segment {
@@ -39,7 +40,11 @@ class ElfFile {
 
   // Returns InvalidArgument if what a loader reads is damaged. No loader reads sections, and
   // packers leave nonsense there, so damaged ones are only left out.
-  static absl::StatusOr<ElfFile> Parse(absl::string_view bytes);
+  // REQUIRES: `bytes` and `meter` outlive the result.
+  static absl::StatusOr<ElfFile> Parse(absl::string_view bytes, ProgressMeter& meter);
+
+  // For reporting reads that go on from the start of what this class returned.
+  ProgressMeter& meter() const { return *meter_; }
 
   uint16_t type() const { return type_; }
   uint16_t machine() const { return machine_; }
@@ -61,6 +66,10 @@ class ElfFile {
   // The string at `offset` in the dynamic string table, if it ends within `limit` bytes.
   std::optional<absl::string_view> DynamicString(uint64_t offset, size_t limit) const;
 
+  // The text from `offset` in `bytes` up to a zero byte, if there is one within `limit` bytes.
+  std::optional<absl::string_view> TerminatedString(absl::string_view bytes, uint64_t offset,
+                                                    size_t limit) const;
+
   // A reader in this file's byte order.
   ByteReader Reader(absl::string_view bytes) const { return ByteReader(bytes, order_); }
 
@@ -72,12 +81,13 @@ class ElfFile {
     size_t count = 0;
   };
 
-  ElfFile() = default;
+  explicit ElfFile(ProgressMeter& meter) : meter_(&meter) {}
 
   absl::Status ParseSegments(absl::string_view bytes, const Table& table);
   void ParseSections(absl::string_view bytes, const Table& table, size_t names_index);
   absl::Status ParseDynamic();
 
+  ProgressMeter* meter_;
   uint16_t type_ = 0;
   uint16_t machine_ = 0;
   uint64_t entry_ = 0;
@@ -88,9 +98,5 @@ class ElfFile {
   std::vector<DynamicEntry> dynamic_;
   absl::string_view dynamic_strings_;
 };
-
-// The text from `offset` up to a zero byte, if there is one within `limit` bytes.
-std::optional<absl::string_view> TerminatedString(absl::string_view bytes, uint64_t offset,
-                                                  size_t limit);
 
 }  // namespace nodefit::matcher

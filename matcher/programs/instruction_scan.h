@@ -19,8 +19,9 @@ struct InstructionHint {
 };
 
 // Decodes the code of an amd64 program or shared library, which takes seconds for a large one.
-// Other architectures give kBaseline. `bytes` may be hostile: time and memory are bounded by
-// limits.h. Returns InvalidArgument as ReadElf() does, and ResourceExhausted past those limits.
+// Other architectures give kBaseline, as does pure Go, whose level ReadElf() gives. `bytes` may be
+// hostile: time and memory are bounded by limits.h. Returns InvalidArgument as ReadElf() does, and
+// ResourceExhausted past those limits.
 absl::StatusOr<InstructionHint> ScanInstructions(absl::string_view bytes,
                                                  const ProgressCallback& progress = {});
 

@@ -51,6 +51,7 @@ absl::StatusOr<CpuLevel> ReadIsaNote(const ElfFile& file) {
         return absl::InvalidArgumentError(
             absl::StrCat("ELF notes: more than ", program_limits::kNotes));
       }
+      file.meter().Touch(reader.rest());
       const uint32_t owner_size = reader.U32();
       const uint32_t content_size = reader.U32();
       const uint32_t type = reader.U32();

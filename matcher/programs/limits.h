@@ -26,12 +26,12 @@ inline constexpr size_t kCompressedBundles = 16 << 10;
 inline constexpr int kBundleWindowLog = 27;
 
 // The instruction scan refuses a file past one of these.
-inline constexpr size_t kFunctions = 4 << 20;
+inline constexpr size_t kFunctions = 2 << 20;
 inline constexpr size_t kRelocations = 16 << 20;
 inline constexpr size_t kInitializers = 64 << 10;
 
 // The instruction scan looks no further than these, which can only hide a need.
-inline constexpr size_t kSweptBytes = 128 << 20;     // Searched for calls, to find functions.
+inline constexpr size_t kSweptBytes = 64 << 20;      // Searched for calls, to find functions.
 inline constexpr size_t kSampledBytes = 16 << 20;    // Decoded to judge plain functions.
 inline constexpr size_t kFunctionBytes = 256 << 10;  // Of one plain function.
 inline constexpr size_t kPathSteps = 2 << 20;        // Instructions followed along all paths.

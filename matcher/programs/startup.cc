@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<uint64_t>> InitializerPointers(const ElfFile& file) {
 // place, and others only in a relocation.
 class PointerResolver {
  public:
-  PointerResolver(const ElfFile& file, ProgressMeter& meter) : file_(file), meter_(meter) {
+  explicit PointerResolver(const ElfFile& file) : file_(file) {
     if (const auto table = file.FindDynamic(DT_SYMTAB)) symbols_ = file.BytesAt(*table);
   }
 
@@ -85,7 +85,7 @@ class PointerResolver {
           "instruction scan: more than ", program_limits::kRelocations, " relocations"));
     }
     while (table.rest().size() >= sizeof(Elf64_Rela)) {
-      meter_.Touch(table.rest());
+      file_.meter().Touch(table.rest());
       const uint64_t pointer = table.U64();
       const uint32_t type = table.U32();
       const uint32_t symbol = table.U32();
@@ -122,15 +122,13 @@ class PointerResolver {
 
   bool IsExit(uint32_t symbol) {
     const auto name = file_.DynamicString(SymbolAt(symbol).name_offset, kLongestExitFunction);
-    if (!name) return false;
-    meter_.Touch(*name);
-    return std::ranges::find(kExitFunctions, *name) != kExitFunctions.end();
+    return name && std::ranges::find(kExitFunctions, *name) != kExitFunctions.end();
   }
 
   Symbol SymbolAt(uint64_t index) {
     const auto entry = SliceOf(symbols_, index * sizeof(Elf64_Sym), sizeof(Elf64_Sym));
     if (!entry) return {};
-    meter_.Touch(*entry);
+    file_.meter().Touch(*entry);
     ByteReader reader(*entry);
     const uint32_t name_offset = reader.U32();
     const bool is_function = ELF64_ST_TYPE(reader.U8()) == STT_FUNC;
@@ -140,7 +138,6 @@ class PointerResolver {
   }
 
   const ElfFile& file_;
-  ProgressMeter& meter_;
   absl::string_view symbols_;
   absl::flat_hash_map<uint64_t, uint64_t> values_;
   absl::flat_hash_set<uint64_t> exit_pointers_;
@@ -148,14 +145,13 @@ class PointerResolver {
 
 }  // namespace
 
-absl::StatusOr<Startup> FindStartup(const ElfFile& file, const CodeMap& code,
-                                    ProgressMeter& meter) {
+absl::StatusOr<Startup> FindStartup(const ElfFile& file, const CodeMap& code) {
   const bool is_program = IsProgram(file);
   const std::optional<FirstArgument> main =
       is_program ? ArgumentOfFirstCall(code, file.entry()) : std::nullopt;
   NODEFIT_ASSIGN_OR_RETURN(const std::vector<uint64_t> initializers, InitializerPointers(file));
 
-  PointerResolver resolver(file, meter);
+  PointerResolver resolver(file);
   if (main && main->is_pointer) resolver.Watch(main->value);
   for (const uint64_t pointer : initializers) resolver.Watch(pointer);
   NODEFIT_RETURN_IF_ERROR(resolver.ApplyRelocations(DT_RELA, DT_RELASZ));

@@ -8,7 +8,6 @@
 #include "absl/strings/string_view.h"
 #include "matcher/programs/code_map.h"
 #include "matcher/programs/elf_file.h"
-#include "matcher/programs/progress.h"
 
 namespace nodefit::matcher {
 
@@ -25,6 +24,6 @@ struct Startup {
 };
 
 // Returns ResourceExhausted past limits.h. What cannot be found is left out.
-absl::StatusOr<Startup> FindStartup(const ElfFile& file, const CodeMap& code, ProgressMeter& meter);
+absl::StatusOr<Startup> FindStartup(const ElfFile& file, const CodeMap& code);
 
 }  // namespace nodefit::matcher
