@@ -10,7 +10,7 @@ foreach(source IN LISTS sources)
     target_compile_options(${name} PRIVATE -O0)
   endif()
   target_link_libraries(${name} PRIVATE extender_admission extender_host extender_rollout
-                        extender_verbs matcher_lint)
+                        extender_verbs matcher_lint matcher_programs)
   list(APPEND targets ${name})
 endforeach()
 add_custom_target(fuzzers DEPENDS ${targets})

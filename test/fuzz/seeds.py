@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.command import ROOT
 from harness.objects import node, node_feature, pod
+from program_seeds import programs
 
 EXAMPLES = ROOT / "manifests/examples"
 
@@ -79,6 +80,12 @@ def operator_files() -> list[Any]:
     ]
 
 
+def encoded(seed: Any) -> bytes:
+    if isinstance(seed, bytes):
+        return seed
+    return (seed if isinstance(seed, str) else json.dumps(seed, separators=(",", ":"))).encode()
+
+
 def main(folder: Path) -> None:
     typed = [each["spec"] for each in cases("as-typed.jsonl")]
     templates = [
@@ -93,6 +100,7 @@ def main(folder: Path) -> None:
             *("=" + each["varsTemplate"] for each in templates),
         ],
         "request": requests(),
+        "program": programs(),
         "cluster": cluster(),
         "config": operator_files(),
         "text": [
@@ -117,8 +125,7 @@ def main(folder: Path) -> None:
     for target, inputs in seeds.items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for number, seed in enumerate(inputs):
-            text = seed if isinstance(seed, str) else json.dumps(seed, separators=(",", ":"))
-            (folder / target / f"seed-{number}").write_text(text)
+            (folder / target / f"seed-{number}").write_bytes(encoded(seed))
 
 
 if __name__ == "__main__":
