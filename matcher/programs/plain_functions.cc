@@ -77,8 +77,9 @@ InstructionHint JudgePlainFunctions(const CodeMap& code) {
     absl::string_view function = code.CodeAt(starts[index]);
     if (index + 1 < starts.size()) function = function.substr(0, starts[index + 1] - starts[index]);
     if (function.size() > program_limits::kFunctionBytes) continue;
+    decoded_bytes += function.size();
     // Only a file that was laid out to defeat the stride gets here. Its sample proves nothing.
-    if ((decoded_bytes += function.size()) > 2 * program_limits::kSampledBytes) return {};
+    if (decoded_bytes > 2 * program_limits::kSampledBytes) return {};
     const std::optional<InstructionCounts> counts = CountInstructions(function, starts[index]);
     if (!counts) continue;
     if (counts->IsPlain()) vex.Add(counts->sse, counts->vex);

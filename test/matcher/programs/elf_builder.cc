@@ -1,6 +1,5 @@
 #include "test/matcher/programs/elf_builder.h"
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 
@@ -13,7 +12,12 @@ std::string LittleEndian(uint64_t value, size_t size) {
 }
 
 std::string FromHex(absl::string_view text) {
-  return absl::HexStringToBytes(absl::StrReplaceAll(text, {{" ", ""}}));
+  const std::string digits = absl::StrReplaceAll(text, {{" ", ""}});
+  std::string bytes;
+  for (size_t at = 0; at < digits.size(); at += 2) {
+    bytes += static_cast<char>(std::stoi(digits.substr(at, 2), nullptr, 16));
+  }
+  return bytes;
 }
 
 uint64_t ElfBuilder::NextAddress() const { return kBase + sizeof(Elf64_Ehdr) + body_.size(); }
