@@ -21,7 +21,7 @@ SMALL = ["-Os", "-s", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--b
 
 def sections() -> list[tuple[str, bytes]]:
     settings = b"build\tGOAMD64=v3\nbuild\tGOARM64=v8.1\n"
-    go = b"\xff Go buildinf:\x08\x02" + bytes(16) + b"\x06go1.25" + bytes([len(settings)]) + settings
+    go = b"\xff Go buildinf:\x08\x02" + bytes(16) + b"\x06go1.25%c%s" % (len(settings), settings)
     entry = struct.pack("<HHIQ12xI8xQ", 2, 0, 48, 0, 90, 0x100000)
     target = b"hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-"
     bundle = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<4Q", 1, 0, 0, len(target)) + target
