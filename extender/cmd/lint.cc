@@ -13,7 +13,7 @@ namespace {
 class LintCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return {{"FILE", &files_, "", "Specs to check; - is standard input", true},
+    return {{"FILE", &files_, "", "Specs or ImageRequirements to check; - is standard input", true},
             {"--strict", &strict_, "", "Exit with 1 on a warning too"}};
   }
 

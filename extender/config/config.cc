@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
 #include "matcher/base/text.h"
+#include "matcher/needs/image_pattern.h"
 
 namespace nodefit::config {
 namespace {
@@ -32,10 +32,8 @@ const ImageRule& FirstRule(const std::vector<ImageRule>& rules,
 }  // namespace
 
 const ImageRule& Config::RuleFor(const matcher::Reference& image) const {
-  const std::string whole = image.ToString();
-  const std::string repository = absl::StrCat(image.host, "/", image.path);
-  // With an empty tag too, so that pinning a digest does not escape a rule for "name:*".
-  return FirstRule(images, {whole, absl::StrCat(repository, ":", image.tag), repository});
+  const auto [whole, tagged, repository] = matcher::SpellingsOf(image);
+  return FirstRule(images, {whole, tagged, repository});
 }
 
 const ImageRule& Config::RuleForText(absl::string_view image) const {

@@ -26,6 +26,7 @@
 #include "matcher/doc/documents.h"
 #include "matcher/doc/reader.h"
 #include "matcher/needs/image_needs.h"
+#include "matcher/needs/image_pattern.h"
 #include "matcher/spec/parse.h"
 
 namespace nodefit::config {
@@ -177,30 +178,9 @@ class ConfigParser {
   }
 
   void CheckImagePattern(const Value& value) {
-    const std::string& match = value.text();
-    const std::string host = match.substr(0, match.find('/'));
-    if (!absl::StrContains(host, '*') &&
-        (host == match ||
-         matcher::Reference::Parse(host + "/a/b").value_or(matcher::Reference()).host != host)) {
-      read_.Fail(value,
-                 "this can match no image; start it with a host in lower case, as in "
-                 "docker.io/library/nginx:*");
-    }
-    if (absl::string_view name = match;
-        absl::ConsumePrefix(&name, "docker.io/") &&
-        name.substr(0, name.find_first_of(":@")).find_first_of("/*") == absl::string_view::npos) {
-      read_.Fail(value, absl::StrCat("this can match no image; write docker.io/library/",
-                                     Printable(name)));
-    }
-    if (absl::EndsWith(match, "/") || absl::StrContains(match, "/.")) {
-      read_.Fail(value, "this can match no image; for all that is below a path, end it with /*");
-    }
-    // No error, because "name:*" does match a registry such as name:5000.
-    if (host == match && absl::StrContains(host, '*') && !absl::StartsWith(host, "*") &&
-        !absl::StartsWith(host, "localhost") && host.find_first_of(".[") == std::string::npos) {
-      config_.warnings.push_back(
-          {"an image pattern starts with no host; write it as in docker.io/library/nginx:*",
-           "match", std::string(match)});
+    read_.Check(value, matcher::CheckImagePattern(value.text()));
+    if (matcher::SeemsToLackHost(value.text())) {
+      config_.warnings.push_back({matcher::kLacksHostAdvice, "match", value.text()});
     }
   }
 

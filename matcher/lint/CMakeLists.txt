@@ -1,1 +1,1 @@
-nodefit_library(matcher_catalog matcher_eval)
+nodefit_library(matcher_catalog matcher_needs)

@@ -42,4 +42,7 @@ void CheckTemplate(const Rule& rule, Warnings& warnings);
 // Rules that can never match, and rules that always do.
 void CheckLogic(const Spec& spec, Warnings& warnings);
 
+// Adds errors, not warnings: what the API server would refuse in a valid requirement object.
+void CheckCrdSchema(const doc::Value& object, std::vector<Finding>& findings);
+
 }  // namespace nodefit::matcher

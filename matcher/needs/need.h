@@ -10,7 +10,15 @@
 namespace nodefit::matcher {
 
 // Where a need was stated.
-enum class Origin : uint8_t { kArtifact, kSpecFile, kPlatform, kDeclaredFeature, kAnnotation };
+enum class Origin : uint8_t {
+  kArtifact,
+  kSpecFile,
+  kPlatform,
+  kDeclaredFeature,
+  kAnnotation,
+  kImageRequirement,
+  kClusterImageRequirement
+};
 
 // A required need rejects the nodes that do not meet it. A preferred one only lowers their score.
 enum class Strength : uint8_t { kRequired, kPreferred };
@@ -18,7 +26,8 @@ enum class Strength : uint8_t { kRequired, kPreferred };
 // For JSON output.
 inline const char* NameOf(Origin origin) {
   constexpr auto kNames =
-      std::to_array({"artifact", "specFile", "platform", "declaredFeature", "annotation"});
+      std::to_array({"artifact", "specFile", "platform", "declaredFeature", "annotation",
+                     "imageRequirement", "clusterImageRequirement"});
   return kNames[static_cast<size_t>(origin)];
 }
 inline const char* NameOf(Strength strength) {
@@ -41,6 +50,7 @@ struct Need {
   Origin origin;
   std::string image;  // As the Pod names it. Empty if the Pod itself has the need.
   Strength strength = Strength::kRequired;
+  std::string object;  // The one that states it, such as "ImageRequirement shop/mongo"; or empty.
 };
 
 }  // namespace nodefit::matcher

@@ -35,6 +35,11 @@ class SpecParser {
     return std::move(reading_);
   }
 
+  SpecReading ParseSets(const Value& sets) && {
+    for (const Value& set : List(sets)) ParseSet(set);
+    return std::move(reading_);
+  }
+
  private:
   static constexpr size_t kMaxFindings = 100;
 
@@ -326,8 +331,14 @@ absl::StatusOr<SpecReading> ReadSpec(std::string bytes, absl::string_view source
   }
   NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> documents,
                            doc::ParseObjects(std::move(bytes), source));
+  return ReadSpecDocuments(documents);
+}
+
+SpecReading ReadSpecDocuments(const std::vector<Value>& documents) {
   return SpecParser().Parse(documents);
 }
+
+SpecReading ReadSets(const Value& sets) { return SpecParser().ParseSets(sets); }
 
 absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source) {
   NODEFIT_ASSIGN_OR_RETURN(SpecReading reading, ReadSpec(std::move(bytes), source));

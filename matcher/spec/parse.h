@@ -31,6 +31,12 @@ struct SpecReading {
 // only if the bytes are too many or are not YAML.
 absl::StatusOr<SpecReading> ReadSpec(std::string bytes, absl::string_view source);
 
+// The same for documents that have been parsed.
+SpecReading ReadSpecDocuments(const std::vector<doc::Value>& documents);
+
+// The same for just the list under `compatibilities`, which may be null or empty.
+SpecReading ReadSets(const doc::Value& sets);
+
 // As ReadSpec(), failing on the first error with "SOURCE:LINE:COLUMN: cause". Also fills
 // Spec::warnings.
 absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source);
