@@ -74,7 +74,12 @@ absl::Status AddJson(absl::string_view json, absl::string_view kind, ObjectReade
       });
     });
   } else {
-    return CheckOtherKind(kind);
+    NODEFIT_ASSIGN_OR_RETURN(doc::Value object, doc::ParseJson(json));
+    if (!object.is_map() || !matcher::IsRequirement(object.SetText("kind", kind)))
+      return CheckOtherKind(kind);
+    files.requirements.push_back(RequirementObject::FromFile(object, ""));
+    const std::string& problem = files.requirements.back().problem;
+    if (!problem.empty()) return absl::InvalidArgumentError(problem);
   }
   return absl::OkStatus();
 }
@@ -125,12 +130,17 @@ absl::Status ReadClusterBytes(std::string bytes, const std::string& source, Obje
     MoveAll(found.nodes, files.nodes);
     MoveAll(found.features, files.features);
     MoveAll(found.pods, files.pods);
+    MoveAll(found.requirements, files.requirements);
     return absl::OkStatus();
   }
   // YAML, or JSON with a fault, whose place only this reader can tell.
   NODEFIT_ASSIGN_OR_RETURN(std::vector<doc::Value> objects,
                            doc::ParseObjects(*std::move(text), source));
   for (doc::Value& object : objects) {
+    if (matcher::IsRequirement(object)) {
+      files.requirements.push_back(RequirementObject::FromFile(object, source));
+      continue;
+    }
     const std::string place = doc::Locate(source, object.place());
     const size_t features_before = files.features.size();
     NODEFIT_RETURN_IF_ERROR(doc::WithContext(place, AddDocument(std::move(object), reader, files)));

@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "extender/cluster/objects.h"
+#include "extender/cluster/requirement_object.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::cluster {
@@ -13,6 +14,7 @@ struct ClusterFiles {
   std::vector<NodeObject> nodes;
   std::vector<FeatureObject> features;
   std::vector<doc::Value> pods;
+  std::vector<RequirementObject> requirements;
 };
 
 // Adds the objects in a file, or in the .yaml, .yml, .json and .jsonl files below a folder, as

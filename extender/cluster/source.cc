@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <future>
 
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/cluster/index_metrics.h"
@@ -80,7 +82,7 @@ class Source::ObjectStore : public kube::Store {
 };
 
 struct Source::Feed {
-  Feed(Source& source, kube::ApiClient& api, const char* resource, const char* path,
+  Feed(Source& source, kube::ApiClient& api, const char* resource, const std::string& path,
        std::unique_ptr<kube::Store> objects)
       : store(std::move(objects)),
         reflector(
@@ -103,6 +105,8 @@ Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
                                    "When the index last changed, in Unix time."})),
       malformed_(registry.counter(
           {"nodefit_malformed_objects_total", "Nodes and NodeFeatures that could not be read."})),
+      requirements_(registry),
+      requirement_stores_{requirements_, [this] { writer_.Nudge(); }},
       fleet_(pool_, config),
       next_(*views_.Latest()) {
   registry.AddCollector([this](const metrics::Registry::Report& report) {
@@ -112,10 +116,15 @@ Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
 
 Source::~Source() {
   version_loop_.RequestStop();
-  for (Feed* feed : {nodes_.get(), features_.get()}) {
-    if (feed != nullptr) feed->loop.RequestStop();
-  }
+  for (Feed* feed : Feeds()) feed->loop.RequestStop();
   writer_.Stop();
+}
+
+std::vector<Source::Feed*> Source::Feeds() const {
+  if (nodes_ == nullptr) return {};
+  std::vector<Feed*> feeds = {nodes_.get(), features_.get()};
+  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feeds.push_back(feed.get());
+  return feeds;
 }
 
 absl::StatusOr<std::vector<doc::Value>> Source::LoadFiles(const std::vector<std::string>& paths) {
@@ -137,6 +146,7 @@ absl::StatusOr<std::vector<doc::Value>> Source::LoadFiles(const std::vector<std:
   }
   fleet_.ReplaceAll(std::move(files.nodes));
   fleet_.ReplaceAll(std::move(files.features));
+  for (RequirementObject& object : files.requirements) requirements_.Put(std::move(object));
   nodes_listed_ = features_listed_ = true;
   Write();
   StartWriter();
@@ -149,6 +159,12 @@ void Source::CreateFeeds(kube::ApiClient& api) {
                                   std::make_unique<ObjectStore<NodeObject>>(*this));
   features_ = std::make_unique<Feed>(*this, api, "nodefeatures", kNodeFeaturesPath,
                                      std::make_unique<ObjectStore<FeatureObject>>(*this));
+  for (const bool cluster_wide : {false, true}) {
+    auto store = std::make_unique<RequirementStore>(cluster_wide, requirement_stores_, registry_);
+    const char* resource = store->resource();
+    requirement_feeds_.push_back(std::make_unique<Feed>(
+        *this, api, resource, absl::StrCat(kRequirementsApiPath, "/", resource), std::move(store)));
+  }
 }
 
 absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
@@ -167,6 +183,11 @@ absl::Status Source::LoadOnce(kube::ApiClient& api) {
   } else if (!status.ok()) {
     return doc::WithContext("cannot list NodeFeatures", status);
   }
+  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
+    const absl::Status status = feed->reflector.List();
+    if (status.ok() || feed->store->DoesWithout(status)) continue;
+    return doc::WithContext("cannot list ImageRequirements", status);
+  }
   NODEFIT_RETURN_IF_ERROR(FetchServerVersion(api));
   Write();
   StartWriter();
@@ -175,10 +196,12 @@ absl::Status Source::LoadOnce(kube::ApiClient& api) {
 
 void Source::Follow(kube::ApiClient& api) {
   CreateFeeds(api);
+  started_following_ = SteadyNow();
+  Write();  // No caller may see a View that does not await the requirements yet.
   StartWriter();
   version_loop_.Start(
       [this, &api] { return FetchServerVersion(api).ok() ? absl::Minutes(1) : absl::Seconds(1); });
-  for (Feed* feed : {nodes_.get(), features_.get()}) {
+  for (Feed* feed : Feeds()) {
     feed->loop.Start([feed] { return feed->reflector.Step(); });
   }
 }
@@ -245,6 +268,31 @@ void Source::PublishIndex() {
   next_.index = fleet_.Publish();
 }
 
+// Any Pod may match a requirement, so all wait for the first list. The wait is short, so that a
+// list that never comes strands no ordinary Pod. While the API server cannot be reached at all
+// nothing waits, and the time starts anew when it has listed the Nodes.
+bool Source::AwaitsRequirements() {
+  constexpr absl::Duration kLongestWait = absl::Seconds(10);
+  if (next_.synced) return false;
+  const absl::Time now = SteadyNow();
+  if (nodes_listed_) first_had_nodes_ = std::min(first_had_nodes_, now);
+  bool unanswered = false;
+  bool failed = false;
+  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
+    const auto& store = static_cast<const RequirementStore&>(*feed->store);
+    if (store.answered()) continue;
+    unanswered = true;
+    failed |= store.has_failed();
+  }
+  if (!unanswered) return false;
+  if (!nodes_listed_) return !failed && now < started_following_ + kLongestWait;
+  if (now < first_had_nodes_ + kLongestWait) return true;
+  if (next_.awaits_requirements) {
+    Log(LogLevel::kWarning, "Pods are placed without ImageRequirements until those are listed");
+  }
+  return false;
+}
+
 void Source::Write() {
   std::vector<std::function<void()>> changes;
   {
@@ -257,7 +305,10 @@ void Source::Write() {
     fleet_.SetStaleBefore(absl::Now() - next_.config->declared.stale_after);
     next_heartbeat_check_ = SteadyNow() + absl::Milliseconds(500);
   }
-  next_.synced = nodes_listed_ && features_listed_;
+  // In this order, so that a list that has ended the wait is in the same View.
+  next_.awaits_requirements = AwaitsRequirements();
+  next_.requirements = requirements_.InForce();
+  next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements;
   if (next_.synced) PublishIndex();
 
   const ViewPtr last = views_.Latest();

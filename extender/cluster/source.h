@@ -13,6 +13,7 @@
 #include "extender/base/published.h"
 #include "extender/cluster/cluster_files.h"
 #include "extender/cluster/fleet.h"
+#include "extender/cluster/requirement_store.h"
 #include "extender/cluster/view.h"
 #include "extender/kube/reflector.h"
 #include "extender/metrics/registry.h"
@@ -35,6 +36,8 @@ class Source {
   void Follow(kube::ApiClient& api);
 
   Published<View>& views() { return views_; }
+  // Every requirement object, in force or not.
+  RequirementTable& requirements() { return requirements_; }
 
   void SetConfig(config::ConfigPtr config);
   void SetIsolatedPools(std::set<std::string> pools);
@@ -59,12 +62,16 @@ class Source {
   void StartWriter();
   void Write();
   void PublishIndex();
+  bool AwaitsRequirements();
+  std::vector<Feed*> Feeds() const;
 
   metrics::Registry& registry_;
   matcher::FeaturePool pool_;
   Published<View> views_;
   metrics::Gauge& last_change_;
   metrics::Counter& malformed_;
+  RequirementTable requirements_;
+  RequirementStore::Shared requirement_stores_;
 
   Mutex queue_mutex_;
   std::vector<std::function<void()>> queue_ ABSL_GUARDED_BY(queue_mutex_);
@@ -77,10 +84,13 @@ class Source {
   bool judges_heartbeats_ = false;
   bool isolates_every_pool_ = false;
   absl::Time next_heartbeat_check_ = absl::InfinitePast();
+  absl::Time started_following_ = absl::InfinitePast();
+  absl::Time first_had_nodes_ = absl::InfiniteFuture();
 
   Loop writer_;
   std::unique_ptr<Feed> nodes_;
   std::unique_ptr<Feed> features_;
+  std::vector<std::unique_ptr<Feed>> requirement_feeds_;  // Each has a RequirementStore.
   Loop version_loop_;
 };
 

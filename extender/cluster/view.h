@@ -8,6 +8,7 @@
 #include "extender/config/config.h"
 #include "matcher/index/snapshot.h"
 #include "matcher/needs/checks.h"
+#include "matcher/needs/requirement_set.h"
 
 namespace nodefit::cluster {
 
@@ -43,6 +44,12 @@ struct View {
   config::ConfigPtr config;
   std::shared_ptr<const matcher::Snapshot> index = std::make_shared<matcher::Snapshot>();
   bool synced = false;  // Until then the index is empty.
+  // The ImageRequirements and ClusterImageRequirements that are in force.
+  std::shared_ptr<const matcher::RequirementSet> requirements =
+      std::make_shared<matcher::RequirementSet>();
+  // Their first list is about to arrive, so any Pod may have needs that are not known yet. This
+  // lasts for seconds at most, and implies that the view is not `synced`.
+  bool awaits_requirements = false;
   bool nfd_installed = true;
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.
   // The version that the API server behaves as; see ServerVersion::Effective().

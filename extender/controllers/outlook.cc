@@ -3,6 +3,7 @@
 #include <bit>
 #include <string>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 
 namespace nodefit::controllers {
@@ -34,12 +35,28 @@ size_t HashOfInference(const policy::Pod& pod, const cluster::View& view) {
   return std::hash<std::string>()(rules);
 }
 
+size_t HashOfRequirements(const policy::PodNeeds& needs) {
+  size_t hash = 0;
+  for (const policy::PodImage& image : needs.images) {
+    for (const matcher::RequirementPtr& each : image.requirements) {
+      hash = absl::HashOf(
+          hash, each->name.ns, each->name.name, each->infer,
+          each->compatibilities != nullptr ? each->compatibilities->spec->Digest() : "");
+      for (const matcher::Platform& on : each->platforms) {
+        hash = absl::HashOf(hash, on.os, on.architecture);
+      }
+    }
+  }
+  return hash;
+}
+
 }  // namespace
 
 Outlook Outlook::Of(const policy::Pod& pod, const policy::Decision& decision,
                     const cluster::View& view) {
-  return {decision.passing(), decision.hold(), decision.provisional(),
-          HashOfFirstReason(decision, *view.index), HashOfInference(pod, view)};
+  return {decision.passing(),         decision.hold(),
+          decision.provisional(),     HashOfFirstReason(decision, *view.index),
+          HashOfInference(pod, view), HashOfRequirements(decision.needs())};
 }
 
 }  // namespace nodefit::controllers

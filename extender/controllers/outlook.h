@@ -19,6 +19,8 @@ struct Outlook {
   // A hash of the rules by which the Pod's declared features were inferred. The Pod's spec is not
   // kept, so when these change, only a new filter call can tell the answer.
   size_t inference = 0;
+  // A hash that changes when a requirement of one of the Pod's images is added, edited or removed.
+  size_t requirements = 0;
 };
 
 }  // namespace nodefit::controllers

@@ -30,7 +30,11 @@ PendingWatch::PendingWatch(const Context& context, Waker& waker)
            .cancelled = &loop_.stopping()},
           [&api = context.api](const kube::Call& call) { return api.Send(call); }, *this,
           context.registry) {
-  loop_.Start([this] { return reflector_.Step(); });
+  loop_.Start([this] {
+    // While every Pod is held, the first list could not tell which ones nodefit had rejected.
+    if (starting_ && context_.views.Latest()->awaits_requirements) return absl::Milliseconds(20);
+    return reflector_.Step();
+  });
 }
 
 std::string PendingWatch::Notice(absl::string_view json) {

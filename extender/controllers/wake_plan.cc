@@ -106,13 +106,15 @@ void WakePlan::Review(Outlook outlook, absl::Time now, bool new_config) {
   // An unfinished review may lack nodes that the next will find, which must not count as a gain.
   if (outlook.provisional && (!gained || left_waiting_)) return;
   const bool decided = outlook_.provisional || outlook.hold != outlook_.hold;
+  const bool new_requirements = outlook.requirements != outlook_.requirements;
   if (left_waiting_) {
     if (decided) Schedule(WakeCause::kStartup, now);
   } else if (gained || decided || outlook.inference != outlook_.inference ||
-             (new_config && outlook.reason != outlook_.reason)) {
+             ((new_config || new_requirements) && outlook.reason != outlook_.reason)) {
     // Even if no node fits: the Pod's status should give the real reason.
-    const WakeCause otherwise = decided ? WakeCause::kLookup : WakeCause::kNode;
-    ScheduleForChange(new_config ? WakeCause::kConfig : otherwise, now);
+    WakeCause cause = decided ? WakeCause::kLookup : WakeCause::kNode;
+    if (new_requirements) cause = WakeCause::kRequirement;
+    ScheduleForChange(new_config ? WakeCause::kConfig : cause, now);
     NoteGain();
   }
   outlook_ = std::move(outlook);

@@ -21,12 +21,13 @@ enum class WakeCause : uint8_t {
   kStartup,
   kConfig,
   kUnanswered,
-  kEviction
+  kEviction,
+  kRequirement
 };
 
 // For metric labels, in the order of the enum.
-inline constexpr auto kWakeCauseNames =
-    std::to_array({"lookup", "node", "sample", "startup", "config", "unanswered", "eviction"});
+inline constexpr auto kWakeCauseNames = std::to_array(
+    {"lookup", "node", "sample", "startup", "config", "unanswered", "eviction", "requirement"});
 
 // Which wakes go first when several are due.
 enum class WakeRank : uint8_t {
@@ -66,7 +67,8 @@ class WakePlan {
   // The look-ups that the Pod was rejected for have ended.
   void LookUpEnded(absl::Time now);
   // Compares with what the Pod could get when it was last looked at. With a `new_config`, another
-  // reason is cause enough, since whoever changed the config will read the Pod's status.
+  // reason is cause enough, since whoever changed the config will read the Pod's status. The same
+  // goes for a change of its requirements.
   void Review(Outlook outlook, absl::Time now, bool new_config = false);
 
   // The Pod could get `candidates` by evicting. Returns false while a free node may yet be found.

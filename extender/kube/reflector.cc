@@ -28,10 +28,15 @@ Reflector::Reflector(Options options, Send send, Store& store, metrics::Registry
 
 absl::Duration Reflector::Step() {
   retry_after_ = absl::ZeroDuration();
+  // A watch comes between two lists, so that a Store cannot keep the server busy.
+  if (!just_listed_ && store_.WantsList()) version_.clear();
+  just_listed_ = version_.empty();
   const absl::Status status = version_.empty() ? List() : Watch();
   if (status.ok() || absl::IsCancelled(status)) return absl::ZeroDuration();
   if (absl::IsOutOfRange(status) || absl::IsNotFound(status)) version_.clear();
-  return Failed(status);
+  if (!store_.DoesWithout(status)) return Failed(status);
+  NoteContact();
+  return Jittered(absl::Seconds(3));
 }
 
 absl::Duration Reflector::Failed(const absl::Status& status) {

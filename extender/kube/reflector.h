@@ -24,6 +24,11 @@ class Store {
   virtual void Apply(absl::string_view json, bool deleted) = 0;
   // The server has no such resource at present.
   virtual void Missing() {}
+  // Hears of every list or watch that fails. True means that the resource is optional and absent:
+  // the Reflector then counts no error, and asks again every few seconds.
+  virtual bool DoesWithout(const absl::Status& /*failure*/) { return false; }
+  // Asked before each watch. True has the Reflector list again first.
+  virtual bool WantsList() { return false; }
 };
 
 // Keeps a Store equal to a collection: lists in pages, watches, resumes, and relists when its
@@ -64,6 +69,7 @@ class Reflector {
   Send send_;
   Store& store_;
   std::string version_;  // Empty while a list is needed.
+  bool just_listed_ = false;
   size_t events_ = 0;
   int failures_ = 0;
   absl::Duration retry_after_;

@@ -15,6 +15,7 @@ Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables, const N
                    const cluster::View& view)
     : needs_(std::move(needs)), tables_(std::move(tables)), groups_(&groups) {
   provisional_ = !needs_.pending_lookups.empty() || (!view.synced && needs_.constrained());
+  provisional_ |= view.awaits_requirements;
   const matcher::Bitmap occupied = view.index->Occupied();
   fitting_ = needs_.hold ? matcher::Bitmap(occupied.size()) : occupied;
   for (size_t need = 0; need < tables_.size(); ++need) {
@@ -122,11 +123,13 @@ std::string Decision::Describe(const Cause& cause) const {
   if (cause.reason == Reason::kUnknownNode) return "node(s) are not yet known to nodefit";
   if (cause.need < 0) return needs_.hold->text;
   const std::string& image = needs_.needs[cause.need].image;
+  const std::string& object = needs_.needs[cause.need].object;
   return absl::StrCat("node(s) ",
                       cause.reason == Reason::kEvaluating
                           ? "are still being checked against a costly spec"
                           : tables_[cause.need]->outcomes()[cause.outcome].text,
-                      ", needed by ", image.empty() ? "the Pod" : Printable(image, 400));
+                      ", needed by ", image.empty() ? "the Pod" : Printable(image, 400),
+                      object.empty() ? "" : absl::StrCat(" (", object, ")"));
 }
 
 }  // namespace nodefit::policy

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "extender/policy/annotations.h"
+#include "extender/policy/image_requirements.h"
 #include "matcher/base/text.h"
 #include "matcher/features/names.h"
 #include "matcher/needs/checks.h"
@@ -38,7 +40,12 @@ class NeedCollector {
     AddRequests();
     for (const std::string& name : pod_.images) AddImage({.name = name});
     for (const std::string& name : pod_.volume_images) AddImage({.name = name, .is_volume = true});
-    CheckTags();
+    AddRequirementNeeds();
+    if (view_.awaits_requirements) {
+      HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's ImageRequirements");
+    } else {
+      CheckTags();
+    }
     if (!view_.synced && result_.constrained()) {
       HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's nodes");
     }
@@ -87,9 +94,13 @@ class NeedCollector {
       image.spec_file = rule.spec_file;
       AddSpec(rule.spec_file, Origin::kSpecFile, image.name, /*required=*/false);
     }
+    if (reference.ok() && !image.is_volume) {
+      AttachRequirements(view_.requirements->Find(pod_.ns, *reference), image);
+    }
     if (image.looked_up) {
       // A specFile is a spec, so it satisfies requireSpec.
-      const bool needs_artifact = rule.require_spec && !rule.spec_file && !image.is_volume;
+      const bool needs_artifact =
+          rule.require_spec && !rule.spec_file && !image.is_volume && !HasClusterSpec(image);
       image.holds_on_failure = rule.hold_on_failure || needs_artifact;
       image.state = reference.ok() ? LookUp(*std::move(reference), image.is_volume)
                                    : images::ImageState{.failure = reference.status()};
@@ -136,10 +147,26 @@ class NeedCollector {
   void AddSpec(const matcher::ImageNeedsPtr& specs, Origin origin, const std::string& image,
                bool required) {
     result_.needs.push_back({matcher::SpecCheck(specs, result_.tags, required), origin, image});
-    // A spec that has a way to do without a draining feature holds no Pod.
+    CheckDraining(*specs);
+  }
+
+  // An object that matches several of the images asks the same each time, so it adds one need.
+  void AddRequirementNeeds() {
+    absl::flat_hash_set<const matcher::Requirement*> added;
+    for (const PodImage& image : result_.images) {
+      for (const matcher::RequirementPtr& each : image.requirements) {
+        if (each->compatibilities == nullptr || !added.insert(each.get()).second) continue;
+        result_.needs.push_back(each->NeedFor(image.name, result_.tags));
+        CheckDraining(*each->compatibilities);
+      }
+    }
+  }
+
+  // A spec that has a way to do without a draining feature holds no Pod.
+  void CheckDraining(const matcher::ImageNeeds& specs) {
     for (const std::string& name : config_.declared.draining) {
       bool all_need_it = true;
-      specs->ForEachSpec([&](const matcher::Program& spec) {
+      specs.ForEachSpec([&](const matcher::Program& spec) {
         all_need_it &= spec.AlwaysRequires(matcher::kDeclaredFeatures, name, result_.tags);
       });
       if (all_need_it) HoldForDraining(name);

@@ -9,6 +9,7 @@
 #include "extender/images/image_source.h"
 #include "extender/policy/pod.h"
 #include "matcher/needs/need.h"
+#include "matcher/needs/requirement.h"
 
 namespace nodefit::policy {
 
@@ -34,6 +35,9 @@ struct PodImage {
   void ForEachSpec(Visit visit) const {
     if (spec_file != nullptr) visit(*spec_file->spec);
     if (state.needs != nullptr && !is_volume) state.needs->ForEachSpec(visit);
+    for (const matcher::RequirementPtr& each : requirements) {
+      if (each->compatibilities != nullptr) visit(*each->compatibilities->spec);
+    }
   }
 
   std::string name;        // As the Pod has it.
@@ -42,6 +46,12 @@ struct PodImage {
   bool holds_on_failure = false;
   images::ImageState state;          // What its registry says.
   matcher::ImageNeedsPtr spec_file;  // What the config says; may be null.
+  // The ImageRequirements and ClusterImageRequirements that match it.
+  std::vector<matcher::RequirementPtr> requirements;
+  // False if one of them has `infer: false` and no `platforms`.
+  bool infers = true;
+  // The `platforms` of the others that have `infer: false`. Sorted.
+  std::vector<matcher::Platform> not_inferred_on;
 };
 
 // Why no node fits a Pod, whatever the nodes are like.

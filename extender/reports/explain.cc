@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
+#include "extender/cluster/requirement_object.h"
 #include "extender/reports/spec_checks.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
@@ -56,13 +57,19 @@ void WarnOfStrayAnnotations(const Value& workload, const Value& pod, const std::
   }
 }
 
-absl::StatusOr<std::vector<Value>> PodsInFile(const ExplainQuestion& question) {
+absl::StatusOr<std::vector<Value>> PodsInFile(const ExplainQuestion& question,
+                                              std::vector<matcher::RequirementPtr>& requirements) {
   if (!question.tags.empty()) {
     return absl::InvalidArgumentError("--tags does not go with --pod; annotate the Pod");
   }
   NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> objects, ReadObjects(question.pod_file));
   std::vector<Value> pods;
   for (const Value& object : objects) {
+    if (matcher::IsRequirement(object)) {
+      const auto read = cluster::RequirementObject::FromFile(object, question.pod_file);
+      if (!read.problem.empty()) return absl::InvalidArgumentError(read.problem);
+      requirements.push_back(read.form.requirement);
+    }
     Value pod = policy::PodOfWorkload(object);
     if (pod.is_null()) continue;
     NODEFIT_RETURN_IF_ERROR(CheckPodShape(pod, question.pod_file));
@@ -73,14 +80,15 @@ absl::StatusOr<std::vector<Value>> PodsInFile(const ExplainQuestion& question) {
   return doc::ErrorAt(question.pod_file, {}, "found no Pod or workload with a list of containers");
 }
 
-// The Pods to explain.
-absl::StatusOr<std::vector<Value>> Subjects(const ExplainQuestion& question) {
+// The Pods to explain. Also gives the requirements that are in the same file.
+absl::StatusOr<std::vector<Value>> Subjects(const ExplainQuestion& question,
+                                            std::vector<matcher::RequirementPtr>& requirements) {
   const std::array<bool, 3> given = {!question.pod_file.empty(), !question.image.empty(),
                                      !question.spec_file.empty()};
   if (std::count(given.begin(), given.end(), true) != 1) {
     return absl::InvalidArgumentError("give exactly one of --pod, --image and --spec");
   }
-  if (!question.pod_file.empty()) return PodsInFile(question);
+  if (!question.pod_file.empty()) return PodsInFile(question, requirements);
   if (!question.image.empty()) {
     NODEFIT_RETURN_IF_ERROR(matcher::Reference::Parse(question.image).status());
   }
@@ -93,9 +101,16 @@ absl::StatusOr<std::vector<Value>> Subjects(const ExplainQuestion& question) {
           .Set("spec", Value::Map().Set("containers", containers))};
 }
 
-// --spec is a config whose one rule gives every image that spec.
-absl::StatusOr<cluster::View> ViewFor(const ExplainQuestion& question, cluster::View view) {
+// `requirements` count as if they had been applied. --spec is a config whose one rule gives every
+// image that spec.
+absl::StatusOr<cluster::View> ViewFor(const ExplainQuestion& question,
+                                      const std::vector<matcher::RequirementPtr>& requirements,
+                                      cluster::View view) {
   if (view.index->node_count() == 0) return absl::NotFoundError("the cluster has no Node");
+  auto in_force = std::make_shared<matcher::RequirementSet>();
+  if (question.spec_file.empty()) *in_force = *view.requirements;
+  for (const matcher::RequirementPtr& each : requirements) in_force->Put(each);
+  view.requirements = std::move(in_force);
   if (!question.pod_file.empty()) return view;
   auto config = std::make_shared<config::Config>(*view.config);
   config->exempt_namespaces.clear();
@@ -131,10 +146,11 @@ absl::Status CheckLookups(const policy::PodNeeds& needs) {
 
 absl::Status Explain(const runtime::Options& options, const ExplainQuestion& question,
                      absl::FunctionRef<void(const std::string&, const ExplainReport&)> visit) {
-  NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> objects, Subjects(question));
+  std::vector<matcher::RequirementPtr> requirements;
+  NODEFIT_ASSIGN_OR_RETURN(const std::vector<Value> objects, Subjects(question, requirements));
   NODEFIT_ASSIGN_OR_RETURN(const auto runtime, runtime::Runtime::ReadOnce(options));
   NODEFIT_ASSIGN_OR_RETURN(const cluster::View view,
-                           ViewFor(question, *runtime->source().views().Latest()));
+                           ViewFor(question, requirements, *runtime->source().views().Latest()));
   policy::Decider decider;
   for (const Value& object : objects) {
     const policy::Pod pod = policy::Pod::From(object, view);

@@ -32,6 +32,9 @@ std::string SomeNames(const std::vector<std::string>& names) {
 
 // Empty for an image that is checked in full.
 const char* NoteOn(const policy::PodImage& image, const config::Config& config) {
+  if (image.skipped() && !image.requirements.empty()) {
+    return "is skipped by the config, so only its ImageRequirements apply";
+  }
   if (image.skipped()) return "is skipped by the config";
   if (image.is_volume) return "is only mounted, so only its platform is checked";
   if (!image.looked_up) {
@@ -41,7 +44,7 @@ const char* NoteOn(const policy::PodImage& image, const config::Config& config) 
                : "";
   }
   if (image.state.needs == nullptr) return "";
-  if (!image.state.needs->HasSpec() && image.spec_file == nullptr) {
+  if (!image.state.needs->HasSpec() && image.spec_file == nullptr && image.requirements.empty()) {
     return "has no compatibility spec";
   }
   return "";
@@ -65,11 +68,13 @@ std::string NotesOn(const policy::Decision& decision, const config::Config& conf
 ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::View& view)
     : notes_(NotesOn(decision, *view.config)) {
   for (const matcher::Need& need : decision.needs().needs) {
-    needs_.Append(doc::Value::Map()
-                      .SetText("digest", need.Digest())
-                      .SetText("origin", NameOf(need.origin))
-                      .SetText("strength", NameOf(need.strength))
-                      .SetText("image", need.image));
+    doc::Value entry = doc::Value::Map()
+                           .SetText("digest", need.Digest())
+                           .SetText("origin", NameOf(need.origin))
+                           .SetText("strength", NameOf(need.strength))
+                           .SetText("image", need.image);
+    if (!need.object.empty()) entry.SetText("object", need.object);
+    needs_.Append(std::move(entry));
   }
   matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
     const matcher::Node& node = view.index->node(slot);
@@ -130,6 +135,10 @@ std::vector<ExplainReport::Failure> ExplainReport::FailuresOf(const policy::Deci
     for (const matcher::ImageNeedsPtr& source : {image.spec_file, image.state.needs}) {
       if (source != nullptr && !image.is_volume)
         specs.emplace_back(image.name, source->SpecFor(platform));
+    }
+    for (const matcher::RequirementPtr& each : image.requirements) {
+      if (each->compatibilities == nullptr || !each->SpeaksOf(platform)) continue;
+      specs.emplace_back(image.name, each->compatibilities->spec.get());
     }
   }
   for (const auto& [image, spec] : specs) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -67,6 +68,17 @@ void World::PutNodeWith(const std::string& name, const std::vector<std::string>&
   std::string elements;
   for (const std::string& module : modules) absl::StrAppend(&elements, module, ": {},");
   PutFeatures(name, absl::StrCat("{flags: {kernel.loadedmodule: {elements: {", elements, "}}}}"));
+}
+
+void World::PutRequirement(const matcher::RequirementName& name,
+                           const std::vector<std::string>& modules, absl::string_view keys) {
+  doc::Value spec = Yaml(absl::StrCat("{images: ['*'], ", keys, "}"));
+  if (!modules.empty()) spec.Set("compatibilities", Yaml(ModuleSpec(modules))["compatibilities"]);
+  const matcher::RequirementReading reading = matcher::ReadRequirement(name, spec);
+  if (reading.requirement == nullptr) throw std::runtime_error(reading.FirstError()->message);
+  auto requirements = std::make_shared<matcher::RequirementSet>(*view.requirements);
+  requirements->Put(reading.requirement);
+  view.requirements = std::move(requirements);
 }
 
 const cluster::View& World::Publish() {

@@ -45,6 +45,10 @@ struct World {
   // A node of linux/amd64 with these kernel modules loaded.
   void PutNodeWith(const std::string& name, const std::vector<std::string>& modules,
                    absl::string_view labels = "");
+  // A requirement for every image, with the sets of ModuleSpec(). `keys` is the inside of a YAML
+  // flow map, with more of its spec.
+  void PutRequirement(const matcher::RequirementName& name, const std::vector<std::string>& modules,
+                      absl::string_view keys = "");
   const cluster::View& Publish();
 
   matcher::FeaturePool pool;

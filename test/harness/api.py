@@ -15,6 +15,7 @@ from harness.process import wait_for
 CLUSTER_SCOPED = {
     "Node",
     "Namespace",
+    "ClusterImageRequirement",
     "ClusterRole",
     "ClusterRoleBinding",
     "CustomResourceDefinition",

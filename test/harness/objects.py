@@ -119,6 +119,19 @@ def pod(
     }
 
 
+def requirement(
+    name: str, image: str, *modules: str, namespace: str | None = "default", **spec: Any
+) -> Object:
+    """An ImageRequirement for any of the modules. With no namespace, a ClusterImageRequirement."""
+    sets = json.loads(module_spec(*modules))["compatibilities"]
+    return {
+        "apiVersion": "nodefit.io/v1alpha1",
+        "kind": "ImageRequirement" if namespace else "ClusterImageRequirement",
+        "metadata": {"name": name, **({"namespace": namespace} if namespace else {})},
+        "spec": {"images": [image], "compatibilities": sets, **spec},
+    }
+
+
 def module_spec(*modules: str, **weighted: int) -> str:
     """A spec with one set for each module: any of them will do."""
     sets = [

@@ -55,6 +55,15 @@ TEST_F(WakePlanTest, AFinishedLookUpOrANewlyFittingNodeWakesOnce) {
   EXPECT_EQ(WakesUntilQuiet(one_node_, 0), 1);
 }
 
+TEST_F(WakePlanTest, AChangedRequirementWakesOnlyIfTheAnswerChanged) {
+  plan_.Rejected({.passing = {0}, .reason = 1}, 0, now_);
+  plan_.Review({.passing = {0}, .reason = 1, .requirements = 1}, now_);
+  EXPECT_FALSE(Scheduled());
+  plan_.Review({.passing = {0}, .reason = 2, .requirements = 2}, now_);
+  EXPECT_TRUE(Scheduled());
+  EXPECT_EQ(plan_.cause(), WakeCause::kRequirement);
+}
+
 TEST_F(WakePlanTest, ANewConfigWakesOnlyIfTheAnswerChanged) {
   plan_.Rejected({.passing = {0}, .reason = 1}, 0, now_);
   plan_.Review({.passing = {0}, .reason = 1}, now_, /*new_config=*/true);

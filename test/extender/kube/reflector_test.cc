@@ -100,6 +100,7 @@ class ReflectorTest : public testing::Test, public Store {
 
   std::vector<Call> calls_;
   std::string told_;
+  bool wants_list_ = false;
   absl::Time now_ = absl::FromUnixSeconds(1);
   metrics::Registry registry_;
   Reflector reflector_{{.resource = "things", .path = "/things", .clock = [this] { return now_; }},
@@ -132,10 +133,19 @@ class ReflectorTest : public testing::Test, public Store {
   void Apply(absl::string_view json, bool deleted) override {
     told_ += (deleted ? "-" : "+") + NameIn(json);
   }
+  bool WantsList() override { return wants_list_; }
   void Missing() override { told_ += "missing "; }
 
   std::deque<Reply> replies_;
 };
+
+TEST_F(ReflectorTest, AStoreGetsTheListThatItWantsButOnlyAfterAWatch) {
+  wants_list_ = true;
+  for (int i = 0; i < 2; ++i) {
+    ExpectRelists();
+    ExpectResumesFrom("v1");
+  }
+}
 
 TEST_F(ReflectorTest, ListsPastEmptyAndThrottledPagesAndWatchesFromTheListsVersion) {
   Step({Page("a", "x+y="), Page("", "z"), {.status = 429, .retry_after = "1"}, Page("b")});
