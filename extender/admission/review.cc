@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "extender/cluster/requirement_object.h"
 #include "extender/policy/pod_json.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
@@ -42,9 +43,23 @@ bool Review::WritesPod() const {
   return request()["operation"].text() == "UPDATE" && (part.empty() || part == "resize");
 }
 
+bool Review::WritesRequirement() const {
+  const Value& resource = request()["resource"];
+  const std::string& name = resource["resource"].text();
+  return resource["group"].text() == "nodefit.io" &&
+         (name == cluster::kRequirementsResource ||
+          name == cluster::kClusterRequirementsResource) &&
+         request()["subResource"].text().empty() &&
+         (creates() || request()["operation"].text() == "UPDATE");
+}
+
 std::string Review::Allow(absl::string_view warning) const {
+  return warning.empty() ? AllowWith({}) : AllowWith({std::string(warning)});
+}
+
+std::string Review::AllowWith(const std::vector<std::string>& warnings) const {
   Value response = Value::Map().Set("allowed", Value::Bool(true));
-  if (!warning.empty()) response.Set("warnings", Value::Strings({std::string(warning)}));
+  if (!warnings.empty()) response.Set("warnings", Value::Strings(warnings));
   return Reply(std::move(response));
 }
 

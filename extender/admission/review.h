@@ -3,6 +3,7 @@
 // The wire format of AdmissionReview v1.
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -15,15 +16,21 @@ class Review {
   // InvalidArgument unless `body` is an AdmissionReview with a request that can be answered.
   static absl::StatusOr<Review> Parse(absl::string_view body);
 
-  // Whether it creates a Pod, or changes or resizes one. Nothing else is nodefit's to judge.
+  // Whether it creates a Pod, or changes or resizes one.
   bool WritesPod() const;
+  // Whether it creates or changes an ImageRequirement or ClusterImageRequirement. Nothing else is
+  // nodefit's to judge.
+  bool WritesRequirement() const;
   bool creates() const { return request()["operation"].text() == "CREATE"; }
   const std::string& ns() const { return request()["namespace"].text(); }
-  const doc::Value& pod() const { return request()["object"]; }
-  const doc::Value& old_pod() const { return request()["oldObject"]; }
+  const doc::Value& object() const { return request()["object"]; }
+  const doc::Value& old_object() const { return request()["oldObject"]; }
+  const doc::Value& pod() const { return object(); }
+  const doc::Value& old_pod() const { return old_object(); }
 
   // The replies. An empty warning is left out.
   std::string Allow(absl::string_view warning = "") const;
+  std::string AllowWith(const std::vector<std::string>& warnings) const;
   std::string Refuse(absl::string_view message) const;
 
  private:

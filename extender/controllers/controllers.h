@@ -4,6 +4,7 @@
 #include "extender/controllers/drift.h"
 #include "extender/controllers/isolation_monitor.h"
 #include "extender/controllers/pending_watch.h"
+#include "extender/controllers/requirement_status.h"
 
 namespace nodefit::controllers {
 
@@ -19,6 +20,7 @@ class Controllers {
         events_(context_),
         waker_(context_, slow_lane),
         drift_(context_, events_),
+        requirement_status_(context_, source.requirements()),
         pending_(context_, waker_) {}
   ~Controllers() { queue_.Stop(); }
 
@@ -32,6 +34,7 @@ class Controllers {
   EventRecorder events_;
   Waker waker_;
   DriftMonitor drift_;
+  RequirementStatusWriter requirement_status_;
   PendingWatch pending_;
 };
 

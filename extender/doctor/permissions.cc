@@ -2,6 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "extender/cluster/requirement_object.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 
@@ -19,7 +21,7 @@ struct Permission {
 };
 
 std::vector<Permission> PermissionsFor(const config::Config& config, const std::string& state_ns,
-                                       bool state_exists) {
+                                       bool state_exists, bool has_crds) {
   constexpr Finding::Level kFailure = Finding::Level::kFailure;
   constexpr Finding::Level kWarning = Finding::Level::kWarning;
   constexpr const char* kNeverReady = "nodefit never becomes ready";
@@ -40,6 +42,18 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
       {{"update"}, "configmaps", kUnshared, kWarning, "", state_ns, state}};
   if (!state_exists)
     needed.push_back({{"create"}, "configmaps", kUnshared, kWarning, "", state_ns});
+  if (has_crds) {
+    constexpr const char* kGroup = "nodefit.io";
+    constexpr const char* kIgnored = "Pods are placed as if there were no such objects";
+    constexpr const char* kNoStatus =
+        "such objects get no status, and a restart forgets an invalid one's last valid form";
+    needed.push_back(
+        {{"list", "watch"}, cluster::kRequirementsResource, kIgnored, kWarning, kGroup});
+    needed.push_back(
+        {{"list", "watch"}, cluster::kClusterRequirementsResource, kIgnored, kWarning, kGroup});
+    needed.push_back({{"patch"}, "imagerequirements/status", kNoStatus, kWarning, kGroup});
+    needed.push_back({{"patch"}, "clusterimagerequirements/status", kNoStatus, kWarning, kGroup});
+  }
   if (config.waking.enabled) {
     needed.push_back({{"patch"}, "pods", "a rejected Pod waits up to five minutes for a retry"});
   }
@@ -57,10 +71,12 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
 absl::StatusOr<bool> IsAllowed(kube::ApiClient& api, const ServiceAccount& account,
                                const Permission& permission, const char* verb) {
   using doc::Value;
+  const std::pair<std::string, std::string> parts = absl::StrSplit(permission.resource, '/');
   Value spec = Value::Map().Set("resourceAttributes", Value::Map()
                                                           .SetText("verb", verb)
                                                           .SetText("group", permission.group)
-                                                          .SetText("resource", permission.resource)
+                                                          .SetText("resource", parts.first)
+                                                          .SetText("subresource", parts.second)
                                                           .SetText("namespace", permission.ns)
                                                           .SetText("name", permission.name));
   const bool self = account.name.empty();
@@ -93,9 +109,10 @@ std::vector<Finding> CheckPermissions(kube::ApiClient& api, const config::Config
 
   const bool state_exists =
       api.Get(kube::CorePath(state_ns, "configmaps", config.rollout.state_name)).ok();
+  const bool has_crds = api.Get(cluster::kRequirementsApiPath).ok();
 
   std::vector<Finding> findings;
-  for (const Permission& permission : PermissionsFor(config, state_ns, state_exists)) {
+  for (const Permission& permission : PermissionsFor(config, state_ns, state_exists, has_crds)) {
     std::vector<absl::string_view> denied;
     for (const char* verb : permission.verbs) {
       const absl::StatusOr<bool> allowed = IsAllowed(api, account, permission, verb);

@@ -1,7 +1,11 @@
 #include "extender/service/webhook.h"
 
+#include <memory>
+#include <utility>
+
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "extender/admission/requirement_guard.h"
 #include "extender/base/log.h"
 #include "extender/policy/decision_metrics.h"
 
@@ -28,9 +32,15 @@ void WebhookHandler::Handle(http::Exchange& exchange) {
   http::Response& response = exchange.response;
   if (exchange.path != "/validate") return response.SetText(404, "no such route");
   if (exchange.method != "POST") return response.SetText(405, "use POST");
-  const absl::StatusOr<Review> review = Review::Parse(exchange.body);
+  absl::StatusOr<Review> review = Review::Parse(exchange.body);
   if (!review.ok()) {
     calls_.Refuse(review.status(), response);
+  } else if (review->WritesRequirement()) {
+    // Linting a large spec must not hold up the reviews of Pods.
+    exchange.Offload(
+        [own = std::make_shared<const Review>(*std::move(review))](http::Response& reply) {
+          reply.body = admission::AnswerRequirement(*own);
+        });
   } else if (!review->WritesPod()) {
     response.body = review->Allow();
   } else {

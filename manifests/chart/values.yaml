@@ -62,7 +62,8 @@ scheduler:
   resources:
     requests: {cpu: 100m, memory: 128Mi}
 
-# Checks Pod updates, resizes, nodefit's annotations and Pods created with a nodeName.
+# Checks Pod updates, resizes, nodefit's annotations, Pods created with a nodeName, and
+# ImageRequirements.
 webhook:
   enabled: true
   port: 8443

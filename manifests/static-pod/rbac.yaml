@@ -14,6 +14,13 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 # To warn a Pod's owner of a failed look-up, a refused preemption, or a node that no longer fits.
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# The specs that are stated in the cluster, and the status that says whether each is in force.
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements, clusterimagerequirements]
+  verbs: [list, watch]
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements/status, clusterimagerequirements/status]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,3 +64,28 @@ metadata:
 rules:
 # To look a private image up with the Secrets that its Pod names. Nothing is listed or watched.
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+# Whoever may edit a namespace may write its ImageRequirements, but not their status. Nobody is
+# given the right to write ClusterImageRequirements, even if `edit` is bound for the whole cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodefit-static-edit
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodefit-static-view
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements, clusterimagerequirements]
+  verbs: [get, list, watch]

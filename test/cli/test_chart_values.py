@@ -126,8 +126,11 @@ def test_pull_secrets_are_granted_where_asked(namespaces, bindings):
 
 def test_the_static_pod_has_the_same_role_and_policy(defaults):
     static = [each for file in STATIC.iterdir() for each in yaml.safe_load_all(file.read_text())]
-    role = find(static, "ClusterRole", "nodefit-static")
-    assert role["rules"] == find(defaults, "ClusterRole")["rules"]
+    for name, in_chart in (("", ""), ("-edit", ".edit"), ("-view", ".view")):
+        role = find(static, "ClusterRole", f"nodefit-static{name}")
+        same = find(defaults, "ClusterRole", f"nodefit.nodefit{in_chart}")
+        assert role["rules"] == same["rules"]
+        assert role["metadata"].get("labels", {}).items() <= same["metadata"]["labels"].items()
     static_policy, chart_policy = (
         {**find(objects, "ValidatingAdmissionPolicy")["spec"], "matchConditions": "its own user"}
         for objects in (static, defaults)

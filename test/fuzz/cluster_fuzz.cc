@@ -2,15 +2,31 @@
 
 #include "extender/cluster/cluster_files.h"
 #include "extender/cluster/fleet.h"
+#include "extender/cluster/requirement_object.h"
 #include "extender/config/load.h"
 #include "extender/host/inventory.h"
 #include "extender/kube/reflector.h"
 #include "extender/rollout/state.h"
 #include "matcher/doc/documents.h"
+#include "matcher/needs/requirement_set.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {
 namespace {
+
+void TryRequirement(const cluster::RequirementObject& object) {
+  const matcher::RequirementPtr requirement = object.form.requirement;
+  Expect(requirement != nullptr || !object.problem.empty(), "a requirement or its problem");
+  if (requirement == nullptr) return;
+  matcher::RequirementSet set;
+  set.Put(requirement);
+  for (const std::string& pattern : requirement->images) {
+    const auto image = matcher::Reference::Parse(pattern);
+    if (!image.ok() || image->ToString() != pattern) continue;
+    Expect(set.Find(requirement->name.ns, *image).size() == 1, "a full name to match itself");
+  }
+  if (requirement->compatibilities != nullptr) requirement->NeedFor("image", {"a"}).Digest();
+}
 
 class ReadingStore : public kube::Store {
  public:
@@ -20,6 +36,9 @@ class ReadingStore : public kube::Store {
   void Apply(absl::string_view json, bool /*deleted*/) override {
     reader_.ReadNode(json).IgnoreError();
     reader_.ReadNodeFeature(json).IgnoreError();
+    if (auto object = cluster::RequirementObject::FromJson(json); object.ok()) {
+      TryRequirement(*object);
+    }
   }
 
  private:
@@ -51,6 +70,7 @@ void TryFiles(absl::string_view input) {
   cluster::ObjectReader reader(pool);
   cluster::ClusterFiles files;
   if (!cluster::ReadClusterBytes(std::string(input), "input", reader, files).ok()) return;
+  for (const cluster::RequirementObject& object : files.requirements) TryRequirement(object);
   cluster::Fleet fleet(pool, config);
   fleet.ReplaceAll(files.nodes);
   fleet.ReplaceAll(files.features);

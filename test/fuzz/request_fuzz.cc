@@ -1,6 +1,7 @@
 // The scheduler's and the API server's calls, and what is read from a Pod: annotations, declared
 // features and quantities.
 
+#include "extender/admission/requirement_guard.h"
 #include "extender/admission/review.h"
 #include "extender/config/load.h"
 #include "extender/policy/annotations.h"
@@ -35,6 +36,9 @@ void Try(absl::string_view input) {
   if (const auto review = admission::Review::Parse(input); review.ok()) {
     TryPod(review->old_pod(), review->pod());
     Expect(doc::ParseJson(review->Refuse(input)).ok(), "a reply to be JSON");
+    if (review->WritesRequirement()) {
+      Expect(doc::ParseJson(admission::AnswerRequirement(*review)).ok(), "a reply to be JSON");
+    }
   }
 }
 

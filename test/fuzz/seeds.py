@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.command import ROOT
-from harness.objects import node, node_feature, pod
+from harness.objects import node, node_feature, pod, requirement
 
 EXAMPLES = ROOT / "manifests/examples"
 
@@ -28,7 +28,10 @@ def requests() -> list[Any]:
     )
     victims = {"a": {"Pods": [{"UID": "u"}, {"metadata": {"uid": "v"}}], "NumPDBViolations": 1}}
     review: dict[str, Any] = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
+    resource = {"group": "nodefit.io", "resource": "imagerequirements"}
+    write = {"uid": "u", "operation": "CREATE", "resource": resource}
     return [
+        {**review, "request": {**write, "object": requirement("a", "*", "m")}},
         {"Pod": item, "Nodes": None, "NodeNames": ["a", "a-rather-long-node-name", "é"]},
         {"Pod": item, "Nodes": {"items": [node("a")]}},
         {"Pod": item, "NodeNameToVictims": victims},
@@ -44,6 +47,9 @@ def requests() -> list[Any]:
 
 def cluster() -> list[Any]:
     objects = [node("a", declared=["A"], kernelVersion="6.8.0"), node_feature("a", "m")]
+    valid = requirement("a", "a.test/b:1", "m", platforms=["linux/amd64"], infer=False)
+    copy = {"lastValid": {"generation": 1, "spec": json.dumps(valid["spec"])}}
+    objects += [valid, {**requirement("b", "b", namespace=None), "status": copy}]
     events = [{"type": "MODIFIED", "object": each} for each in objects]
     pools = {"a": {"isolatedAt": "2026-01-01T00:00:00Z", "stale": ["n"], "acknowledged": []}}
     return [
@@ -51,7 +57,7 @@ def cluster() -> list[Any]:
         "".join(json.dumps(each) + "\n" for each in [*events, {"type": "ERROR", "object": {}}]),
         {"kind": "ConfigMap", "data": {"version": "1", "pools": json.dumps(pools)}},
         objects[1]["spec"]["features"],
-        *files("cluster/*"),
+        *files("cluster/*", "requirements/*"),
     ]
 
 
@@ -88,7 +94,7 @@ def main(folder: Path) -> None:
         "document": [*typed[:30], *files("pods/*", "config.yaml"), "a: &a {b: 1}\nc: {<<: *a}"],
         "spec": [
             *typed,
-            *files("specs/*"),
+            *files("specs/*", "requirements/*"),
             *(each["spec"] for each in cases("rules.jsonl")[:40]),
             *("=" + each["varsTemplate"] for each in templates),
         ],

@@ -1,4 +1,4 @@
-// Specs: parsing, linting, evaluation and explanation.
+// Specs and ImageRequirements: parsing, linting, evaluation and explanation.
 // An input that starts with "=" is a varsTemplate.
 
 #include "absl/strings/str_cat.h"

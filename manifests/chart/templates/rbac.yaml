@@ -37,6 +37,13 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 # To warn a Pod's owner of a failed look-up, a refused preemption, or a node that no longer fits.
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# The specs that are stated in the cluster, and the status that says whether each is in force.
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements, clusterimagerequirements]
+  verbs: [list, watch]
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements/status, clusterimagerequirements/status]
+  verbs: [patch]
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}
 ---
@@ -70,6 +77,33 @@ rules:
 - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "nodefit.stateName" . | quote }}], verbs: [get, update]}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".rollout") "namespace" (include "nodefit.stateNamespace" .) "kind" "Role") }}
+---
+# Whoever may edit a namespace may write its ImageRequirements, but not their status. Nobody is
+# given the right to write ClusterImageRequirements, even if `edit` is bound for the whole cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $clusterName }}.edit
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $clusterName }}.view
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+- apiGroups: [nodefit.io]
+  resources: [imagerequirements, clusterimagerequirements]
+  verbs: [get, list, watch]
 {{- if .Values.pullSecrets.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -67,6 +67,10 @@ webhooks:
     operations: [CREATE, UPDATE]
     resources: [pods, pods/resize]
     scope: Namespaced
+  - apiGroups: [nodefit.io]
+    apiVersions: [v1alpha1]
+    operations: [CREATE, UPDATE]
+    resources: [imagerequirements, clusterimagerequirements]
   namespaceSelector:
     {{- with .Values.webhook.namespaceSelector.matchLabels }}
     matchLabels: {{ toJson . }}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "extender/admission/review.h"
+
+namespace nodefit::admission {
+
+// The reply to a write of an ImageRequirement or ClusterImageRequirement: a refusal with the place
+// of each error, or else lint's warnings. Modes do not matter, since an invalid object is of no use
+// in any. It may take long for a large spec. REQUIRES: review.WritesRequirement().
+std::string AnswerRequirement(const Review& review);
+
+}  // namespace nodefit::admission
