@@ -115,6 +115,10 @@ class Transfer {
     // Zero would mean no limit.
     Set(CURLOPT_TIMEOUT_MS, std::max(1L, absl::ToInt64Milliseconds(request_.timeout)));
     Set(CURLOPT_CONNECTTIMEOUT_MS, absl::ToInt64Milliseconds(request_.connect_timeout));
+    if (request_.stall_timeout > absl::ZeroDuration()) {
+      Set(CURLOPT_LOW_SPEED_LIMIT, 1024L);
+      Set(CURLOPT_LOW_SPEED_TIME, std::max(1L, absl::ToInt64Seconds(request_.stall_timeout)));
+    }
     return absl::OkStatus();
   }
 

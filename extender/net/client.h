@@ -48,6 +48,8 @@ struct Request {
   bool guarded = false;
   absl::Duration timeout = absl::Seconds(30);
   absl::Duration connect_timeout = absl::Seconds(5);
+  // If not zero, the call times out once less than 1 KiB a second has arrived for this long.
+  absl::Duration stall_timeout;
   size_t max_response_bytes = size_t{64} << 20;
   // If set, receives a 200 reply's body as it arrives, without a limit, starting with an empty
   // piece once the headers are in. An error ends the call and is returned.

@@ -1,11 +1,13 @@
 #include "extender/oci/content_reader.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "matcher/base/digest.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 #include "matcher/needs/reference.h"
@@ -26,6 +28,12 @@ absl::StatusOr<Manifest> ManifestOf(std::string digest, absl::string_view bytes,
   absl::StatusOr<doc::Value> content = ParseManifest(bytes);
   if (content.ok() && content->is_map()) return Manifest{std::move(digest), *std::move(content)};
   return absl::DataLossError(absl::StrCat(what, " is not a manifest"));
+}
+
+absl::StatusOr<int64_t> SizeOfValid(const doc::Value& descriptor) {
+  const int64_t size = descriptor["size"].AsInteger().value_or(-1);
+  if (IsDigest(descriptor["digest"].text()) && size >= 0) return size;
+  return absl::DataLossError("a manifest names content without a valid digest and size");
 }
 
 }  // namespace
@@ -64,10 +72,7 @@ absl::StatusOr<Manifest> ContentReader::ReadManifest(const std::string& tag_or_d
 absl::StatusOr<std::string> ContentReader::ReadBlob(const doc::Value& descriptor,
                                                     size_t limit) const {
   const std::string& digest = descriptor["digest"].text();
-  const int64_t size = descriptor["size"].AsInteger().value_or(-1);
-  if (!IsDigest(digest) || size < 0) {
-    return absl::DataLossError("a manifest names content without a valid digest and size");
-  }
+  NODEFIT_ASSIGN_OR_RETURN(const int64_t size, SizeOfValid(descriptor));
   const std::string what = "blobs/" + digest;
   if (static_cast<size_t>(size) > limit) {
     return absl::OutOfRangeError(
@@ -82,6 +87,37 @@ absl::StatusOr<std::string> ContentReader::ReadBlob(const doc::Value& descriptor
   }
   cache_.Keep(digest, reply.body);
   return std::move(reply.body);
+}
+
+absl::Status ContentReader::StreamBlob(
+    const doc::Value& descriptor,
+    absl::FunctionRef<absl::Status(absl::string_view)> receive) const {
+  const std::string& digest = descriptor["digest"].text();
+  NODEFIT_ASSIGN_OR_RETURN(const int64_t size, SizeOfValid(descriptor));
+  const std::string algorithm = digest.substr(0, digest.find(':'));
+  Hasher hasher(algorithm == "sha512" ? Hasher::kSha512 : Hasher::kSha256);
+  size_t passed_on = 0;
+  size_t repeated = 0;  // What a retry has yet to send before it gets to new bytes.
+  const auto stream = [&](absl::string_view piece) {
+    if (piece.empty()) repeated = passed_on;
+    const size_t skipped = std::min(repeated, piece.size());
+    repeated -= skipped;
+    piece.remove_prefix(skipped);
+    if (piece.empty()) return absl::OkStatus();
+    passed_on += piece.size();
+    if (std::cmp_greater(passed_on, size)) return Mismatch(digest);
+    hasher.Add(piece);
+    return receive(piece);
+  };
+  const std::string what = "blobs/" + digest;
+  // The time that the caller spent on earlier blobs was no silence of the registry's.
+  session_.RenewDeadline();
+  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply,
+                           session_.Fetch("GET", session_.UrlOf(what), {.stream = stream}));
+  if (reply.status != 200) return session_.Unexpected(reply, what);
+  const bool intact =
+      std::cmp_equal(passed_on, size) && absl::StrCat(algorithm, ":", hasher.Finish()) == digest;
+  return intact ? absl::OkStatus() : Mismatch(digest);
 }
 
 }  // namespace nodefit::oci

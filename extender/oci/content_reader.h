@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "extender/oci/content_cache.h"
@@ -33,6 +35,10 @@ class ContentReader {
   absl::StatusOr<Manifest> ReadManifest(const std::string& tag_or_digest) const;
   // OutOfRange if the blob is larger than `limit`.
   absl::StatusOr<std::string> ReadBlob(const doc::Value& descriptor, size_t limit) const;
+  // Passes each byte of a blob of any size to `receive` once, and keeps none. The digest can only
+  // be checked at the end, so nothing may be concluded from the bytes until this has returned OK.
+  absl::Status StreamBlob(const doc::Value& descriptor,
+                          absl::FunctionRef<absl::Status(absl::string_view)> receive) const;
 
  private:
   Session& session_;

@@ -20,6 +20,11 @@ class Deadline {
   explicit Deadline(absl::Duration patience)
       : Deadline(patience, SteadyNow() + kPatiencesInAll * patience, nullptr) {}
 
+  // For downloads of any size: only silence ends it.
+  static Deadline WithoutLimit(absl::Duration patience) {
+    return {patience, absl::InfiniteFuture(), nullptr};
+  }
+
   // An equal share of the time that is left, for the first of that many `hosts`, so that one which
   // hangs leaves time for the others. Its answers count for this deadline too.
   Deadline ShareAmong(int64_t hosts) {

@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "extender/base/pacing.h"
 #include "extender/oci/repository.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::oci {
 namespace {
@@ -20,15 +21,20 @@ bool IsOutOfReach(const absl::Status& failure) {
          absl::IsFailedPrecondition(failure);
 }
 
-}  // namespace
-
-absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Reference& reference,
-                                             const LookUpOptions& given) {
+std::vector<Mirror> HostsToTry(const Settings& settings, const Reference& reference) {
   std::vector<Mirror> hosts;
   if (const auto listed = settings.hosts.find(reference.host); listed != settings.hosts.end()) {
     hosts = listed->second.mirrors;
   }
   hosts.push_back({reference.host});
+  return hosts;
+}
+
+}  // namespace
+
+absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Reference& reference,
+                                             const LookUpOptions& given) {
+  const std::vector<Mirror> hosts = HostsToTry(settings, reference);
   ContentCache own_content;
   LookUpOptions options = given;
   if (options.earlier.content == nullptr) options.earlier.content = &own_content;
@@ -71,10 +77,45 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
   return *std::move(without_artifact);
 }
 
+absl::Status RegistryClient::Read(const Settings& settings, const Reference& reference,
+                                  const LookUpOptions& options,
+                                  absl::FunctionRef<absl::Status(Session&)> read) {
+  absl::Status failure;
+  for (const Mirror& host : HostsToTry(settings, reference)) {
+    Deadline deadline = Deadline::WithoutLimit(settings.timeout);
+    const Session::Context context{settings, client_, state_, deadline, options.cancelled};
+    const Reference wanted{.host = host.host,
+                           .path = host.prefix + reference.path,
+                           .tag = reference.tag,
+                           .digest = reference.digest};
+    const absl::Status status = TryCredentials(
+        context, wanted, wanted.host == reference.host ? "" : reference.host, options, read);
+    if (status.ok() || absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) ||
+        absl::IsCancelled(status)) {
+      return status;
+    }
+    if (failure.ok() || !absl::IsNotFound(status)) failure = status;
+  }
+  return failure;
+}
+
 absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
                                                const Reference& reference,
                                                const std::string& upstream,
                                                const LookUpOptions& options) {
+  absl::StatusOr<Image> image;
+  NODEFIT_RETURN_IF_ERROR(
+      TryCredentials(context, reference, upstream, options, [&](Session& session) {
+        image = RepositoryReader(session, options.earlier).Read(reference);
+        return image.status();
+      }));
+  return image;
+}
+
+absl::Status RegistryClient::TryCredentials(const Session::Context& context,
+                                            const Reference& reference, const std::string& upstream,
+                                            const LookUpOptions& options,
+                                            absl::FunctionRef<absl::Status(Session&)> read) {
   std::vector<Credential> credentials;
   if (options.credentials) credentials = options.credentials(reference);
   // A helper that hangs leaves time to try without it.
@@ -88,15 +129,15 @@ absl::StatusOr<Image> RegistryClient::LookUpAt(const Session::Context& context,
   for (auto each = credentials.begin(); each != credentials.end(); ++each) {
     if (std::find(credentials.begin(), each, *each) != each) continue;
     Session session(context, reference, upstream, *each);
-    absl::StatusOr<Image> image = RepositoryReader(session, options.earlier).Read(reference);
+    const absl::Status status = read(session);
     // Some registries answer 404 for what a credential may not see.
-    if (!absl::IsUnauthenticated(image.status()) && !absl::IsNotFound(image.status())) return image;
-    first_refusal.Update(image.status());
+    if (!absl::IsUnauthenticated(status) && !absl::IsNotFound(status)) return status;
+    first_refusal.Update(status);
   }
   if (!absl::IsUnauthenticated(first_refusal)) return first_refusal;
   // Failing for a password that has been rotated since would leave a new image unchecked.
   if (machine_credentials_.Forget(reference, context.deadline.started())) {
-    return LookUpAt(context, reference, upstream, options);
+    return TryCredentials(context, reference, upstream, options, read);
   }
   return absl::UnauthenticatedError(absl::StrCat(
       first_refusal.message(),

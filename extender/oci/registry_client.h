@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "extender/net/client.h"
 #include "extender/oci/image.h"
@@ -32,7 +34,16 @@ class RegistryClient {
   absl::StatusOr<Image> LookUp(const Settings& settings, const Reference& reference,
                                const LookUpOptions& given = {});
 
+  // Calls `read` with a Session for the image's repository, through each mirror and with each
+  // credential in turn, until a call succeeds. Only silence ends a Session, so `read` can download
+  // layers. InvalidArgument, OutOfRange and Cancelled are final: no other host would do better.
+  absl::Status Read(const Settings& settings, const Reference& reference,
+                    const LookUpOptions& options, absl::FunctionRef<absl::Status(Session&)> read);
+
  private:
+  absl::Status TryCredentials(const Session::Context& context, const Reference& reference,
+                              const std::string& upstream, const LookUpOptions& options,
+                              absl::FunctionRef<absl::Status(Session&)> read);
   absl::StatusOr<Image> LookUpAt(const Session::Context& context, const Reference& reference,
                                  const std::string& upstream, const LookUpOptions& options);
 

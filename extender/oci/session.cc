@@ -26,6 +26,7 @@ namespace {
 constexpr int kMaxRedirects = 5;
 constexpr int kMaxAttempts = 3;
 constexpr size_t kMaxTokenReplyBytes = size_t{128} << 10;
+constexpr absl::Duration kLongestStream = absl::Hours(4);
 
 // Without all four, a registry may answer 404 or convert the manifest, which changes its digest.
 constexpr const char* kManifestTypes =
@@ -127,6 +128,12 @@ absl::StatusOr<Fetched> Session::Fetch(const std::string& method, const std::str
   net::Request request{.method = method, .max_response_bytes = options.max_bytes};
   NODEFIT_ASSIGN_OR_RETURN(request.url, net::Url::Parse(url));
   request.headers["Accept"] = kManifestTypes;
+  if (options.stream) {
+    request.stream = [&](absl::string_view piece) {
+      context_.deadline.NoteAnswer();
+      return options.stream(piece);
+    };
+  }
   std::string authorization = Authorization();
   // A token may grant nothing, so one log-in is all that a call gets.
   for (bool logged_in = false;;) {
@@ -300,6 +307,10 @@ absl::StatusOr<net::Response> Session::SendWithRetries(net::Request request) {
     request.timeout = context_.deadline.at() - SteadyNow();
     if (request.timeout <= absl::ZeroDuration()) {
       return absl::DeadlineExceededError(absl::StrCat(host, ": the look-up ran out of time"));
+    }
+    if (request.stream) {
+      request.stall_timeout = context_.settings.timeout;
+      request.timeout = kLongestStream;
     }
     absl::StatusOr<net::Response> reply = context_.client.Send(request);
     if (absl::IsResourceExhausted(reply.status())) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -30,6 +31,9 @@ struct FetchOptions {
   bool forbidden_is_an_answer = false;
   // Is set if a redirect leads to another host, also when the call then fails.
   bool* left_registry = nullptr;
+  // Receives a 200 reply's body, as in net::Request. It may then take as long as it keeps arriving.
+  // A retry starts again with an empty piece.
+  std::function<absl::Status(absl::string_view)> stream;
 };
 
 // Reads from one repository of one registry with one credential: logs in, follows redirects,
