@@ -215,9 +215,10 @@ absl::StatusOr<std::string> OidcLogin::TokenAt(absl::Time now) const {
       "exec plugin such as kubelogin"));
 }
 
-absl::StatusOr<Connection> LoadKubeconfigs(const std::vector<std::string>& paths) {
+absl::StatusOr<Connection> LoadKubeconfigs(const std::vector<std::string>& paths,
+                                           const std::string& context_name) {
   std::vector<KubeconfigFile> files;
-  std::string current;
+  std::string current = context_name;
   for (const std::string& path : paths) {
     NODEFIT_ASSIGN_OR_RETURN(std::vector<Value> documents, ReadObjects(path));
     if (documents.empty()) continue;
@@ -256,12 +257,15 @@ absl::StatusOr<Connection> InClusterConnection(const std::string& folder) {
   return connection;
 }
 
-absl::StatusOr<Connection> FindConnection(const std::string& kubeconfig) {
-  if (!kubeconfig.empty()) return LoadKubeconfigs({kubeconfig});
+absl::StatusOr<Connection> FindConnection(const std::string& kubeconfig,
+                                          const std::string& context_name) {
+  if (!kubeconfig.empty()) return LoadKubeconfigs({kubeconfig}, context_name);
   std::vector<std::string> paths = SplitList(Environment("KUBECONFIG"), ':');
   if (paths.empty()) paths.push_back(Environment("HOME") + "/.kube/config");
   std::erase_if(paths, [](const std::string& path) { return access(path.c_str(), F_OK) != 0; });
-  return paths.empty() ? InClusterConnection() : LoadKubeconfigs(paths);
+  if (!paths.empty()) return LoadKubeconfigs(paths, context_name);
+  if (context_name.empty()) return InClusterConnection();
+  return absl::NotFoundError("found no kubeconfig for --context; give --kubeconfig");
 }
 
 }  // namespace nodefit::kube

@@ -68,14 +68,16 @@ struct Connection {
 };
 
 // Merges kubeconfig files as kubectl does: the first current-context, and the first entry of each
-// name, win.
-absl::StatusOr<Connection> LoadKubeconfigs(const std::vector<std::string>& paths);
+// name, win. A `context_name` takes the place of current-context.
+absl::StatusOr<Connection> LoadKubeconfigs(const std::vector<std::string>& paths,
+                                           const std::string& context_name = "");
 
 // The Pod's own service account, whose files are in `folder`.
 absl::StatusOr<Connection> InClusterConnection(
     const std::string& folder = "/var/run/secrets/kubernetes.io/serviceaccount");
 
 // `kubeconfig` if it is not empty; else $KUBECONFIG or ~/.kube/config; else the service account.
-absl::StatusOr<Connection> FindConnection(const std::string& kubeconfig);
+absl::StatusOr<Connection> FindConnection(const std::string& kubeconfig,
+                                          const std::string& context_name = "");
 
 }  // namespace nodefit::kube
