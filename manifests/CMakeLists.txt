@@ -8,6 +8,8 @@ install(FILES spec.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+# The program holds parts of libarchive, whose licence asks that its notice go along.
+install(FILES /usr/share/doc/libarchive-dev/copyright TYPE DOC RENAME copyright.libarchive OPTIONAL)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
@@ -20,4 +22,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 # Libraries are read off the program. The roots that registries' certificates chain to cannot be.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+# For `nodefit draft --emulate`.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "qemu-user, bubblewrap")
 include(CPack)

@@ -1,0 +1,1 @@
+nodefit_library(extender_oci tar_reader)
