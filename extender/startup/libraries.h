@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "extender/layers/file_tree.h"
+#include "extender/startup/elf_files.h"
+#include "extender/startup/entry_point.h"
+#include "matcher/programs/elf.h"
+
+namespace nodefit::startup {
+
+// For one program: how many files are followed, and how many paths are tried to find them.
+inline constexpr size_t kMaxLibraries = 1024;
+inline constexpr size_t kMaxLibraryLookUps = 200'000;
+
+struct LoadedFile {
+  layers::FoundFile file;
+  const matcher::ElfFacts* facts;  // Owned by the ElfFiles.
+  // False if a volume or a variable may make the loader take another file of that name.
+  bool certain = true;
+};
+
+// What is mapped before a program's first instruction runs.
+struct LoadedFiles {
+  std::vector<LoadedFile> files;               // The program comes first.
+  std::optional<matcher::GlibcVersion> glibc;  // Set if glibc's loader does the work.
+  std::vector<std::string> missing;            // Names that lead to no usable file of the image.
+  bool reached_limit = false;
+};
+
+// Finds the loader and the libraries of a program as glibc or musl would. Copies under
+// glibc-hwcaps/ are left out, because the loader takes one only on a CPU that can run it.
+// REQUIRES: `facts` are those of the program.
+LoadedFiles FindLibraries(const layers::FileTree& tree, const Program& program,
+                          const matcher::ElfFacts& facts, ElfFiles& elf_files);
+
+}  // namespace nodefit::startup
