@@ -23,6 +23,7 @@ namespace {
 constexpr size_t kMaxInputBytes = 4096;  // Every pipe takes this much without a reader.
 constexpr size_t kMaxOutputBytes = size_t{1} << 20;
 constexpr absl::string_view kProgramMissingTag = "nodefit.io/program-missing";
+constexpr absl::string_view kStoppedAtLimitTag = "nodefit.io/stopped-at-limit";
 
 class Pipe {
  public:
@@ -99,6 +100,11 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process) {
   const auto failure = [&](absl::string_view cause) {
     return absl::UnavailableError(absl::StrCat(process.argv[0], ": ", cause));
   };
+  const auto stopped = [&](absl::string_view cause) {
+    absl::Status status = failure(cause);
+    status.SetPayload(kStoppedAtLimitTag, {});
+    return status;
+  };
   Pipe input;
   Pipe output;
   if (!input.ok() || !output.ok() || process.input.size() > kMaxInputBytes ||
@@ -131,7 +137,7 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process) {
                               : 0;
     if (count > 0) {
       text.append(block.data(), count);
-      if (text.size() > kMaxOutputBytes) return failure("it printed more than the limit of 1 MiB");
+      if (text.size() > kMaxOutputBytes) return stopped("it printed more than the limit of 1 MiB");
     } else if (exited) {
       std::move(killer).Cancel();
       return SubprocessResult{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
@@ -140,11 +146,15 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process) {
       absl::SleepFor(absl::Milliseconds(1));
     }
   }
-  return failure(absl::StrCat("no answer within ", absl::FormatDuration(process.timeout)));
+  return stopped(absl::StrCat("no answer within ", absl::FormatDuration(process.timeout)));
 }
 
 bool IsProgramMissing(const absl::Status& status) {
   return status.GetPayload(kProgramMissingTag).has_value();
+}
+
+bool WasStoppedAtLimit(const absl::Status& status) {
+  return status.GetPayload(kStoppedAtLimitTag).has_value();
 }
 
 absl::StatusOr<std::string> RunForOutput(const Subprocess& process) {

@@ -38,6 +38,9 @@ absl::StatusOr<SubprocessResult> Run(const Subprocess& process);
 // Whether Run() failed because there is no such program.
 bool IsProgramMissing(const absl::Status& status);
 
+// Whether Run() failed because it killed the process at the limit on time or output.
+bool WasStoppedAtLimit(const absl::Status& status);
+
 // As Run(), failing unless the exit status is 0.
 absl::StatusOr<std::string> RunForOutput(const Subprocess& process);
 

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <iostream>
 #include <map>
 #include <memory>
@@ -13,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/progress.h"
 #include "extender/cmd/source_flags.h"
 #include "extender/reports/audit.h"
 #include "extender/reports/table.h"
@@ -23,19 +22,6 @@ namespace nodefit::cmd {
 namespace {
 
 using doc::Value;
-
-// A line on standard error that rewrites itself, if that is a terminal.
-class Progress {
- public:
-  ~Progress() { Show(""); }
-
-  void Show(absl::string_view text) const {
-    if (terminal_) std::cerr << "\r\x1b[K" << text << std::flush;
-  }
-
- private:
-  bool terminal_ = isatty(STDERR_FILENO) != 0;
-};
 
 using reports::AuditFinding;
 using reports::AuditFindings;

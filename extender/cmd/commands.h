@@ -10,6 +10,7 @@ namespace nodefit::cmd {
 // Each is defined in the file of its name.
 std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewDoctor();
+std::unique_ptr<Command> NewDraft();
 std::unique_ptr<Command> NewExplain();
 std::unique_ptr<Command> NewExportFeatures();
 std::unique_ptr<Command> NewLint();
@@ -31,6 +32,7 @@ inline constexpr auto kCommands = std::to_array<CommandEntry>({
     {"audit", "List the running Pods whose node does not fit them", NewAudit},
     {"doctor", "Check what a cluster supports, or which fields of a manifest it would drop",
      NewDoctor},
+    {"draft", "Write an image's spec from the programs in its layers", NewDraft},
     {"explain", "Show which nodes fit a Pod, image or spec, and why the others do not", NewExplain},
     {"export-features", "Print this machine's features under NFD's names", NewExportFeatures},
     {"lint", "Find mistakes in compatibility specs", NewLint},

@@ -1,0 +1,103 @@
+#include <cstddef>
+#include <iostream>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "extender/cmd/commands.h"
+#include "extender/cmd/progress.h"
+#include "extender/draft/drafter.h"
+#include "extender/draft/output.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::cmd {
+namespace {
+
+class DraftCommand : public Command {
+ public:
+  std::vector<Flag> Flags() override {
+    return {
+        {"IMAGE", &question_.images, "", "Images to draft, each with its own command"},
+        {"-f,--filename", &question_.files, "FILE",
+         "Draft the images of these Pods and workloads; repeatable; - is standard input"},
+        {"-n,--namespace", &question_.ns, "NAMESPACE", "Draft the images of this namespace's Pods"},
+        {"-A,--all-namespaces", &question_.all_namespaces, "", "Draft the images of all Pods"},
+        {"-o,--output",
+         &format_,
+         "FORMAT",
+         "What to print; by default a spec for an IMAGE, and else requirements",
+         false,
+         {"spec", "requirement", "json"}},
+        {"--trust-hints", &question_.trust_hints, "", "Require what hints would only prefer"},
+        {"--emulate", &question_.emulate, "",
+         "Confirm the CPU level by running the entry point under qemu-user, in a sandbox"},
+        {"--platform", &question_.platform, "OS/ARCH", "Read only this platform of each image"},
+        {"--cache-dir", &question_.cache_folder, "DIR",
+         "Where results are kept; by default ~/.cache/nodefit/drafts"},
+        {"--no-cache", &question_.no_cache, "", "Neither use nor keep results on disk"},
+        {"--config", &question_.config_file, "FILE", "nodefit's config"},
+        {"--plain-http", &question_.plain_http, "", "Reach the images' registries without TLS"},
+        {"--ca-file", &question_.ca_file, "FILE", "An authority to trust for those registries"},
+        {"--kubeconfig", &question_.kubeconfig, "FILE",
+         "The cluster; by default kubectl's, then the Pod's service account"},
+        {"--context", &question_.context, "NAME", "The kubeconfig's context to use"},
+    };
+  }
+
+  Result Run() override {
+    if (format_.empty()) format_ = question_.images.empty() ? "requirement" : "spec";
+    NODEFIT_ASSIGN_OR_RETURN(const draft::Drafts drafts, DraftWithProgress());
+    if (format_ == "json") {
+      std::cout << doc::ToPrettyJson(draft::DraftsAsValue(drafts));
+    } else {
+      PrintYaml(drafts);
+    }
+    for (const std::string& line : drafts.left_out)
+      std::cerr << "nodefit: left out " << line << "\n";
+    if (drafts.failures.empty()) return Answer::kYes;
+    if (question_.images.size() == 1) return absl::UnavailableError(drafts.failures[0]);
+    for (const std::string& line : drafts.failures)
+      std::cerr << "nodefit: cannot read " << line << "\n";
+    return absl::UnavailableError("some images could not be read");
+  }
+
+ private:
+  absl::StatusOr<draft::Drafts> DraftWithProgress() const {
+    const Progress progress;
+    return draft::Draft(question_, [&](absl::string_view text) { progress.Show(text); });
+  }
+
+  void PrintYaml(const draft::Drafts& drafts) const {
+    const bool from_pods = question_.images.empty();
+    size_t printed = 0;
+    for (const draft::ImageDraft& image : drafts.images) {
+      if (from_pods && image.NeedsNothing()) continue;
+      if (format_ == "spec") {
+        std::cout << (printed > 0 ? "---\n" : "") << draft::SpecText(image);
+      } else {
+        std::cout << draft::RequirementsText(image);
+      }
+      ++printed;
+    }
+    if (format_ == "spec" && printed > 1) {
+      std::cerr << "nodefit: save each spec in a file of its own; in one file their sets add up\n";
+    }
+    if (from_pods) {
+      std::cerr << "nodefit: images read: " << drafts.images.size() << ", with needs: " << printed
+                << "\n";
+    }
+  }
+
+  draft::Question question_;
+  std::string format_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewDraft() { return std::make_unique<DraftCommand>(); }
+
+}  // namespace nodefit::cmd

@@ -1,0 +1,179 @@
+#include "extender/draft/output.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/string_view.h"
+#include "extender/draft/evidence_json.h"
+#include "extender/draft/rules.h"
+#include "extender/startup/invocation.h"
+#include "matcher/base/digest.h"
+#include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::draft {
+namespace {
+
+// A JSON string is a YAML string too.
+std::string YamlString(absl::string_view text) { return doc::ToJson(doc::Value::String(text)); }
+
+std::string SetOf(absl::string_view description, bool is_best, absl::string_view rules) {
+  return absl::StrCat("- description: ", description, "\n", is_best ? "  weight: 100\n" : "",
+                      "  rules:\n", Indented(rules));
+}
+
+std::string NodeInfoTerm(absl::string_view key, absl::string_view op, absl::string_view values) {
+  return absl::StrCat("- feature: k8s.nodeinfo\n  matchExpressions:\n    ", key, ": {op: ", op,
+                      ", value: [", values, "]}\n");
+}
+
+bool HasPreference(const PlatformDraft& draft) { return draft.preferred != draft.required; }
+
+// `guard` is a rule that confines the sets to the platform's nodes, or empty. With `weighted`, the
+// platform's best set has the highest weight.
+std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool weighted) {
+  const auto rules = [&](const Demands& demands) {
+    const std::string all = guard + RulesFor(demands, draft.findings.evidence);
+    return all.empty() ? RulesForAnyNode() : all;
+  };
+  std::string sets;
+  if (HasPreference(draft)) {
+    sets = SetOf("preferred, on hints", true, rules(draft.preferred)) +
+           SetOf("fallback", false, rules(draft.required));
+  } else {
+    sets = SetOf(draft.required.empty() ? "no needs found" : "required", weighted,
+                 rules(draft.required));
+  }
+  return draft.preferred.max_page_size == kLargestPageSize ? sets : PageSizeProbeSet() + sets;
+}
+
+std::string Heading(const ImageDraft& draft) {
+  const std::string name = draft.reference.ToString();
+  return Comment(absl::StrCat("Drafted by nodefit from ", name)) +
+         (draft.reference.digest.empty() ? Comment("at " + draft.digest) : "");
+}
+
+std::string NotesOf(const matcher::Platform& platform, const PlatformDraft& draft) {
+  std::string comments;
+  for (const std::string& note : draft.findings.notes) {
+    comments += Comment(absl::StrCat(platform.ToString(), ": ", note));
+  }
+  return comments;
+}
+
+std::string AllNotesOf(const ImageDraft& draft) {
+  std::string comments;
+  for (const auto& [platform, each] : draft.platforms) comments += NotesOf(platform, each);
+  return comments;
+}
+
+// A spec cannot name its platforms, so each one's sets test the node's architecture.
+std::string SetsOfAllPlatforms(const ImageDraft& draft) {
+  if (draft.NeedsNothing()) return SetsOf({}, "", false);
+  if (draft.platforms.size() == 1 && !draft.has_other_platforms) {
+    return SetsOf(draft.platforms.begin()->second, "", false);
+  }
+  const bool weighted = std::any_of(draft.platforms.begin(), draft.platforms.end(),
+                                    [](const auto& each) { return HasPreference(each.second); });
+  std::string sets;
+  std::vector<std::string> with_needs;
+  for (const auto& [platform, each] : draft.platforms) {
+    if (each.preferred.empty()) continue;
+    with_needs.push_back(platform.architecture);
+    sets +=
+        SetsOf(each,
+               absl::StrCat("- name: ", platform.architecture, " node\n  matchFeatures:\n",
+                            Indented(NodeInfoTerm("architecture", "In", platform.architecture))),
+               weighted);
+  }
+  // Only Linux platforms have needs.
+  std::string others = "- name: another platform\n  matchAny:\n";
+  for (const std::string& term :
+       {NodeInfoTerm("architecture", "NotIn", absl::StrJoin(with_needs, ", ")),
+        NodeInfoTerm("operatingSystem", "NotIn", "linux")}) {
+    absl::StrAppend(&others, "  - matchFeatures:\n", Indented(Indented(term)));
+  }
+  return sets + SetOf("other platforms", weighted, others);
+}
+
+// `platform` is null for an object that speaks of all.
+std::string RequirementOf(const ImageDraft& draft, const matcher::Platform* platform,
+                          const std::string& notes, const std::string& sets) {
+  return absl::StrCat(
+      "---\n", Heading(draft), notes,
+      "apiVersion: nodefit.io/v1alpha1\nkind: ImageRequirement\nmetadata:\n  name: ",
+      NameOfRequirement(draft.reference, platform != nullptr ? platform->architecture : ""), "\n",
+      draft.ns.empty() ? "" : absl::StrCat("  namespace: ", YamlString(draft.ns), "\n"),
+      "  labels: {nodefit.io/drafted: \"true\"}\nspec:\n  images: [",
+      YamlString(draft.reference.ToString()), "]\n",
+      platform != nullptr ? absl::StrCat("  platforms: [", platform->ToString(), "]\n") : "",
+      "  compatibilities:\n", Indented(sets));
+}
+
+}  // namespace
+
+std::string SpecText(const ImageDraft& draft) {
+  return absl::StrCat(Heading(draft), AllNotesOf(draft), "version: v1alpha1\ncompatibilities:\n",
+                      SetsOfAllPlatforms(draft));
+}
+
+std::string RequirementsText(const ImageDraft& draft) {
+  if (draft.NeedsNothing()) {
+    return RequirementOf(draft, nullptr, AllNotesOf(draft), SetsOf({}, "", false));
+  }
+  std::string objects;
+  for (const auto& [platform, each] : draft.platforms) {
+    if (each.preferred.empty()) continue;
+    objects += RequirementOf(draft, &platform, NotesOf(platform, each), SetsOf(each, "", false));
+  }
+  return objects;
+}
+
+std::string NameOfRequirement(const matcher::Reference& image, const std::string& architecture) {
+  // With the rest, the name is at most 63 characters long, and so can be a label's value too.
+  constexpr size_t kLongestStem = 40;
+  constexpr size_t kHashDigits = 10;
+  std::string stem = absl::AsciiStrToLower(
+      absl::StrCat(startup::BaseName(image.path), " ", image.tag).substr(0, kLongestStem));
+  std::replace_if(
+      stem.begin(), stem.end(), [](char c) { return !absl::ascii_isalnum(c); }, ' ');
+  std::vector<std::string> parts =
+      absl::StrSplit(absl::StrCat(stem, " ", architecture), ' ', absl::SkipEmpty());
+  parts.push_back(Sha256(image.ToString()).substr(0, kHashDigits));
+  return absl::StrJoin(parts, "-");
+}
+
+doc::Value DraftsAsValue(const Drafts& drafts) {
+  using doc::Value;
+  Value images = Value::List();
+  for (const ImageDraft& draft : drafts.images) {
+    Value platforms = Value::List();
+    for (const auto& [platform, each] : draft.platforms) {
+      const Value findings = FindingsAsValue(each.findings);
+      platforms.Append(Value::Map()
+                           .SetText("platform", platform.ToString())
+                           .Set("required", DemandsAsValue(each.required))
+                           .Set("preferred", DemandsAsValue(each.preferred))
+                           .Set("evidence", findings["evidence"])
+                           .Set("notes", findings["notes"]));
+    }
+    images.Append(Value::Map()
+                      .SetText("image", draft.reference.ToString())
+                      .SetText("namespace", draft.ns)
+                      .SetText("digest", draft.digest)
+                      .Set("platforms", std::move(platforms))
+                      .Set("spec", doc::ParseDocument(SpecText(draft), "").value_or(Value())));
+  }
+  return Value::Map()
+      .Set("images", std::move(images))
+      .Set("failures", Value::Strings(drafts.failures))
+      .Set("leftOut", Value::Strings(drafts.left_out));
+}
+
+}  // namespace nodefit::draft

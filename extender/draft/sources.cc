@@ -1,0 +1,90 @@
+#include "extender/draft/sources.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "extender/base/files.h"
+#include "extender/kube/kubeconfig.h"
+#include "extender/policy/pod.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/doc/documents.h"
+#include "matcher/needs/reference.h"
+
+namespace nodefit::draft {
+
+absl::StatusOr<Sources> Sources::Read(const Question& question) {
+  const bool lists_pods = question.all_namespaces || !question.ns.empty();
+  if (int{!question.images.empty()} + int{!question.files.empty()} + int{!question.ns.empty()} +
+          int{question.all_namespaces} !=
+      1) {
+    return absl::InvalidArgumentError("give one of IMAGE, -f, -n and -A");
+  }
+  Sources sources;
+  for (const std::string& name : question.images) {
+    NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(name));
+    sources.uses_.AddImage(reference);
+  }
+  if (!question.files.empty()) {
+    NODEFIT_RETURN_IF_ERROR(sources.ReadFiles(question.files));
+  }
+  if (lists_pods || !question.kubeconfig.empty() || !question.context.empty()) {
+    NODEFIT_ASSIGN_OR_RETURN(kube::Connection connection,
+                             kube::FindConnection(question.kubeconfig, question.context));
+    sources.api_ = std::make_unique<kube::ApiClient>(std::move(connection));
+  }
+  if (lists_pods) {
+    // Pods that have ended count too: a CronJob will run its command again.
+    const absl::Status listed = sources.api_->List(
+        question.all_namespaces ? "/api/v1/pods" : kube::CorePath(question.ns, "pods"),
+        [&](const doc::Value& pod) {
+          sources.uses_.AddPod(pod["metadata"]["namespace"].text(), pod["spec"]);
+        });
+    NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Pods", listed));
+  }
+  return sources;
+}
+
+absl::Status Sources::ReadFiles(const std::vector<std::string>& paths) {
+  std::vector<doc::Value> pods;
+  std::vector<doc::Value> secrets;
+  for (const std::string& path : paths) {
+    NODEFIT_ASSIGN_OR_RETURN(std::vector<doc::Value> objects, ReadObjects(path));
+    for (doc::Value& object : objects) {
+      if (object["kind"].text() == "Secret") {
+        secrets.push_back(std::move(object));
+      } else if (doc::Value pod = policy::PodOfWorkload(object); !pod.is_null()) {
+        pods.push_back(std::move(pod));
+      }
+    }
+  }
+  if (pods.empty()) {
+    return absl::InvalidArgumentError(absl::StrJoin(paths, ", ") +
+                                      ": found no Pod, and no workload with a Pod template");
+  }
+  // An object without a namespace usually ends up in "default". If others say so outright, they
+  // must all share one requirement, since two would have the same name.
+  const bool names_default = std::any_of(pods.begin(), pods.end(), [](const doc::Value& pod) {
+    return pod["metadata"]["namespace"].text() == "default";
+  });
+  const auto namespace_of = [&](const doc::Value& object) -> std::string {
+    const std::string& ns = object["metadata"]["namespace"].text();
+    return ns.empty() && names_default ? "default" : ns;
+  };
+  for (const doc::Value& pod : pods) uses_.AddPod(namespace_of(pod), pod["spec"]);
+  for (const doc::Value& secret : secrets) {
+    secrets_[{namespace_of(secret), secret["metadata"]["name"].text()}] = secret;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<doc::Value> Sources::Secret(const std::string& ns, const std::string& name) const {
+  if (const auto found = secrets_.find({ns, name}); found != secrets_.end()) return found->second;
+  if (api_ == nullptr) {
+    return absl::NotFoundError(
+        "it is not in the files; --kubeconfig or --context reads it from a cluster");
+  }
+  return api_->Get(
+      kube::CorePath(ns.empty() ? api_->connection().default_namespace : ns, "secrets", name));
+}
+
+}  // namespace nodefit::draft

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "extender/draft/image_uses.h"
+#include "extender/draft/question.h"
+#include "extender/kube/api_client.h"
+#include "matcher/doc/value.h"
+
+namespace nodefit::draft {
+
+// Where the images to draft and their pull secrets come from: the command line, files or a cluster.
+class Sources {
+ public:
+  static absl::StatusOr<Sources> Read(const Question& question);
+
+  const ImageUses& uses() const { return uses_; }
+
+  // From the files, or else from the cluster. With files, a cluster is asked only if the question
+  // names one.
+  absl::StatusOr<doc::Value> Secret(const std::string& ns, const std::string& name) const;
+
+ private:
+  absl::Status ReadFiles(const std::vector<std::string>& paths);
+
+  ImageUses uses_;
+  std::map<std::pair<std::string, std::string>, doc::Value> secrets_;  // By namespace and name.
+  std::unique_ptr<kube::ApiClient> api_;
+};
+
+}  // namespace nodefit::draft
