@@ -26,6 +26,7 @@ namespace {
 using matcher::CpuLevel;
 
 constexpr int kNobody = 65534;
+constexpr int kDidNotLoad = 127;
 constexpr int kKilledBy = 128;  // An exit status is this plus the signal.
 
 struct CpuModel {
@@ -150,8 +151,8 @@ absl::StatusOr<Emulation> Emulator::Try(const layers::FileTree& tree,
       too_old.emplace_back(model.name);
       continue;
     }
-    // glibc and Go refuse a CPU with an exit status, and the program's own code comes only after.
-    if (status != 0 && too_old.empty() && &model != &kCpuModels.back()) continue;
+    // glibc refuses a CPU in this way, before any of the program's own code has run.
+    if (status == kDidNotLoad && too_old.empty() && &model != &kCpuModels.back()) continue;
     const std::string outcome =
         result.ok() ? absl::StrCat("exits with status ", status) : "runs until it is stopped";
     const std::string account = absl::StrCat(
@@ -160,8 +161,9 @@ absl::StatusOr<Emulation> Emulator::Try(const layers::FileTree& tree,
             ? ""
             : "meets an illegal instruction on " + absl::StrJoin(too_old, " and ") + ", and ",
         outcome, " on ", model.name);
-    // From 126 on, the status tells of a crash or of a program that did not load.
-    return Emulation{!too_old.empty() && status < 126 ? model.level : CpuLevel::kBaseline, account};
+    // A program that crashes or does not load has not shown that this model is enough.
+    return Emulation{!too_old.empty() && status < kDidNotLoad ? model.level : CpuLevel::kBaseline,
+                     account};
   }
   return Emulation{.account =
                        "under emulation it meets an illegal instruction even on Haswell, "

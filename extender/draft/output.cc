@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -43,14 +45,16 @@ std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool we
     return all.empty() ? RulesForAnyNode() : all;
   };
   std::string sets;
-  if (HasPreference(draft)) {
-    sets = SetOf("preferred, on hints", true, rules(draft.preferred)) +
-           SetOf("fallback", false, rules(draft.required));
-  } else {
-    sets = SetOf(draft.required.empty() ? "no needs found" : "required", weighted,
-                 rules(draft.required));
+  for (const uint32_t size :
+       std::set{draft.required.max_page_size, draft.preferred.max_page_size}) {
+    if (size != kLargestPageSize) sets += PageSizeProbeSet(size);
   }
-  return draft.preferred.max_page_size == kLargestPageSize ? sets : PageSizeProbeSet() + sets;
+  if (HasPreference(draft)) {
+    return absl::StrCat(sets, SetOf("preferred, on hints", true, rules(draft.preferred)),
+                        SetOf("fallback", false, rules(draft.required)));
+  }
+  return sets + SetOf(draft.required.empty() ? "no needs found" : "required", weighted,
+                      rules(draft.required));
 }
 
 std::string Heading(const ImageDraft& draft) {

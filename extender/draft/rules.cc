@@ -47,6 +47,10 @@ std::string NamedRule(absl::string_view name, absl::string_view body) {
   return ListItem(absl::StrCat("name: ", name, "\n", body));
 }
 
+std::string LargePagesVariable(uint32_t max_page_size) {
+  return absl::StrCat("pages-over-", max_page_size >> 10, "k");
+}
+
 std::string MatchGpu(const Demands& demands) {
   const auto compare = [](const char* part, const char* op, int value) {
     return absl::StrCat("nvidia.com/gpu.compute.", part, ": {op: ", op, ", value: [\"", value,
@@ -142,11 +146,10 @@ std::string RulesFor(const Demands& demands, const std::vector<Evidence>& eviden
         MatchFlags("cpu.cpuid", {"ATOMICS"}));
   }
   if (demands.max_page_size != kLargestPageSize) {
-    std::vector<std::string> too_large = {"pages-64k: {op: DoesNotExist}"};
-    if (demands.max_page_size < 16384) too_large.emplace_back("pages-16k: {op: DoesNotExist}");
     add([&](const Demands& each) { return each.max_page_size <= demands.max_page_size; },
         absl::StrCat("pages of at most ", demands.max_page_size >> 10, " KiB"),
-        MatchFeature("rule.matched", too_large));
+        MatchFeature("rule.matched",
+                     {LargePagesVariable(demands.max_page_size) + ": {op: DoesNotExist}"}));
   }
   if (demands.HasGpuCode()) {
     add([](const Demands& each) { return each.HasGpuCode(); }, "NVIDIA compute capability",
@@ -172,21 +175,22 @@ std::string RulesForAnyNode() {
 
 // A term on kernel.config fails where NFD could not read the kernel's config, even under
 // DoesNotExist. A variable that is set only for large pages lets such a node pass.
-std::string PageSizeProbeSet() {
-  std::string rules;
-  for (const char* size : {"16", "64"}) {
-    rules += NamedRule(
-        absl::StrCat("has pages of ", size, " KiB"),
-        absl::StrCat(
-            MatchFeature("kernel.config",
-                         {absl::StrCat("ARM64_", size, "K_PAGES: {op: In, value: [\"y\"]}")}),
-            "vars: {pages-", size, "k: \"true\"}\n"));
+// The first rule is what a rejected node is then said to lack.
+std::string PageSizeProbeSet(uint32_t max_page_size) {
+  std::vector<std::string> absent;
+  std::string present = "matchAny:\n";
+  for (uint32_t size = kLargestPageSize; size > max_page_size; size /= 4) {
+    const std::string option = absl::StrCat("ARM64_", size >> 10, "K_PAGES");
+    absent.push_back(option + ": {op: DoesNotExist}");
+    present += ListItem(MatchFeature("kernel.config", {option + ": {op: In, value: [\"y\"]}"}));
   }
+  absl::StrAppend(&present, "vars: {", LargePagesVariable(max_page_size), ": \"true\"}\n");
   return absl::StrCat(
-      Comment(
-          "No kernel has both sizes, so this set matches no node. It notes large pages for the"),
-      Comment("sets below, so that a node whose kernel config is unknown still fits."),
-      ListItem("description: page sizes\nrules:\n" + rules));
+      Comment("This set matches no node. It notes large pages for the sets below, so that"),
+      Comment("a node whose kernel config is unknown still fits them."),
+      ListItem(absl::StrCat("description: page size\nrules:\n",
+                            NamedRule("small pages", MatchFeature("kernel.config", absent)),
+                            NamedRule("large pages", present))));
 }
 
 }  // namespace nodefit::draft

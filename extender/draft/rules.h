@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,8 @@ std::string RulesFor(const Demands& demands, const std::vector<Evidence>& eviden
 // Items of a `rules` list that every node meets, even one that has published no features.
 std::string RulesForAnyNode();
 
-// A set that no node matches, and that must come before any whose demands limit the page size.
-std::string PageSizeProbeSet();
+// A set that no node matches, and that must come before any whose demands have this limit on the
+// page size.
+std::string PageSizeProbeSet(uint32_t max_page_size);
 
 }  // namespace nodefit::draft

@@ -67,6 +67,7 @@ class ScriptReader {
         absl::StartsWith(main->argv[0].value_or(""), "-") && default_programs_.size() == 1) {
       main->argv.insert(main->argv.begin(), *default_programs_.begin());
     }
+    std::erase(alternatives_, main->argv);
     state_.argv = std::move(main->argv);
     for (auto& [name, value] : main->variables) state_.environment[name] = std::move(value);
     return Handover{std::move(state_), std::move(alternatives_)};
@@ -102,7 +103,9 @@ class ScriptReader {
     std::string joined;
     for (const ShellPiece& piece : word) {
       const Word value = ValueOf(piece);
-      if (!value || (spent_ += value->size()) > kMaxExpandedBytes) return std::nullopt;
+      if (!value) return std::nullopt;
+      spent_ += value->size();
+      if (spent_ > kMaxExpandedBytes) return std::nullopt;
       joined += *value;
     }
     return joined;
@@ -167,6 +170,7 @@ class ScriptReader {
     start.runs_arguments = IsAllArguments(words[0]);
     start.argv = Expand(words);
     if (!is_exec) {
+      latest_argv_ = start.argv;
       if (!command.in_function) last_ = std::move(start);
     } else if (always) {
       certain_exec_ = std::move(start);
@@ -183,8 +187,8 @@ class ScriptReader {
   void VisitExit(ShellWords arguments, bool always) {
     ended_ = always;
     const Word status = arguments.empty() ? std::nullopt : Join(arguments[0]);
-    if (always || !last_ || (status && status != "0")) return;
-    alternatives_.push_back(last_->argv);
+    if (always || latest_argv_.empty() || (status && status != "0")) return;
+    alternatives_.push_back(std::exchange(latest_argv_, {}));
   }
 
   // Returns false if `name` is not a command that stays within the shell.
@@ -247,7 +251,8 @@ class ScriptReader {
   bool ended_ = false;
   std::optional<Start> certain_exec_;
   std::optional<Start> arguments_exec_;
-  std::optional<Start> last_;
+  std::optional<Start> last_;      // Outside any function.
+  std::vector<Word> latest_argv_;  // Of the latest command that was no exec, wherever it stands.
   std::vector<std::vector<Word>> alternatives_;
 };
 

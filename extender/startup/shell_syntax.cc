@@ -236,8 +236,8 @@ class ShellParser {
 
   void SkipHereDocuments() {
     for (const std::string& end : std::exchange(document_ends_, {})) {
-      while (!in_.rest().empty() && absl::StripLeadingAsciiWhitespace(in_.TakeLine()) != end) {
-        continue;
+      while (!in_.rest().empty()) {
+        if (absl::StripLeadingAsciiWhitespace(in_.TakeLine()) == end) break;
       }
     }
   }
@@ -246,6 +246,9 @@ class ShellParser {
     if (in_.Take("\n")) {
       EndCommand();
       SkipHereDocuments();
+    } else if (in_.Take(";;")) {
+      EndCommand();
+      pattern_follows_ = true;
     } else if (in_.Take(";")) {
       EndCommand();
     } else if (in_.Take("&&")) {
@@ -257,6 +260,8 @@ class ShellParser {
     } else if (in_.Take("|") || in_.Take("&")) {
       next_.conditional = !next_.words.empty();
       EndCommand();
+    } else if (pattern_follows_ && in_.Take("(")) {
+      pattern_follows_ = false;  // A pattern may have this before it, and it opens nothing.
     } else if (in_.Take("((")) {
       in_.TakeEnclosed(')');
       if (!in_.Take(")")) Open(Block::kParentheses);
@@ -272,6 +277,7 @@ class ShellParser {
     } else if (in_.Take(")")) {
       if (Within(Block::kCase)) {
         next_ = {};  // The words were a pattern.
+        pattern_follows_ = false;
       } else {
         EndCommand();
         Close(Block::kParentheses);
@@ -298,6 +304,7 @@ class ShellParser {
   bool TakeReservedWord(absl::string_view word) {
     if (word == "for" || word == "select" || word == "case") {
       Open(word == "case" ? Block::kCase : Block::kLoop);
+      pattern_follows_ = word == "case";
       return false;
     }
     if (word == "if") {
@@ -310,6 +317,7 @@ class ShellParser {
       Close(Block::kIf);
     } else if (word == "esac") {
       Close(Block::kCase);
+      pattern_follows_ = false;
     } else if (word == "done") {
       Close(Block::kLoop);
     } else if (word == "}") {
@@ -328,6 +336,7 @@ class ShellParser {
   std::vector<ShellCommand> commands_;
   ShellCommand next_;
   std::vector<OpenBlock> blocks_;
+  bool pattern_follows_ = false;            // In a `case`, before a branch.
   bool body_follows_ = false;               // The next block is a function's.
   std::vector<std::string> document_ends_;  // Of the here-documents that start on the next line.
 };
