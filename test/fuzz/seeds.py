@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.command import ROOT
 from harness.objects import node, node_feature, pod, requirement
+from layer_seeds import layers
 from program_seeds import programs
 
 EXAMPLES = ROOT / "manifests/examples"
@@ -107,6 +108,7 @@ def main(folder: Path) -> None:
         ],
         "request": requests(),
         "program": programs(),
+        "layer": layers(),
         "cluster": cluster(),
         "config": operator_files(),
         "text": [

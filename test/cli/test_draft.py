@@ -1,0 +1,300 @@
+"""`nodefit draft` on images in a real registry, whose programs are compiled here."""
+
+import json
+import re
+import struct
+
+import pytest
+import yaml
+
+from harness.command import NODEFIT, nodefit
+from harness.drafts import IS_X86_64, V2, V3, draft, findings, fitting, levels
+from harness.images import Compiler, Image, Link, layer, push, real_glibc
+from harness.objects import pod
+from harness.process import run
+from harness.serve import write_config, write_objects
+
+pytestmark = pytest.mark.skipif(not IS_X86_64, reason="The tests compile x86-64 programs.")
+
+HARD, HINT, NOTHING = ("x86-64-v3", "x86-64-v3"), (None, "x86-64-v3"), (None, None)
+ALL_NODES = {"arm", "no-nfd", "x86-64", "x86-64-v2", "x86-64-v3"}
+
+
+@pytest.fixture(scope="module")
+def gcc(tmp_path_factory):
+    return Compiler(tmp_path_factory.mktemp("gcc"))
+
+
+@pytest.fixture(scope="module")
+def base(gcc):
+    """A system with /usr/bin/fast, which needs v3, and tools that need nothing."""
+    plain = gcc.program()
+    return {
+        "/usr/bin/fast": gcc.program("-march=x86-64-v3", V3),
+        **{f"/usr/bin/{name}": plain for name in ("slow", "dash", "env", "tini")},
+        "/usr/bin/sh": Link("dash"),
+        "/bin": Link("usr/bin"),
+        **gcc.small_glibc(),
+    }
+
+
+@pytest.fixture
+def image(registry, base, request):
+    """Pushes more layers on top of `base`."""
+    name = re.sub(r"\W+", "-", request.node.name.lower()).strip("-")[:60].strip("-_")
+
+    def make(*layers, tag="1", **config):
+        return push(registry, f"{name}:{tag}", Image([base, *layers], config))
+
+    return make
+
+
+def test_an_isa_note_under_the_real_glibc_becomes_a_requirement(registry, base, tmp_path):
+    layers = [layer(real_glibc(), "zstd"), layer({"app": base["/usr/bin/fast"]}, "")]
+    spec = draft(push(registry, "real:1", Image(layers, {"Entrypoint": ["/app"]}))).stdout
+    assert "# Hard evidence: /app: its ISA note says x86-64-v3" in spec
+    assert set(fitting(spec, tmp_path)) == {"x86-64-v3"}
+
+
+def test_a_hint_is_preferred_unless_hints_are_trusted(image, tmp_path):
+    name = image(Cmd=["sh", "-c", "fast"])
+    spec = draft(name).stdout
+    assert "# Hint: /usr/bin/fast:" in spec
+    assert fitting(spec, tmp_path) == {**dict.fromkeys(ALL_NODES, 0), "x86-64-v3": 10}
+    assert set(fitting(draft(name, "--trust-hints").stdout, tmp_path)) == {"x86-64-v3"}
+
+
+def test_instructions_alone_are_a_hint(image, gcc):
+    source = "volatile double a, b; int main(void) { return a * b + a; }"
+    program = gcc.build("fma", source, "-O2", "-march=x86-64-v3")
+    assert levels(image({"app": program}, Cmd=["/app"])) == HINT
+
+
+@pytest.mark.parametrize("config", [{"Cmd": ["slow"]}, {"Cmd": ["absent"]}, {}])
+def test_every_node_fits_an_image_without_needs(image, tmp_path, config):
+    assert set(fitting(draft(image(**config)).stdout, tmp_path)) == ALL_NODES
+
+
+RUN = {"Entrypoint": ["/run.sh"]}
+PICKER = "#!/bin/sh\nif grep -q avx2 /proc/cpuinfo; then exec fast; fi\nexec slow"
+
+
+@pytest.mark.parametrize(
+    "files, config, expected",
+    [
+        ({"usr/bin/.wh.fast": ""}, {"Cmd": ["fast"]}, NOTHING),
+        ({"usr/bin/.wh..wh..opq": ""}, {"Cmd": ["fast"]}, NOTHING),
+        ({"usr/bin/fast": Link("slow")}, {"Cmd": ["fast"]}, NOTHING),
+        ({"a/b": Link("usr/bin/fast", hard=True)}, {"Cmd": ["./b"], "WorkingDir": "/a"}, HARD),
+        ({"opt/slow": Link("../../bin/fast")}, {"Cmd": ["slow"], "Env": ["PATH=/opt:/bin"]}, HARD),
+        ({}, {"Entrypoint": ["tini", "-g", "--"], "Cmd": ["env", "A=b", "fast"]}, HARD),
+        ({"run.sh": "#!/usr/bin/env fast\n"}, RUN, HARD),
+        ({"run.sh": "#!/bin/sh\n", "usr/bin/sh": Link("fast")}, RUN, HARD),
+        ({"run.sh": '#!/bin/sh -e\nexec "$@"'}, {**RUN, "Cmd": ["fast"]}, HINT),
+        ({"run.sh": "fast --serve"}, {"Cmd": ["sh", "-eu", "run.sh"]}, HINT),
+        ({"run.sh": PICKER}, RUN, NOTHING),
+        ({"run.sh": "#!/run.sh"}, RUN, NOTHING),
+        ({"run.sh": Link("run.sh")}, RUN, NOTHING),
+    ],
+)
+def test_the_entry_point_is_followed(image, files, config, expected):
+    assert levels(image(files, **config)) == expected
+
+
+@pytest.fixture(scope="module")
+def libraries(gcc):
+    """libleaf.so for the baseline and for v3, and libmiddle.so, which needs it."""
+    fast, plain = gcc.library("libleaf.so", V3), gcc.library("libleaf.so")
+    return plain, fast, gcc.library("libmiddle.so", "libleaf.so")
+
+
+RPATH, RUNPATH = "-Wl,--disable-new-dtags,-rpath,", "-Wl,--enable-new-dtags,-rpath,"
+MUSL = "-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1"
+LD_SO_CONF = {"etc/ld.so.conf": "include ld.so.conf.d/*.conf", "etc/ld.so.conf.d/a.conf": "/opt/v3"}
+CACHE = {"etc/ld.so.cache": ""}
+
+
+@pytest.mark.parametrize(
+    "flags, env, files, expected",
+    [
+        (["libleaf.so"], "", {}, NOTHING),
+        (["libleaf.so"], "/none:/opt/v3", {}, HARD),
+        (["libleaf.so", RUNPATH + "$ORIGIN/v3"], "", {}, HARD),
+        (["libleaf.so", RUNPATH + "/opt/v3"], "/usr/lib", {}, NOTHING),
+        (["libleaf.so", RPATH + "/opt/v3"], "/usr/lib", {}, HARD),
+        (["libmiddle.so", RPATH + "/opt/v3"], "", {}, HARD),
+        (["libmiddle.so", RUNPATH + "/opt/v3"], "", {}, NOTHING),
+        (["libleaf.so", RUNPATH + "/opt/$PLATFORM:/opt/v3"], "", {}, HINT),
+        (["libleaf.so"], "", LD_SO_CONF | CACHE, HARD),
+        (["libleaf.so"], "", LD_SO_CONF, NOTHING),
+        (["libleaf.so"], "", {"usr/lib/glibc-hwcaps/x86-64-v3": Link("/opt/v3")}, NOTHING),
+        (["libleaf.so", MUSL], "", {"etc/ld-musl-x86_64.path": "/opt/v3\n"}, HINT),
+    ],
+)
+def test_libraries_are_found_as_by_the_loader(image, gcc, libraries, flags, env, files, expected):
+    plain, fast, middle = libraries
+    program = gcc.program("-Wl,-rpath-link,.", *flags)
+    top = {"opt/app": program, "opt/v3/libleaf.so": fast, "usr/lib/libleaf.so": plain}
+    top |= {"usr/lib/libmiddle.so": middle, "app": Link("opt/app"), **files}
+    assert levels(image(top, Cmd=["/app"], Env=[f"LD_LIBRARY_PATH={env}"])) == expected
+
+
+def test_a_note_is_hard_only_where_glibc_enforces_it(image, gcc, tmp_path):
+    assert levels(image(gcc.small_glibc("2.31"), Cmd=["fast"])) == HINT
+    static = gcc.build("static", "void _start(void) {}", "-static", "-nostdlib", V3)
+    assert levels(image({"app": static}, Cmd=["/app"])) == HINT
+    # As in the RHEL 9 family, where even the shell needs v2.
+    spec = draft(image(gcc.small_glibc("2.34", V2), Cmd=["sh", "-c", "fast"])).stdout
+    assert fitting(spec, tmp_path) == {"x86-64-v2": 0, "x86-64-v3": 10}
+
+
+def with_section(gcc, name, content, *flags):
+    data = ",".join(map(str, content))
+    source = f'__attribute__((section("{name}"), aligned(16))) char data[] = {{{data}}};'
+    return gcc.build("embeds", source + "void _start(void) {}", "-static", "-nostdlib", *flags)
+
+
+def go_program(gcc, setting, *flags):
+    text = b"build\t%s\n" % setting
+    info = b"\xff Go buildinf:\x08\x02" + bytes(16) + b"\x06go1.25%c%s" % (len(text), text)
+    return with_section(gcc, ".go.buildinfo", info, *flags)
+
+
+def test_go_settings_and_page_sizes_are_hard_on_their_own_platforms(registry, gcc):
+    # There is no compiler for arm64 here, so the header of an x86-64 file is made to say so.
+    arm = bytearray(go_program(gcc, b"GOARM64=v8.2", "-Wl,-Ttext-segment=0x401000"))
+    arm[18] = 183
+    images = [
+        Image([{"app": program}], {"Cmd": ["/app"]}, architecture)
+        for architecture, program in {"amd64": go_program(gcc, b"GOAMD64=v2"), "arm64": arm}.items()
+    ]
+    name = push(registry, "go:1", *images)
+    (found,) = json.loads(draft(name, "-o", "json").stdout)["images"]
+    assert [each["required"] for each in found["platforms"]] == [
+        {"level": "x86-64-v2"},
+        {"arm64Atomics": True, "maxPageSize": 4096},
+    ]
+    for form in ("spec", "requirement"):
+        nodefit("lint", "--strict", "-", stdin=draft(name, "-o", form).stdout)
+
+
+def test_gpu_code_is_a_hint_and_dpdk_a_preference(image, gcc):
+    entry = struct.pack("<HHIQ12xI8xQ", 2, 0, 48, 0, 86, 0)
+    fatbin = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry
+    found = findings(image({"app": with_section(gcc, ".nv_fatbin", fatbin)}, Cmd=["/app"]))
+    assert (found["required"], found["preferred"]) == ({}, {"nvidiaSass": ["86"]})
+
+    top = {"usr/lib/librte_eal.so.23": gcc.library("librte_eal.so.23")}
+    top["app"] = gcc.program("librte_eal.so.23")
+    found = findings(image(top, Cmd=["/app"]), "--trust-hints")
+    assert (found["required"], found["preferred"]) == ({}, {"hugePages": True})
+
+
+def test_one_platforms_needs_are_not_held_against_another(registry, base, tmp_path):
+    config = {"Cmd": ["fast"]}
+    name = push(registry, "multi:1", Image([base], config), Image([base], config, "arm64"))
+    spec = draft(name).stdout
+    assert "linux/arm64: not read: /usr/bin/fast: it is not built for arm64" in spec
+    assert set(fitting(spec, tmp_path)) == {"arm", "x86-64-v3"}
+    only_amd64 = draft(name, "--platform=linux/amd64").stdout
+    assert set(fitting(only_amd64, tmp_path)) == {"arm", "x86-64-v3"}
+    (requirement,) = yaml.safe_load_all(draft(name, "-o", "requirement").stdout)
+    assert requirement["spec"]["platforms"] == ["linux/amd64"]
+    error = draft(name, "--platform=linux/s390x", expect=2).stderr
+    assert "it is for linux/amd64, linux/arm64, not linux/s390x" in error
+
+
+def test_file_names_cannot_break_the_yaml(image, tmp_path):
+    name = "a\nversion: 9\r\u2028- b\x85\uffff\x1b#é\udcff"
+    top = {name: Link("usr/bin/fast", hard=True), "app": Link(name)}
+    spec = draft(image(top, Cmd=["/app"])).stdout
+    assert "/a\\x0aversion: 9\\x0d\\u2028- b" in spec and "#é\\xff" in spec
+    assert yaml.safe_load(spec)["version"] == "v1alpha1"
+    assert set(fitting(spec, tmp_path)) == {"x86-64-v3"}
+
+
+def running(name, image, namespace="default", **container):
+    item = pod(name, image, namespace=namespace)
+    item["spec"]["containers"][0] |= container
+    return item
+
+
+@pytest.mark.parametrize(
+    "container, expected",
+    [
+        ({}, HARD),
+        ({"args": ["slow"]}, NOTHING),
+        ({"command": ["tini"]}, NOTHING),
+        ({"command": ["$(APP)"], "env": [{"name": "APP", "value": "fast"}]}, HARD),
+        ({"command": ["./fast"], "workingDir": "/bin"}, HARD),
+        ({"env": [{"name": "PATH", "valueFrom": {"secretKeyRef": {}}}]}, NOTHING),
+        ({"volumeMounts": [{"mountPath": "/bin/fast"}]}, NOTHING),
+        ({"volumeMounts": [{"mountPath": "/var/run/secrets"}]}, HARD),
+    ],
+)
+def test_a_pod_changes_the_command(image, container, expected):
+    item = running("p", image(Entrypoint=["env"], Cmd=["fast"]), **container)
+    assert levels("-f", "-", stdin=json.dumps(item)) == expected
+
+
+def test_a_requirement_claims_only_what_every_pod_that_it_matches_needs(image, registry, tmp_path):
+    fast, slow = image(Cmd=["fast"]), image(tag="old", Cmd=["slow"])
+    with_init = pod("p", fast, namespace="init", initContainers=[{"image": fast, "args": ["slow"]}])
+    template = {"spec": running("", fast)["spec"]}
+    objects = [
+        {"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": template}},
+        {"kind": "Service", "metadata": {"name": "web"}},
+        with_init,
+        running("p", slow, "needs-nothing"),
+        running("p", fast, "mixed"),
+        running("q", fast, "mixed", command=["slow"]),
+        running("p", fast, "pinned"),
+        running("q", f"{fast}@{registry.crane('digest', slow)}", "pinned"),
+    ]
+    printed = draft("-f", write_objects(tmp_path / "objects.json", objects)).stdout
+    found = list(yaml.safe_load_all(printed))
+    assert [each["metadata"].get("namespace") for each in found] == [None, "init"]
+    assert [each["spec"]["images"] for each in found] == [[fast], [fast]]
+
+
+def test_unreadable_images_are_named_and_the_rest_drafted(image, registry, tmp_path):
+    good, absent = image(Cmd=["fast"]), f"{registry.host}/absent:1"
+    item = pod("p", absent, "NOT VALID", "skipped.test/app:1", good)
+    config = write_config(tmp_path / "config.yaml", registries=[registry.settings])
+    flags = ("--no-cache", "--config", config, "-f", "-")
+    result = nodefit("draft", *flags, stdin=json.dumps(item), expect=2)
+    assert [each["spec"]["images"] for each in yaml.safe_load_all(result.stdout)] == [[good]]
+    assert f"cannot read {absent} in namespace default: " in result.stderr
+    assert 'cannot read "NOT VALID" in namespace default: ' in result.stderr
+    assert "left out skipped.test/app:1 in namespace default" in result.stderr
+
+
+def test_a_pod_cannot_send_draft_to_a_loopback_address_that_nobody_listed(image):
+    item = json.dumps(pod("p", image(Cmd=["fast"])))
+    error = nodefit("draft", "--no-cache", "-f", "-", stdin=item, expect=2).stderr
+    assert "loopback or link-local address that `registries` does not list" in error
+
+
+def test_a_damaged_program_is_a_note(image, base):
+    found = findings(image({"app": base["/usr/bin/fast"][:100]}, Cmd=["/app"]))
+    assert found["evidence"] == [] and found["notes"][1].startswith("not read: /app: ")
+
+
+@pytest.mark.parametrize(
+    "args, message",
+    [
+        ([], "give one of IMAGE, -f, -n and -A"),
+        (["a.test/b", "-A"], "give one of IMAGE, -f, -n and -A"),
+        (["-f", "/dev/null"], "/dev/null: found no Pod"),
+        (["a.test/b", "--platform", "arm64"], '--platform: "arm64" is not OS'),
+        (["-A", "--context", "other"], "found no kubeconfig for --context"),
+    ],
+)
+def test_a_mistake_in_the_flags_is_named(args, message):
+    assert message in draft(*args, expect=2).stderr
+
+
+def test_only_the_tar_gzip_and_zstd_parts_of_libarchive_are_linked():
+    loaded = run("ldd", NODEFIT)
+    assert "libzstd" in loaded
+    assert not re.search("libarchive|libxml2|libicu", loaded)

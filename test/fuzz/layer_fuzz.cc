@@ -1,0 +1,54 @@
+// An image's layer, and all that follows its entry point: links, scripts, wrappers and the loader's
+// configuration. The same bytes are also tried as a shell script and as a file of draft's cache.
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "extender/draft/cache.h"
+#include "extender/draft/examiner.h"
+#include "extender/draft/output.h"
+#include "extender/layers/file_tree.h"
+#include "extender/startup/script.h"
+#include "matcher/lint/lint.h"
+#include "test/fuzz/fuzz.h"
+
+namespace nodefit::fuzz {
+namespace {
+
+void ExpectLintCleanDraft(const draft::Findings& findings) {
+  draft::ImageDraft image{.reference = {"registry.test", "app", "1"}};
+  image.AddPod({"linux", "amd64"}, {&findings}, /*trust_hints=*/false);
+  Expect(matcher::LintSpec(draft::SpecText(image)).empty(), "a draft to pass lint");
+}
+
+void TryAsLayer(absl::string_view input, const startup::Invocation& invocation) {
+  layers::Budget budget{{.entries = 1000, .unpacked_bytes = 1 << 22}};
+  layers::FileTree tree(budget.limits);
+  // The second time, its whiteouts and links have something to act on.
+  for (int i = 0; i < 2; ++i) {
+    absl::string_view rest = input;
+    absl::StatusOr<layers::Layer> layer = layers::ReadLayer([&] { return std::exchange(rest, {}); },
+                                                            layers::Keep::kStartupFiles, budget);
+    if (!layer.ok() || !tree.Apply(*std::move(layer)).ok()) return;
+  }
+  draft::Examiner examiner(tree, "amd64", nullptr, [](absl::string_view /*progress*/) {});
+  const absl::StatusOr<draft::Findings> findings = examiner.Examine(invocation);
+  Expect(findings.ok(), "only emulation to fail");
+  Expect(draft::DecodeFindings("k", draft::EncodeFindings("k", *findings)) == *findings,
+         "the cache to keep findings as they are");
+  ExpectLintCleanDraft(*findings);
+}
+
+}  // namespace
+
+void Try(absl::string_view input) {
+  const startup::Invocation invocation{.argv = {"/run", "app", "-v"}, .mounts = {"/mnt/volume"}};
+  TryAsLayer(input, invocation);
+  startup::HandoverOf(input, invocation);
+  if (const std::optional<draft::Findings> kept = draft::DecodeFindings("0f1e", input)) {
+    ExpectLintCleanDraft(*kept);
+  }
+}
+
+}  // namespace nodefit::fuzz
