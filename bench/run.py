@@ -1,4 +1,4 @@
-"""Usage: run.py [micro | service | stress | throughput]...
+"""Usage: run.py [micro | service | stress | throughput | draft]...
 
 Runs the benchmarks. A run of all of them rewrites the figures in docs/performance.md.
 """
@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import draft
 import micro
 import report
 import service
@@ -20,6 +21,7 @@ PARTS: dict[str, Callable[[Path, Results], None]] = {
     "micro": lambda folder, results: micro.measure(results),
     "stress": stress.measure,
     "throughput": throughput.measure,
+    "draft": draft.measure,
 }
 
 
