@@ -32,6 +32,9 @@ std::string SomeNames(const std::vector<std::string>& names) {
 
 // Empty for an image that is checked in full.
 const char* NoteOn(const policy::PodImage& image, const config::Config& config) {
+  if (image.skipped() && !image.requirements.empty()) {
+    return "is skipped by the config, so only its ImageRequirements apply";
+  }
   if (image.skipped()) return "is skipped by the config";
   if (image.is_volume) return "is only mounted, so only its platform is checked";
   if (!image.looked_up) {
@@ -41,7 +44,7 @@ const char* NoteOn(const policy::PodImage& image, const config::Config& config) 
                : "";
   }
   if (image.state.needs == nullptr) return "";
-  if (!image.state.needs->HasSpec() && image.spec_file == nullptr) {
+  if (!image.state.needs->HasSpec() && image.spec_file == nullptr && image.requirements.empty()) {
     return "has no compatibility spec";
   }
   return "";
@@ -81,12 +84,14 @@ std::string NotesOn(const policy::Decision& decision, const config::Config& conf
 }  // namespace
 
 doc::Value NeedAsValue(const matcher::Need& need) {
-  return doc::Value::Map()
-      .SetText("digest", need.Digest())
-      .SetText("origin", NameOf(need.origin))
-      .SetText("strength", NameOf(need.strength))
-      .SetText("image", need.image)
-      .SetText("description", need.check->Describe());
+  doc::Value value = doc::Value::Map()
+                         .SetText("digest", need.Digest())
+                         .SetText("origin", NameOf(need.origin))
+                         .SetText("strength", NameOf(need.strength))
+                         .SetText("image", need.image)
+                         .SetText("description", need.check->Describe());
+  if (!need.object.empty()) value.SetText("object", need.object);
+  return value;
 }
 
 ExplainReport::ExplainReport(const policy::Decision& decision, const cluster::View& view)
@@ -160,6 +165,10 @@ std::vector<ExplainReport::Failure> ExplainReport::FailuresOf(const policy::Deci
     for (const matcher::ImageNeedsPtr& source : {image.spec_file, image.state.needs}) {
       if (source != nullptr && !image.is_volume)
         specs.emplace_back(image.name, source->SpecFor(platform));
+    }
+    for (const matcher::RequirementPtr& each : image.requirements) {
+      if (each->compatibilities == nullptr || !each->SpeaksOf(platform)) continue;
+      specs.emplace_back(image.name, each->compatibilities->spec.get());
     }
   }
   for (const auto& [image, spec] : specs) {

@@ -181,7 +181,9 @@ std::string Inspection::AsText() const {
   std::vector<std::vector<std::string>> rows = {{"ORIGIN", "STRENGTH", "NEEDS"}};
   bool has_cuda = false;
   for (const matcher::Need& need : needs_.needs) {
-    rows.push_back({NameOf(need.origin), NameOf(need.strength), need.check->Describe()});
+    std::string what = need.check->Describe();
+    if (!need.object.empty()) absl::StrAppend(&what, ", in ", need.object);
+    rows.push_back({NameOf(need.origin), NameOf(need.strength), std::move(what)});
     has_cuda |= need.origin == matcher::Origin::kCuda;
   }
   absl::StrAppend(&text, "\n", rows.size() == 1 ? "It has no needs.\n" : FormatTable(rows));

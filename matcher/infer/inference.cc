@@ -11,6 +11,7 @@
 #include "matcher/infer/cuda_rule.h"
 #include "matcher/infer/inferred_checks.h"
 #include "matcher/infer/node_facts.h"
+#include "matcher/needs/checks.h"
 
 namespace nodefit::matcher {
 namespace {

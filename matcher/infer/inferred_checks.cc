@@ -171,42 +171,6 @@ class RuntimeRequirement : public Check {
   bool any_handler_;
 };
 
-class PerPlatformRequirement : public Check {
- public:
-  explicit PerPlatformRequirement(std::map<Platform, CheckPtr> checks)
-      : checks_(std::move(checks)) {}
-
-  std::string Key() const override {
-    std::string key = "on";
-    for (const auto& [platform, check] : checks_) {
-      const std::string own = check->Key();
-      absl::StrAppend(&key, " ", platform.ToString(), "=", own.size(), ":", own);
-    }
-    return key;
-  }
-
-  std::string Describe() const override {
-    return absl::StrJoin(checks_, "; ", [](std::string* out, const auto& each) {
-      absl::StrAppend(out, each.second->Describe(), " on ", each.first.ToString());
-    });
-  }
-
-  std::vector<std::string> Features() const override {
-    std::vector<std::string> names = checks_.begin()->second->Features();
-    names.emplace(names.begin(), kPlatformFeature);
-    return names;
-  }
-
-  Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const override {
-    const auto own = checks_.find(PlatformOf(*inputs[0]).WithoutBuild());
-    if (own == checks_.end()) return {.fits = true};
-    return own->second->Evaluate(inputs.subspan(1), meter, memo);
-  }
-
- private:
-  std::map<Platform, CheckPtr> checks_;
-};
-
 }  // namespace
 
 CheckPtr CudaCheck(std::vector<CudaDemand> demands, CudaTest test) {
@@ -223,10 +187,6 @@ CheckPtr WindowsBuildCheck(std::vector<Platform> builds) {
 
 CheckPtr RuntimeCheck(const char* ability, const char* field, bool any_handler) {
   return std::make_shared<RuntimeRequirement>(ability, field, any_handler);
-}
-
-CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks) {
-  return std::make_shared<PerPlatformRequirement>(std::move(checks));
 }
 
 }  // namespace nodefit::matcher

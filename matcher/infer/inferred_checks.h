@@ -3,7 +3,6 @@
 // The kinds of Check that are inferred. Each lets a node pass whose fact is unknown.
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -37,9 +36,5 @@ CheckPtr WindowsBuildCheck(std::vector<Platform> builds);
 // The node's container runtime has `ability`, an attribute of kRuntimeHandlers. `field` is what in
 // the Pod asks for it. With `any_handler` it is enough that one of the node's handlers has it.
 CheckPtr RuntimeCheck(const char* ability, const char* field, bool any_handler);
-
-// The node passes the check for its platform, if there is one.
-// REQUIRES: there is a check, all have the same Features(), and no key has a Windows build.
-CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks);
 
 }  // namespace nodefit::matcher

@@ -60,7 +60,7 @@ class SpecRequirement : public Check {
     return key;
   }
 
-  std::string Describe() const override { return "its compatibility spec"; }
+  std::string Describe() const override { return "a compatibility spec"; }
 
   // The platform, the trust flags, then each spec's features side by side.
   std::vector<std::string> Features() const override {
@@ -143,6 +143,50 @@ class PlatformRequirement : public Check {
   ImageNeedsPtr needs_;
 };
 
+class PerPlatformRequirement : public Check {
+ public:
+  PerPlatformRequirement(std::map<Platform, CheckPtr> checks, CheckPtr if_unknown)
+      : checks_(std::move(checks)), if_unknown_(std::move(if_unknown)) {}
+
+  std::string Key() const override {
+    std::string key = "on";
+    const auto append = [&key](const std::string& platform, const Check& check) {
+      const std::string own = check.Key();
+      absl::StrAppend(&key, " ", platform, "=", own.size(), ":", own);
+    };
+    for (const auto& [platform, check] : checks_) append(platform.ToString(), *check);
+    if (if_unknown_ != nullptr) append("unknown", *if_unknown_);
+    return key;
+  }
+
+  std::string Describe() const override {
+    return absl::StrJoin(checks_, "; ", [](std::string* out, const auto& each) {
+      absl::StrAppend(out, each.second->Describe(), " on ", each.first.ToString());
+    });
+  }
+
+  std::vector<std::string> Features() const override {
+    std::vector<std::string> names = checks_.begin()->second->Features();
+    names.emplace(names.begin(), kPlatformFeature);
+    return names;
+  }
+
+  Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const override {
+    const Platform platform = PlatformOf(*inputs[0]).WithoutBuild();
+    if (const auto own = checks_.find(platform); own != checks_.end()) {
+      return own->second->Evaluate(inputs.subspan(1), meter, memo);
+    }
+    if (platform.known() || if_unknown_ == nullptr) return {.fits = true};
+    Outcome outcome = if_unknown_->Evaluate(inputs.subspan(1), meter, memo);
+    if (outcome.fits || !IsKnownMismatch(outcome.reason)) return outcome;
+    return Unfit(Reason::kUnpublished, "have not reported their OS and architecture");
+  }
+
+ private:
+  std::map<Platform, CheckPtr> checks_;
+  CheckPtr if_unknown_;
+};
+
 class DeclaredRequirement : public Check {
  public:
   explicit DeclaredRequirement(std::vector<std::string> names) : names_(std::move(names)) {}
@@ -223,6 +267,10 @@ CheckPtr DeclaredCheck(std::vector<std::string> names) {
 
 CheckPtr CapabilityCheck(std::vector<CapabilityRequest> requests) {
   return std::make_shared<CapabilityRequirement>(std::move(requests));
+}
+
+CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks, CheckPtr if_unknown) {
+  return std::make_shared<PerPlatformRequirement>(std::move(checks), std::move(if_unknown));
 }
 
 }  // namespace nodefit::matcher

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,5 +31,9 @@ CheckPtr PlatformCheck(ImageNeedsPtr needs);
 CheckPtr DeclaredCheck(std::vector<std::string> names);
 // The node has one of the requested values for each Gardener capability.
 CheckPtr CapabilityCheck(std::vector<CapabilityRequest> requests);
+// The node passes the check for its platform, if there is one. A node that has not reported its
+// platform must pass `if_unknown`, unless that is null.
+// REQUIRES: there is a check, all have the same Features(), and no key has a Windows build.
+CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks, CheckPtr if_unknown = nullptr);
 
 }  // namespace nodefit::matcher

@@ -14,6 +14,8 @@ enum class Origin : uint8_t {
   // Somebody stated it.
   kArtifact,
   kSpecFile,
+  kImageRequirement,
+  kClusterImageRequirement,
   kDeclaredFeature,
   kAnnotation,
   // nodefit worked it out.
@@ -30,9 +32,9 @@ enum class Strength : uint8_t { kRequired, kPreferred };
 
 // For JSON output.
 inline const char* NameOf(Origin origin) {
-  constexpr auto kNames =
-      std::to_array({"artifact", "specFile", "declaredFeature", "annotation", "platform", "cuda",
-                     "windowsBuild", "variant", "baseImage", "runtime"});
+  constexpr auto kNames = std::to_array(
+      {"artifact", "specFile", "imageRequirement", "clusterImageRequirement", "declaredFeature",
+       "annotation", "platform", "cuda", "windowsBuild", "variant", "baseImage", "runtime"});
   return kNames[static_cast<size_t>(origin)];
 }
 inline const char* NameOf(Strength strength) {
@@ -55,6 +57,7 @@ struct Need {
   Origin origin;
   std::string image;  // As the Pod names it. Empty if the Pod itself has the need.
   Strength strength = Strength::kRequired;
+  std::string object;  // The one that states it, such as "ImageRequirement shop/mongo"; or empty.
 };
 
 }  // namespace nodefit::matcher
