@@ -83,13 +83,14 @@ class Source::ObjectStore : public kube::Store {
 
 struct Source::Feed {
   Feed(Source& source, kube::ApiClient& api, const char* resource, const std::string& path,
-       std::unique_ptr<kube::Store> objects)
+       std::unique_ptr<kube::Store> objects, bool optional = false)
       : store(std::move(objects)),
         reflector(
             {.resource = resource,
              .path = path,
              .watch_timeout = source.next_.config->watch_timeout,
-             .cancelled = &loop.stopping()},
+             .cancelled = &loop.stopping(),
+             .optional = optional},
             [&api](const kube::Call& call) { return api.Send(call); }, *store, source.registry_) {}
   ~Feed() { loop.Stop(); }
 
@@ -163,7 +164,8 @@ void Source::CreateFeeds(kube::ApiClient& api) {
     auto store = std::make_unique<RequirementStore>(cluster_wide, requirement_stores_, registry_);
     const char* resource = store->resource();
     requirement_feeds_.push_back(std::make_unique<Feed>(
-        *this, api, resource, absl::StrCat(kRequirementsApiPath, "/", resource), std::move(store)));
+        *this, api, resource, absl::StrCat(kRequirementsApiPath, "/", resource), std::move(store),
+        /*optional=*/true));
   }
 }
 
@@ -175,8 +177,9 @@ absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
   return absl::OkStatus();
 }
 
-absl::Status Source::LoadOnce(kube::ApiClient& api) {
+absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading) {
   CreateFeeds(api);
+  if (reading == Reading::kNodesOnly) requirement_feeds_.clear();
   NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->reflector.List()));
   if (const absl::Status status = features_->reflector.List(); absl::IsNotFound(status)) {
     features_->store->Missing();

@@ -31,7 +31,8 @@ class Source {
 
   // Returns the Pods that were among the objects.
   absl::StatusOr<std::vector<doc::Value>> LoadFiles(const std::vector<std::string>& paths);
-  absl::Status LoadOnce(kube::ApiClient& api);
+  enum class Reading { kAll, kNodesOnly };  // The second leaves ImageRequirements out.
+  absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll);
   // Lists and watches in the background. `api` must outlive this object.
   void Follow(kube::ApiClient& api);
 

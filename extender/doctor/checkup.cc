@@ -198,7 +198,7 @@ absl::StatusOr<std::vector<Finding>> CheckCluster(kube::ApiClient& api,
 
   metrics::Registry registry;
   cluster::Source source(config, registry);
-  const absl::Status listed = source.LoadOnce(api);
+  const absl::Status listed = source.LoadOnce(api, cluster::Source::Reading::kNodesOnly);
   const cluster::ViewPtr view = source.views().Latest();
   CheckKubelets(*view->index, findings);
   findings.push_back(CheckStorage(api, *view, server));

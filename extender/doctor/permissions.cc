@@ -132,7 +132,9 @@ std::vector<Finding> CheckPermissions(kube::ApiClient& api, const config::Config
          permission.lost, "grant it to the account that `serve` runs as"});
   }
   if (!findings.empty()) return findings;
-  return {{"permissions", Finding::Level::kOk, who + " may do all that `serve` does"}};
+  return {{"permissions", Finding::Level::kOk,
+           absl::StrCat(who, " may do all that `serve` does",
+                        has_crds ? "" : "; the optional ImageRequirement CRDs are not installed")}};
 }
 
 }  // namespace nodefit::doctor

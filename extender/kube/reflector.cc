@@ -1,7 +1,9 @@
 #include "extender/kube/reflector.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -16,15 +18,22 @@ Reflector::Reflector(Options options, Send send, Store& store, metrics::Registry
     : options_(std::move(options)),
       send_(std::move(send)),
       store_(store),
-      healthy_(registry.gauge({"nodefit_watch_healthy", "1 while the resource is being watched."},
-                              {{"resource", options_.resource}})),
-      last_contact_(registry.gauge({"nodefit_watch_last_contact_timestamp_seconds",
-                                    "When the API server last answered a list or watch."},
-                                   {{"resource", options_.resource}})),
+      registry_(registry),
       errors_(registry.counter({"nodefit_watch_errors_total", "Lists and watches that failed."},
                                {{"resource", options_.resource}})),
       lists_(registry.counter({"nodefit_watch_lists_total", "Whole lists, the first included."},
-                              {{"resource", options_.resource}})) {}
+                              {{"resource", options_.resource}})) {
+  if (!options_.optional) AddGauges();
+}
+
+void Reflector::AddGauges() {
+  if (healthy_ != nullptr) return;
+  healthy_ = &registry_.gauge({"nodefit_watch_healthy", "1 while the resource is being watched."},
+                              {{"resource", options_.resource}});
+  last_contact_ = &registry_.gauge({"nodefit_watch_last_contact_timestamp_seconds",
+                                    "When the API server last answered a list or watch."},
+                                   {{"resource", options_.resource}});
+}
 
 absl::Duration Reflector::Step() {
   retry_after_ = absl::ZeroDuration();
@@ -34,14 +43,21 @@ absl::Duration Reflector::Step() {
   const absl::Status status = version_.empty() ? List() : Watch();
   if (status.ok() || absl::IsCancelled(status)) return absl::ZeroDuration();
   if (absl::IsOutOfRange(status) || absl::IsNotFound(status)) version_.clear();
+  // The first call for a new CRD has the server fill its cache, and may be told to come back.
+  if (absl::IsResourceExhausted(status) &&
+      absl::StrContains(status.message(), "(re)initializing") &&
+      !std::exchange(waited_for_storage_, true)) {
+    return absl::Milliseconds(500);
+  }
   if (!store_.DoesWithout(status)) return Failed(status);
-  NoteContact();
+  if (healthy_ != nullptr) NoteContact();
   return Jittered(absl::Seconds(3));
 }
 
 absl::Duration Reflector::Failed(const absl::Status& status) {
   healthy_since_micros_ = -1;
-  healthy_.Set(0);
+  AddGauges();
+  healthy_->Set(0);
   errors_.Increment();
   if (absl::IsNotFound(status)) {
     store_.Missing();
@@ -58,10 +74,11 @@ absl::Duration Reflector::Failed(const absl::Status& status) {
 }
 
 void Reflector::NoteContact() {
-  last_contact_.SetToCurrentTime();
+  AddGauges();
+  last_contact_->SetToCurrentTime();
   if (healthy_since_micros_ >= 0) return;
   healthy_since_micros_ = absl::ToUnixMicros(options_.clock());
-  healthy_.Set(1);
+  healthy_->Set(1);
 }
 
 absl::Time Reflector::healthy_since() const {

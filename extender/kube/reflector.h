@@ -44,6 +44,8 @@ class Reflector {
     absl::Duration watch_timeout = absl::Seconds(60);
     const std::atomic<bool>* cancelled = nullptr;
     std::function<absl::Time()> clock = SteadyNow;
+    // The resource has no gauges for as long as the Store has always done without it.
+    bool optional = false;
   };
 
   Reflector(Options options, Send send, Store& store, metrics::Registry& registry);
@@ -62,6 +64,7 @@ class Reflector {
   absl::Status CheckVersionIsNotAhead();
   absl::Status OnEvent(absl::string_view line);
   absl::Status Request(Call call);
+  void AddGauges();
   void NoteContact();
   absl::Duration Failed(const absl::Status& status);
 
@@ -75,8 +78,10 @@ class Reflector {
   absl::Duration retry_after_;
   std::string last_logged_;
   std::atomic<int64_t> healthy_since_micros_ = -1;
-  metrics::Gauge& healthy_;
-  metrics::Gauge& last_contact_;
+  bool waited_for_storage_ = false;
+  metrics::Registry& registry_;
+  metrics::Gauge* healthy_ = nullptr;
+  metrics::Gauge* last_contact_ = nullptr;
   metrics::Counter& errors_;
   metrics::Counter& lists_;
 };

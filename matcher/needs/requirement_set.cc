@@ -34,7 +34,10 @@ class RequirementSet::Scope {
   void AppendMatches(const std::array<std::string, 3>& spellings,
                      std::vector<RequirementPtr>& matches) const {
     std::vector<size_t> owners;
+    absl::string_view previous;
     for (const absl::string_view spelling : spellings) {
+      // Without a digest, the first two are the same.
+      if (std::exchange(previous, spelling) == spelling) continue;
       for (const size_t length : prefix_lengths_) {
         if (length > spelling.size()) break;
         const auto found = by_prefix_.find(spelling.substr(0, length));

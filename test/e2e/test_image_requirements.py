@@ -176,7 +176,7 @@ def test_an_invalid_object_keeps_its_last_valid_form_even_across_a_restart(api, 
 
 
 def test_an_object_past_the_limit_comes_into_force_when_there_is_room(api, start):
-    server = start(watchTimeout="1s")
+    server = start(watchTimeout="2s")
     patterns = [f"other.test/app{i}" for i in range(250)]
     crowd = [requirement(f"a{i}", "", images=patterns, infer=False) for i in range(4)]
     api.create_all(crowd)
@@ -291,6 +291,9 @@ def test_the_crds_may_come_later(installed, api, start, tmp_path):
     server = start()
     assert passing(server) == NAMES
     assert server.metric("nodefit_requirements_readable") == 0
+    assert 'nodefit_watch_healthy{resource="imagerequirements"}' not in server.get("/metrics")[1]
+    doctor = nodefit("doctor", "--kubeconfig", installed.plane.kubeconfig, expect=None)
+    assert "ImageRequirement CRDs are not installed" in doctor.stdout
     assert explain(installed.kubeconfig, tmp_path).stderr.count("CRD is not installed") == 1
 
     kubectl(installed.plane, "apply", "--server-side", "--force-conflicts", "-f", CHART / "crds")

@@ -139,6 +139,15 @@ class ReflectorTest : public testing::Test, public Store {
   std::deque<Reply> replies_;
 };
 
+TEST_F(ReflectorTest, AServerThatIsFillingItsCacheIsNoFaultTheFirstTime) {
+  const Reply filling = {R"j({"kind":"Status","message":"storage is (re)initializing"})j", 429};
+  ExpectRelists();
+  Step({filling});
+  EXPECT_NE(reflector_.healthy_since(), absl::InfiniteFuture());
+  Step({filling});
+  EXPECT_EQ(reflector_.healthy_since(), absl::InfiniteFuture());
+}
+
 TEST_F(ReflectorTest, AStoreGetsTheListThatItWantsButOnlyAfterAWatch) {
   wants_list_ = true;
   for (int i = 0; i < 2; ++i) {
