@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 export NODEFIT_BUILD := $(abspath $(BUILD))
 
 .PHONY: nodefit configure configure-tests everything demo test test-fresh test-matrix bench fuzz lint
-.PHONY: chaos sanitize install deb clean
+.PHONY: bench-programs chaos sanitize install deb clean
 # Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
 .NOTPARALLEL:
 
@@ -45,6 +45,10 @@ chaos: nodefit
 
 bench: everything
 	PYTHONPATH=test $(PYTHON) bench/run.py
+
+bench-programs: nodefit
+	@third_party/install-packages.sh test
+	PYTHONPATH=test $(PYTHON) bench/programs.py
 
 fuzz:
 	@third_party/install-packages.sh build test fuzz
