@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "extender/base/files.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/source_flags.h"
 #include "extender/config/load.h"
 #include "extender/doctor/checkup.h"
 #include "extender/doctor/dry_run.h"
@@ -29,8 +30,8 @@ class DoctorCommand : public Command {
             {"--component", &components_, "NAME=URL",
              "More metrics to read the feature gate from; may be a file; repeatable"},
             {"--config", &config_file_, "FILE", "nodefit's config"},
-            {"--kubeconfig", &kubeconfig_, "FILE",
-             "The cluster; by default kubectl's, then the Pod's service account"},
+            KubeconfigFlag(&kubeconfig_),
+            ContextFlag(&context_),
             OutputFlag(&format_)};
   }
 
@@ -46,7 +47,7 @@ class DoctorCommand : public Command {
     NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
     NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(config_file_));
     config::LogWarnings(*config);
-    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_, context_));
     NODEFIT_ASSIGN_OR_RETURN(
         const std::vector<doctor::Finding> findings,
         doctor::CheckCluster(*api, config, {account.first, account.second}, components));
@@ -80,7 +81,7 @@ class DoctorCommand : public Command {
       NODEFIT_ASSIGN_OR_RETURN(files.emplace_back(), ReadObjects(path));
       if (files.back().empty()) return absl::InvalidArgumentError(path + ": it holds no object");
     }
-    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_, context_));
     NODEFIT_RETURN_IF_ERROR(api->Get("/version").status());
     doctor::DryRunner runner(*api);
     for (size_t i = 0; i < files.size(); ++i) {
@@ -127,6 +128,7 @@ class DoctorCommand : public Command {
   std::string account_;
   std::string config_file_;
   std::string kubeconfig_;
+  std::string context_;
   std::string format_;
 
   Value objects_ = Value::List();

@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "extender/cmd/commands.h"
 #include "extender/cmd/progress.h"
+#include "extender/cmd/source_flags.h"
 #include "extender/draft/drafter.h"
 #include "extender/draft/output.h"
 #include "matcher/base/status_macros.h"
@@ -42,9 +43,8 @@ class DraftCommand : public Command {
         {"--config", &question_.config_file, "FILE", "nodefit's config"},
         {"--plain-http", &question_.plain_http, "", "Reach the images' registries without TLS"},
         {"--ca-file", &question_.ca_file, "FILE", "An authority to trust for those registries"},
-        {"--kubeconfig", &question_.kubeconfig, "FILE",
-         "The cluster; by default kubectl's, then the Pod's service account"},
-        {"--context", &question_.context, "NAME", "The kubeconfig's context to use"},
+        KubeconfigFlag(&question_.kubeconfig),
+        ContextFlag(&question_.context),
     };
   }
 

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "extender/cmd/command.h"
+#include "extender/cmd/source_flags.h"
 #include "extender/reports/rollout_session.h"
 
 namespace nodefit::cmd {
@@ -12,8 +13,8 @@ inline std::vector<Flag> WithRolloutFlags(reports::RolloutSessionOptions& option
                                           std::vector<Flag> flags) {
   flags.push_back(
       {"--config", &options.runtime.config_file, "FILE", "The config that `serve` has"});
-  flags.push_back({"--kubeconfig", &options.runtime.kubeconfig, "FILE",
-                   "The cluster; by default kubectl's, then the Pod's service account"});
+  flags.push_back(KubeconfigFlag(&options.runtime.kubeconfig));
+  flags.push_back(ContextFlag(&options.runtime.context));
   flags.push_back(
       {"-n,--namespace", &options.ns, "NAME",
        "Where the rollout state is, unless the config says; by default the kubeconfig's"});

@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_join.h"
 #include "extender/base/files.h"
-#include "extender/kube/kubeconfig.h"
 #include "extender/policy/pod.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
@@ -28,9 +27,8 @@ absl::StatusOr<Sources> Sources::Read(const Question& question) {
     NODEFIT_RETURN_IF_ERROR(sources.ReadFiles(question.files));
   }
   if (lists_pods || !question.kubeconfig.empty() || !question.context.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(kube::Connection connection,
-                             kube::FindConnection(question.kubeconfig, question.context));
-    sources.api_ = std::make_unique<kube::ApiClient>(std::move(connection));
+    NODEFIT_ASSIGN_OR_RETURN(sources.api_,
+                             kube::ApiClient::Connect(question.kubeconfig, question.context));
   }
   if (lists_pods) {
     // Pods that have ended count too: a CronJob will run its command again.

@@ -96,8 +96,9 @@ ApiClient::~ApiClient() {
 }
 
 absl::StatusOr<std::unique_ptr<ApiClient>> ApiClient::Connect(const std::string& kubeconfig,
+                                                              const std::string& context,
                                                               Caller caller) {
-  NODEFIT_ASSIGN_OR_RETURN(Connection connection, FindConnection(kubeconfig));
+  NODEFIT_ASSIGN_OR_RETURN(Connection connection, FindConnection(kubeconfig, context));
   return std::make_unique<ApiClient>(std::move(connection), caller);
 }
 

@@ -53,6 +53,7 @@ class ApiClient {
 
   // See FindConnection().
   static absl::StatusOr<std::unique_ptr<ApiClient>> Connect(const std::string& kubeconfig,
+                                                            const std::string& context,
                                                             Caller caller = Caller::kCommand);
 
   const Connection& connection() const { return connection_; }

@@ -68,7 +68,7 @@ std::string Indented(absl::string_view text) {
 
 absl::StatusOr<cluster::View> ViewToInspectIn(const runtime::Options& options,
                                               const InspectQuestion& question) {
-  if (question.ns.empty() && options.kubeconfig.empty() && options.cluster_paths.empty()) {
+  if (question.ns.empty() && !options.NamesApiServer() && options.cluster_paths.empty()) {
     NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, config::Load(options.config_file));
     config::LogWarnings(*config);
     return cluster::View{.config = std::move(config), .synced = true};

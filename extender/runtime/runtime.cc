@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
 #include "extender/config/load.h"
 #include "extender/images/registry_look_up.h"
@@ -12,8 +13,10 @@
 namespace nodefit::runtime {
 
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, Cluster cluster) {
-  if (!options.kubeconfig.empty() && !options.cluster_paths.empty()) {
-    return absl::InvalidArgumentError("give --kubeconfig or --cluster, not both");
+  if (options.NamesApiServer() && !options.cluster_paths.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("give ", options.kubeconfig.empty() ? "--context" : "--kubeconfig",
+                     " or --cluster, not both"));
   }
   NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(options.config_file));
   config::LogWarnings(*config);
@@ -26,7 +29,8 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
   if (options.cluster_paths.empty()) {
     using enum kube::ApiClient::Caller;
     const auto caller = cluster == Cluster::kFollow ? kService : kCommand;
-    NODEFIT_ASSIGN_OR_RETURN(opened->api_, kube::ApiClient::Connect(options.kubeconfig, caller));
+    NODEFIT_ASSIGN_OR_RETURN(opened->api_,
+                             kube::ApiClient::Connect(options.kubeconfig, options.context, caller));
     if (cluster == Cluster::kFollow) {
       opened->source_->Follow(*opened->api_);
     } else {

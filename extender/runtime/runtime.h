@@ -14,8 +14,11 @@
 namespace nodefit::runtime {
 
 struct Options {
+  bool NamesApiServer() const { return !kubeconfig.empty() || !context.empty(); }
+
   std::string config_file;
   std::string kubeconfig;
+  std::string context;
   std::vector<std::string> cluster_paths;  // If there are any, no API server is used.
   std::string cache_dir;
 };

@@ -4,9 +4,11 @@ import hashlib
 import json
 from pathlib import Path
 
+import pytest
+
 from harness.command import nodefit
 from harness.lookups import RDMA, VFIO
-from harness.objects import gpu_node, gpu_pod, node, node_feature, pod
+from harness.objects import gpu_node, gpu_pod, node, node_feature, pod, requirement
 from harness.serve import write_config, write_objects
 
 pytest_plugins = ["harness.lookups"]
@@ -48,6 +50,26 @@ def test_no_config_of_an_index_is_read_with_inference_off(fleet, scripted, serve
     image = scripted.tag("llm:3", scripted.index([scripted.manifest("llm", config=CUDA_12)]))
     assert serve_fleet(infer={"enabled": False}).filter(gpu_pod("a", image), GPUS)[0] == GPUS
     assert scripted.count("blobs/") == 0
+
+
+@pytest.mark.parametrize(
+    ("scope", "fitting"),
+    [
+        ({}, GPUS),
+        ({"namespace": None}, GPUS),
+        ({"platforms": ["linux/amd64"]}, GPUS),
+        ({"platforms": ["linux/arm64"]}, ["new"]),
+        ({"namespace": "other"}, ["new"]),
+    ],
+)
+def test_a_requirement_switches_inference_off_where_it_applies(
+    fleet, scripted, serve_fleet, scope, fitting
+):
+    image = scripted.tag("llm:3", scripted.manifest("llm", config=CUDA_12))
+    switch = requirement("llm", image, infer=False, **scope)
+    del switch["spec"]["compatibilities"]
+    write_objects(fleet.file, [gpu_node("old", "11.8"), gpu_node("new", "12.4"), switch])
+    assert serve_fleet().filter(gpu_pod("a", image), GPUS)[0] == fitting
 
 
 def test_a_config_that_cannot_be_read_lifts_no_other_check(fleet, scripted):

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from harness.command import nodefit
-from harness.objects import module_spec
-from harness.serve import write_config
+from harness.objects import module_spec, node, requirement
+from harness.serve import write_config, write_objects
 
 VFIO = module_spec("vfio_pci")
 
@@ -71,3 +71,21 @@ def test_an_image_that_cannot_be_looked_up_is_an_error(registry):
     image = f"{registry.host}/absent:1"
     assert f"cannot look up {image}" in nodefit("inspect", image, "--plain-http", expect=2).stderr
     assert "UPPER" in nodefit("inspect", f"{registry.host}/UPPER", expect=2).stderr
+
+
+def test_it_names_the_requirements_of_the_namespace_and_the_cluster(registry, tmp_path):
+    image = registry.push("required:1")
+    objects = [
+        node("a"),
+        requirement("ours", image, "vfio_pci", namespace="shop", platforms=["linux/amd64"]),
+        requirement("theirs", image, "vfio_pci", namespace="lab"),
+        requirement("all", image, "ib_uverbs", namespace=None),
+    ]
+    flags = ("--cluster", write_objects(tmp_path / "cluster.jsonl", objects), "-n", "shop")
+    assert {each.get("object") for each in inspect(image, *flags)["needs"]} == {
+        None,
+        "ImageRequirement shop/ours",
+        "ClusterImageRequirement all",
+    }
+    text = nodefit("inspect", image, "--plain-http", *flags).stdout
+    assert "a compatibility spec on linux/amd64, in ImageRequirement shop/ours" in text

@@ -326,3 +326,13 @@ def test_a_socks5_proxy_is_given_the_name(plane, explain, closing):
         proxy.asked_for.clear()
         client(kubeconfig)
         assert proxy.asked_for == {f"localhost:{plane.port}"}
+
+
+def test_every_command_takes_another_context(plane, tmp_path):
+    file = tmp_path / "kubeconfig"
+    elsewhere = json.loads(plane.kubeconfig.read_text()) | {"current-context": "elsewhere"}
+    file.write_text(json.dumps(elsewhere))
+    for command in (["audit"], ["doctor"], ["rollout", "status"]):
+        assert '"elsewhere"' in nodefit(*command, "--kubeconfig", file, expect=2).stderr
+        chosen = nodefit(*command, "--kubeconfig", file, "--context", "test", expect=None)
+        assert chosen.stdout != "" and chosen.returncode != 2, chosen.stderr
