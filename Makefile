@@ -6,6 +6,10 @@ CMAKE_FLAGS ?=
 PYTHON ?= /usr/bin/python3
 export NODEFIT_BUILD := $(abspath $(BUILD))
 
+# Most of a file's compile time goes into library headers, so each folder is compiled as one file.
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+	-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+
 .PHONY: nodefit configure configure-tests everything demo test test-fresh test-matrix bench fuzz lint
 .PHONY: bench-programs chaos sanitize install deb clean
 # Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
@@ -16,11 +20,11 @@ nodefit: configure
 
 configure:
 	@third_party/install-packages.sh build $(if $(filter -DNODEFIT_TESTS=ON,$(CMAKE_FLAGS)),test)
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
+	@$(CONFIGURE) $(CMAKE_FLAGS)
 
 configure-tests:
 	@third_party/install-packages.sh build test
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DNODEFIT_TESTS=ON $(CMAKE_FLAGS)
+	@$(CONFIGURE) -DNODEFIT_TESTS=ON $(CMAKE_FLAGS)
 
 everything: configure-tests
 	cmake --build $(BUILD) -j $(JOBS)
