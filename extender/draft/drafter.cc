@@ -51,6 +51,9 @@ class Drafter {
 
   Drafts DraftAll() && {
     drafts_.failures.assign(sources_.uses().errors().begin(), sources_.uses().errors().end());
+    for (const auto& [ns, uses] : sources_.uses().by_namespace()) {
+      for (const auto& [name, use] : uses) unread_[name].push_back(&use);
+    }
     for (const auto& [ns, uses] : sources_.uses().by_namespace()) DraftNamespace(ns, uses);
     return std::move(drafts_);
   }
@@ -110,8 +113,17 @@ class Drafter {
           doc::WithContext("pull secret " + Quoted(name),
                            secret.ok() ? keyring.AddPullSecret(*secret) : secret.status()));
     }
+    // Other namespaces' commands are examined too, so that the layers are downloaded only once.
+    // Each
+    // namespace then finds its own in the cache, once its secrets have opened the manifest.
+    std::vector<doc::Value> containers = use.containers;
+    std::vector<const ImageUse*>& unread = unread_[use.reference.ToString()];
+    std::erase(unread, &use);
+    for (const ImageUse* other : unread)
+      containers.insert(containers.end(), other->containers.begin(), other->containers.end());
     absl::StatusOr<ImageFindings> findings =
-        reader_.Read(SettingsFor(use.reference), use.reference, keyring, use.containers);
+        reader_.Read(SettingsFor(use.reference), use.reference, keyring, containers);
+    if (findings.ok()) unread.clear();
     const absl::Status& status = findings.status();
     if (secrets.ok() || (!absl::IsUnauthenticated(status) && !absl::IsNotFound(status)))
       return findings;
@@ -133,6 +145,7 @@ class Drafter {
   const std::string ca_pem_;
   const Sources& sources_;
   ImageReader reader_;
+  std::map<std::string, std::vector<const ImageUse*>> unread_;  // By the image's name.
   Drafts drafts_;
 };
 

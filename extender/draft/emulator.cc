@@ -35,9 +35,10 @@ struct CpuModel {
 };
 
 // Each is the last of its level, so that a program which needs only AES or F16C is not taken for
-// one of the next. qemu has no AVX-512.
+// one of the next. Denverton is an Atom, with MOVBE and SHA but no AVX. qemu has no AVX-512.
 constexpr auto kCpuModels = std::to_array<CpuModel>({{"qemu64", CpuLevel::kBaseline},
                                                      {"Westmere", CpuLevel::kV2},
+                                                     {"Denverton", CpuLevel::kV2},
                                                      {"IvyBridge", CpuLevel::kAvx},
                                                      {"Haswell", CpuLevel::kV3}});
 

@@ -109,15 +109,17 @@ absl::StatusOr<Findings> Examiner::Examine(const startup::Invocation& invocation
   }
   if (!startup.stopped_because.empty()) findings.Note("not followed: " + startup.stopped_because);
   for (const startup::Program& program : startup.programs) {
-    if (!ExamineProgram(program, findings)) break;
+    const std::optional<startup::LoadedFiles> loaded = ExamineProgram(program, findings);
+    if (!loaded) break;
     if (emulator_ != nullptr && &program == &startup.programs.back()) {
-      NODEFIT_RETURN_IF_ERROR(Emulate(program, findings));
+      NODEFIT_RETURN_IF_ERROR(Emulate(program, *loaded, findings));
     }
   }
   return findings;
 }
 
-bool Examiner::ExamineProgram(const startup::Program& program, Findings& findings) {
+std::optional<startup::LoadedFiles> Examiner::ExamineProgram(const startup::Program& program,
+                                                             Findings& findings) {
   const std::string path = Printable(program.file.path);
   progress_("reading " + path);
   const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*program.file.file);
@@ -125,9 +127,9 @@ bool Examiner::ExamineProgram(const startup::Program& program, Findings& finding
     findings.Note(absl::StrCat(
         "not read: ", path, ": ",
         facts.ok() ? "it is not built for " + architecture_ : Printable(facts.status().message())));
-    return false;
+    return std::nullopt;
   }
-  const startup::LoadedFiles all = startup::FindLibraries(tree_, program, *facts, elf_files_);
+  startup::LoadedFiles all = startup::FindLibraries(tree_, program, *facts, elf_files_);
   if (!all.missing.empty()) {
     findings.Note("not found in the image: " + Printable(absl::StrJoin(all.missing, ", ")));
   }
@@ -141,7 +143,7 @@ bool Examiner::ExamineProgram(const startup::Program& program, Findings& finding
     }
     ScanCode(loaded.file, findings);
   }
-  return true;
+  return all;
 }
 
 void Examiner::ScanCode(const layers::FoundFile& file, Findings& findings) {
@@ -155,7 +157,8 @@ void Examiner::ScanCode(const layers::FoundFile& file, Findings& findings) {
   }
 }
 
-absl::Status Examiner::Emulate(const startup::Program& program, Findings& findings) {
+absl::Status Examiner::Emulate(const startup::Program& program, const startup::LoadedFiles& loaded,
+                               Findings& findings) {
   if (architecture_ != "amd64") {
     findings.Note("not emulated: only x86-64 has levels to confirm");
     return absl::OkStatus();
@@ -166,8 +169,13 @@ absl::Status Examiner::Emulate(const startup::Program& program, Findings& findin
   if (emulation.level == CpuLevel::kBaseline) {
     findings.Note(absl::StrCat(path, ": ", emulation.account));
   } else {
-    findings.Add(
-        HardIfCertain(program, {program.file}, {.level = emulation.level}, emulation.account));
+    // The emulated program sees the image's files, where the container may see a volume's.
+    const bool same_files =
+        loaded.missing.empty() &&
+        std::all_of(loaded.files.begin(), loaded.files.end(),
+                    [](const startup::LoadedFile& each) { return each.certain; });
+    findings.Add(HardIfCertain(program, {program.file, nullptr, same_files},
+                               {.level = emulation.level}, emulation.account));
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -36,10 +37,12 @@ class Examiner {
   absl::StatusOr<Findings> Examine(const startup::Invocation& invocation);
 
  private:
-  // Returns whether the program is one that could run on this platform.
-  bool ExamineProgram(const startup::Program& program, Findings& findings);
+  // Returns what the program loads, or nothing if it could not run on this platform.
+  std::optional<startup::LoadedFiles> ExamineProgram(const startup::Program& program,
+                                                     Findings& findings);
   void ScanCode(const layers::FoundFile& file, Findings& findings);
-  absl::Status Emulate(const startup::Program& program, Findings& findings);
+  absl::Status Emulate(const startup::Program& program, const startup::LoadedFiles& loaded,
+                       Findings& findings);
 
   const layers::FileTree& tree_;
   const std::string architecture_;

@@ -15,7 +15,8 @@ namespace {
 
 doc::Value WhatDecidesTheCommand(const doc::Value& container) {
   doc::Value kept = doc::Value::Map();
-  for (const char* key : {"command", "args", "env", "workingDir"}) kept.Set(key, container[key]);
+  for (const char* key : {"command", "args", "env", "envFrom", "workingDir"})
+    kept.Set(key, container[key]);
   // The volumes' names differ between replicas.
   doc::Value mounts = doc::Value::List();
   for (const doc::Value& mount : container["volumeMounts"].items()) {

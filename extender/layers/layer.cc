@@ -33,7 +33,8 @@ bool IsStartupFile(absl::string_view path, absl::string_view start, uint64_t siz
   if (start == kElfMagic) return true;
   return size <= kMaxTextBytes &&
          (absl::StartsWith(start, "#!") || absl::EndsWith(path, ".sh") ||
-          absl::EndsWith(path, ".conf") || absl::StrContains(path, "ld-musl-"));
+          absl::EndsWith(path, ".conf") || absl::EndsWith(path, "ld.so.cache") ||
+          absl::StrContains(path, "ld-musl-"));
 }
 
 // libarchive gives a name in the locale's encoding or in UTF-8, depending on the archive's format.
@@ -58,8 +59,13 @@ class LayerReader {
       // A warning is about such things as a name that is not ASCII.
       if (result != ARCHIVE_OK && result != ARCHIVE_WARN) return Damaged();
       NODEFIT_RETURN_IF_ERROR(SpendUnpacked(archive_filter_bytes(archive_.get(), 0) - before));
+      const int64_t data_start = archive_filter_bytes(archive_.get(), 0);
       NODEFIT_RETURN_IF_ERROR(AddEntry(header));
-      if (archive_read_data_skip(archive_.get()) != ARCHIVE_OK) return Damaged();
+      const int64_t size = archive_entry_size(header);
+      if (archive_read_data_skip(archive_.get()) == ARCHIVE_OK) continue;
+      // Some builders leave out the padding after the last file, and Go's reader accepts that.
+      if (archive_filter_bytes(archive_.get(), 0) - data_start != size) return Damaged();
+      return std::move(layer_);
     }
   }
 
@@ -142,18 +148,21 @@ class LayerReader {
   };
 
   absl::StatusOr<Block> NextBlock(uint64_t file_size) {
+    if (read_up_to_ == file_size) return Block{.is_end = true};
     const void* bytes = nullptr;
     size_t size = 0;
     la_int64_t offset = 0;
     const int result = archive_read_data_block(archive_.get(), &bytes, &size, &offset);
     if (result == ARCHIVE_EOF) return Block{.is_end = true};
     if (result != ARCHIVE_OK || offset < 0 || offset + size > file_size) return Damaged();
+    read_up_to_ = offset + size;
     return Block{static_cast<uint64_t>(offset), {static_cast<const char*>(bytes), size}};
   }
 
   absl::Status ReadContents(uint64_t size, Entry& entry) {
     // A block may end anywhere, even within the four bytes that tell what a file is.
     std::string start;
+    read_up_to_ = 0;
     NODEFIT_ASSIGN_OR_RETURN(Block block, NextBlock(size));
     while (!block.is_end && block.offset == start.size() &&
            start.size() + block.bytes.size() < kElfMagic.size()) {
@@ -186,6 +195,7 @@ class LayerReader {
   const std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
                                                                         archive_read_free};
   Layer layer_;
+  uint64_t read_up_to_ = 0;  // In the current file.
 };
 
 }  // namespace

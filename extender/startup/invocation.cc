@@ -83,11 +83,15 @@ Invocation InvocationOf(const doc::Value& image_config, const doc::Value& contai
   append("command", "Entrypoint", true);
   append("args", "Cmd", container["command"].items().empty());
 
-  // The last value of a name counts, and the Pod's before the image's.
+  // The last value of a name counts, and the Pod's before the image's. An `envFrom` may replace
+  // any of the image's. It is taken to leave PATH alone, or no program would ever be found.
+  invocation.has_hidden_variables = !container["envFrom"].items().empty();
   const std::vector<doc::Value>& variables = image["Env"].items();
   for (auto each = variables.rbegin(); each != variables.rend(); ++each) {
-    environment.insert(
-        std::pair<std::string, std::string>(absl::StrSplit(each->text(), absl::MaxSplits('=', 1))));
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(each->text(), absl::MaxSplits('=', 1));
+    const bool is_known = !invocation.has_hidden_variables || variable.first == "PATH";
+    environment.emplace(variable.first, is_known ? Word(variable.second) : std::nullopt);
   }
   const std::string& folder = container["workingDir"].text();
   invocation.working_folder =
@@ -109,6 +113,7 @@ std::string Fingerprint(const Invocation& invocation) {
     add('n', name);
     add('v', value);
   }
+  if (invocation.has_hidden_variables) add('h', std::nullopt);
   add('w', invocation.working_folder);
   for (const std::string& mount : invocation.mounts) add('m', mount);
   return Sha256(text);

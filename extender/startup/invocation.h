@@ -28,6 +28,7 @@ struct Invocation {
 
   std::vector<Word> argv;
   std::map<std::string, Word> environment;
+  bool has_hidden_variables = false;  // An `envFrom` may set more.
   Word working_folder = "/";
   std::set<std::string> mounts;  // Where volumes cover the image's files.
 };

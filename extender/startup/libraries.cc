@@ -1,5 +1,7 @@
 #include "extender/startup/libraries.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -10,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "extender/startup/loader_config.h"
+#include "matcher/programs/cpu_level.h"
 
 namespace nodefit::startup {
 namespace {
@@ -24,8 +27,8 @@ class LibraryFinder {
         elf_files_(elf_files),
         architecture_(facts.architecture),
         musl_(absl::StrContains(facts.interpreter, "ld-musl")),
-        system_folders_(musl_ ? MuslFolders(tree, architecture_)
-                              : GlibcFolders(tree, architecture_)) {
+        system_folders_(musl_ ? SystemFolders::OfMusl(tree, architecture_)
+                              : SystemFolders::OfGlibc(tree, architecture_)) {
     Add({program.file, &facts}, {FolderName(program.file.path), 0});
   }
 
@@ -83,7 +86,7 @@ class LibraryFinder {
                TryFolders(runpath, search.needed_by, search)) {
       return true;
     }
-    return TryFolders(system_folders_, 0, search);
+    return TryFolders(system_folders_.For(search.name), 0, search);
   }
 
   // The RPATH of each file from the one in need up to the program. musl inherits RUNPATH too.
@@ -129,8 +132,20 @@ class LibraryFinder {
     const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*found->file);
     if (!facts.ok()) search.certain = false;
     if (!facts.ok() || facts->architecture != architecture_) return false;
+    if (HasCopyForOlderCpus(*path, *facts)) search.certain = false;
     Add({*std::move(found), &*facts, search.certain}, {FolderName(*path), search.needed_by});
     return true;
+  }
+
+  bool HasCopyForOlderCpus(const std::string& path, const matcher::ElfFacts& facts) const {
+    constexpr auto kLevels = std::to_array({matcher::CpuLevel::kV2, matcher::CpuLevel::kV3});
+    return std::any_of(kLevels.begin(), kLevels.end(), [&](matcher::CpuLevel level) {
+      return level < facts.isa_note &&
+             invocation_
+                 .Open(tree_, absl::StrCat(FolderName(path), "/glibc-hwcaps/",
+                                           matcher::CpuLevelName(level), "/", BaseName(path)))
+                 .ok();
+    });
   }
 
   const layers::FileTree& tree_;
@@ -138,7 +153,7 @@ class LibraryFinder {
   ElfFiles& elf_files_;
   const std::string architecture_;
   const bool musl_;
-  const std::vector<std::string> system_folders_;
+  const SystemFolders system_folders_;
   LoadedFiles result_;
   std::vector<Origin> origins_;  // Of each of result_.files.
   std::set<std::string> seen_names_;

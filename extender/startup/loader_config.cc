@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "absl/strings/strip.h"
+#include "extender/layers/limits.h"
 #include "extender/startup/invocation.h"
 #include "matcher/base/text.h"
 
@@ -18,6 +19,7 @@ namespace nodefit::startup {
 namespace {
 
 constexpr size_t kMaxConfiguredFolders = 256;
+constexpr uint64_t kLongestConfig = uint64_t{64} << 10;
 constexpr int kMaxIncludeSteps = 4096;
 constexpr int kMaxIncludeDepth = 8;
 
@@ -25,10 +27,10 @@ const char* MachineName(const std::string& architecture) {
   return architecture == "amd64" ? "x86_64" : "aarch64";
 }
 
-std::optional<std::string> ReadText(const layers::FileTree& tree, const std::string& path) {
-  constexpr uint64_t kLongestConfig = uint64_t{64} << 10;
+std::optional<std::string> ReadText(const layers::FileTree& tree, const std::string& path,
+                                    uint64_t limit = kLongestConfig) {
   const absl::StatusOr<layers::FoundFile> found = tree.Find(path);
-  if (!found.ok() || !found->file->contents.kept() || found->file->contents.size > kLongestConfig) {
+  if (!found.ok() || !found->file->contents.kept() || found->file->contents.size > limit) {
     return std::nullopt;
   }
   const absl::StatusOr<layers::Mapping> mapping = layers::Mapping::Of(found->file->contents);
@@ -62,27 +64,40 @@ void ReadLdSoConf(const layers::FileTree& tree, const std::string& path, int dep
 
 }  // namespace
 
-std::vector<std::string> GlibcFolders(const layers::FileTree& tree,
-                                      const std::string& architecture) {
-  std::vector<std::string> folders;
-  int steps = 0;
-  ReadLdSoConf(tree, "/etc/ld.so.conf", 0, steps, folders);
+SystemFolders SystemFolders::OfGlibc(const layers::FileTree& tree,
+                                     const std::string& architecture) {
+  SystemFolders folders;
   const std::string multiarch = absl::StrCat("/lib/", MachineName(architecture), "-linux-gnu");
-  // The loader knows of ld.so.conf only through the cache that ldconfig makes of it. Without a
-  // cache, those folders must not hide a library in the built-in ones.
-  folders.insert(tree.Find("/etc/ld.so.cache").ok() ? folders.end() : folders.begin(),
-                 {multiarch, "/usr" + multiarch, "/lib64", "/usr/lib64", "/lib", "/usr/lib"});
+  folders.built_in_ = {multiarch, "/usr" + multiarch, "/lib64", "/usr/lib64", "/lib", "/usr/lib"};
+  int steps = 0;
+  ReadLdSoConf(tree, "/etc/ld.so.conf", 0, steps, folders.configured_);
+  // Each of the cache's formats holds its paths as C strings.
+  const std::string cache = ReadText(tree, "/etc/ld.so.cache", layers::kMaxTextBytes).value_or("");
+  for (const absl::string_view text : absl::StrSplit(cache, '\0')) {
+    if (absl::StartsWith(text, "/")) folders.cached_paths_.emplace(text);
+  }
   return folders;
 }
 
-std::vector<std::string> MuslFolders(const layers::FileTree& tree,
-                                     const std::string& architecture) {
+SystemFolders SystemFolders::OfMusl(const layers::FileTree& tree, const std::string& architecture) {
   const std::string text =
       ReadText(tree, absl::StrCat("/etc/ld-musl-", MachineName(architecture), ".path"))
           .value_or("/lib:/usr/local/lib:/usr/lib");
-  std::vector<std::string> folders =
-      absl::StrSplit(text, absl::ByAnyChar(":\n"), absl::SkipEmpty());
-  folders.resize(std::min(folders.size(), kMaxConfiguredFolders));
+  SystemFolders folders;
+  folders.configured_ = absl::StrSplit(text, absl::ByAnyChar(":\n"), absl::SkipEmpty());
+  folders.configured_.resize(std::min(folders.configured_.size(), kMaxConfiguredFolders));
+  return folders;
+}
+
+// glibc's loader knows of ld.so.conf only through the cache that ldconfig makes of it. So a copy
+// that the cache does not list must not hide one in the built-in folders.
+std::vector<std::string> SystemFolders::For(const std::string& library) const {
+  std::vector<std::string> folders = configured_;
+  const auto unlisted =
+      std::stable_partition(folders.begin(), folders.end(), [&](const std::string& folder) {
+        return cached_paths_.contains(absl::StrCat(absl::StripSuffix(folder, "/"), "/", library));
+      });
+  folders.insert(unlisted, built_in_.begin(), built_in_.end());
   return folders;
 }
 

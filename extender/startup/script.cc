@@ -67,6 +67,12 @@ class ScriptReader {
         absl::StartsWith(main->argv[0].value_or(""), "-") && default_programs_.size() == 1) {
       main->argv.insert(main->argv.begin(), *default_programs_.begin());
     }
+    // In `if old; then other; else exec "$@"; fi`, the other command is as likely.
+    if (main->is_in_branch && last_) alternatives_.push_back(last_->argv);
+    const auto is_replaced = [this](const Word& word) {
+      return word && replaced_.contains(std::string(BaseName(*word)));
+    };
+    if (std::any_of(main->argv.begin(), main->argv.end(), is_replaced)) return std::nullopt;
     std::erase(alternatives_, main->argv);
     state_.argv = std::move(main->argv);
     for (auto& [name, value] : main->variables) state_.environment[name] = std::move(value);
@@ -79,7 +85,13 @@ class ScriptReader {
     std::vector<std::pair<std::string, Word>> variables;  // As in "NAME=value command".
     bool conditional = false;
     bool runs_arguments = false;  // It is "$@".
+    bool is_in_branch = false;    // It is conditional, and in no function.
   };
+
+  bool IsKnown(const std::string& variable) const {
+    if (has_sourced_) return set_since_sourcing_.contains(variable);
+    return !state_.has_hidden_variables || state_.environment.contains(variable);
+  }
 
   Word ValueOf(const ShellPiece& piece) const {
     using enum ShellPiece::Kind;
@@ -92,8 +104,7 @@ class ScriptReader {
       value = state_.argv.back() ? Word("") : std::nullopt;
     } else if (piece.text == "PWD") {
       value = state_.working_folder;
-    } else if (!has_sourced_ || set_since_sourcing_.contains(piece.text) ||
-               absl::EndsWith(piece.text, "PATH")) {
+    } else if (absl::EndsWith(piece.text, "PATH") || IsKnown(piece.text)) {
       value = state_.Variable(piece.text);
     }
     return value == "" ? piece.fallback : value;
@@ -143,14 +154,19 @@ class ScriptReader {
     return whole->substr(name.size() + 1);
   }
 
+  // A function may be called at any later point, so what it assigns stays unknown.
   void Set(const std::string& name, Word value) {
-    state_.environment[name] = std::move(value);
+    if (in_function_) set_in_function_.insert(name);
+    state_.environment[name] = set_in_function_.contains(name) ? std::nullopt : std::move(value);
     set_since_sourcing_.insert(name);
   }
 
   void Visit(const ShellCommand& command) {
+    in_function_ = command.in_function;
     const bool always = !command.conditional && !command.after_and;
-    Start start{.conditional = command.conditional};
+    chain_has_test_ &= command.after_and;
+    Start start{.conditional = command.conditional || chain_has_test_,
+                .is_in_branch = command.conditional && !command.in_function};
     ShellWords words = command.words;
     for (std::string name; !words.empty() && !(name = AssignedName(words[0])).empty();) {
       Word value = AssignedValue(words[0], name);
@@ -162,6 +178,8 @@ class ScriptReader {
       return;
     }
     const Word name = Join(words[0]);
+    chain_has_test_ |= IsOneOf(name, {"[", "[[", "test", "grep"});
+    if (IsOneOf(name, {"ln", "cp", "mv", "install"})) NoteReplaced(Expand(words));
     if (ApplyBuiltin(name, words.subspan(1), command, always)) return;
     if (name == "exit") return VisitExit(words.subspan(1), always);
     const bool is_exec = name == "exec";
@@ -181,6 +199,11 @@ class ScriptReader {
       // In "prepare && exec app", the container fails unless it gets as far as the app.
       if (!command.in_function) last_ = std::move(start);
     }
+  }
+
+  // A script may put the build that suits the CPU in the place of the program that it then starts.
+  void NoteReplaced(const std::vector<Word>& argv) {
+    if (!argv.empty() && argv.back()) replaced_.emplace(BaseName(*argv.back()));
   }
 
   // A command before a successful exit has done the container's work, as an exec would.
@@ -248,6 +271,10 @@ class ScriptReader {
   bool has_sourced_ = false;
   std::set<std::string> set_since_sourcing_;
   std::set<std::string> default_programs_;  // What some `set -- PROGRAM "$@"` puts first.
+  std::set<std::string> set_in_function_;
+  std::set<std::string> replaced_;  // The names of the files that it copies, moves or links to.
+  bool in_function_ = false;
+  bool chain_has_test_ = false;  // Among the commands so far that && joins.
   bool ended_ = false;
   std::optional<Start> certain_exec_;
   std::optional<Start> arguments_exec_;

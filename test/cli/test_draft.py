@@ -1,5 +1,6 @@
 """`nodefit draft` on images in a real registry, whose programs are compiled here."""
 
+import gzip
 import json
 import re
 import struct
@@ -111,7 +112,8 @@ def libraries(gcc):
 RPATH, RUNPATH = "-Wl,--disable-new-dtags,-rpath,", "-Wl,--enable-new-dtags,-rpath,"
 MUSL = "-Wl,--dynamic-linker=/lib/ld-musl-x86_64.so.1"
 LD_SO_CONF = {"etc/ld.so.conf": "include ld.so.conf.d/*.conf", "etc/ld.so.conf.d/a.conf": "/opt/v3"}
-CACHE = {"etc/ld.so.cache": ""}
+CACHE = {"etc/ld.so.cache": "glibc-ld.so.cache1.1\0/opt/v3/libleaf.so\0"}
+STALE_CACHE = {"etc/ld.so.cache": "glibc-ld.so.cache1.1\0/usr/lib/libleaf.so\0"}
 
 
 @pytest.mark.parametrize(
@@ -127,6 +129,8 @@ CACHE = {"etc/ld.so.cache": ""}
         (["libleaf.so", RUNPATH + "/opt/$PLATFORM:/opt/v3"], "", {}, HINT),
         (["libleaf.so"], "", LD_SO_CONF | CACHE, HARD),
         (["libleaf.so"], "", LD_SO_CONF, NOTHING),
+        (["libleaf.so"], "", LD_SO_CONF | STALE_CACHE, NOTHING),
+        (["libleaf.so"], "/opt/v3", {"opt/v3/glibc-hwcaps/x86-64-v2": Link("/usr/lib")}, HINT),
         (["libleaf.so"], "", {"usr/lib/glibc-hwcaps/x86-64-v3": Link("/opt/v3")}, NOTHING),
         (["libleaf.so", MUSL], "", {"etc/ld-musl-x86_64.path": "/opt/v3\n"}, HINT),
     ],
@@ -235,6 +239,29 @@ def running(name, image, namespace="default", **container):
 def test_a_pod_changes_the_command(image, container, expected):
     item = running("p", image(Entrypoint=["env"], Cmd=["fast"]), **container)
     assert levels("-f", "-", stdin=json.dumps(item)) == expected
+
+
+def test_env_from_may_replace_the_images_variables(image, gcc, libraries):
+    plain, fast, _ = libraries
+    top = {"app": gcc.program("libleaf.so"), "v3/libleaf.so": fast, "usr/lib/libleaf.so": plain}
+    name = image(top, Env=["PATH=/bin", "LD_LIBRARY_PATH=/v3"])
+    env_from = [{"configMapRef": {"name": "settings"}}]
+    for command, without, with_it in (
+        (["/app"], HARD, NOTHING),
+        (["sh", "-c", "exec ${BIN:-fast}"], HINT, NOTHING),
+        (["sh", "-c", "exec fast"], HINT, HINT),
+    ):
+        for sources, expected in (([], without), (env_from, with_it)):
+            item = running("p", name, command=command, envFrom=sources)
+            assert levels("-f", "-", stdin=json.dumps(item)) == expected, (command, sources)
+
+
+@pytest.mark.parametrize("last", [{}, {"data": "x" * 700}])
+def test_a_layer_may_end_without_its_padding(image, base, last):
+    files = {"app": base["/usr/bin/fast"] + b"x", **last}
+    tar = layer(files, "").rstrip(b"\0")
+    assert levels(image(gzip.compress(tar), Cmd=["/app"])) == HARD
+    assert "its archive is damaged" in draft(image(gzip.compress(tar[:-1])), expect=2).stderr
 
 
 def test_a_requirement_claims_only_what_every_pod_that_it_matches_needs(image, registry, tmp_path):

@@ -134,6 +134,11 @@ def test_results_are_kept_by_digest_and_command(start, app, tmp_path):
     assert downloads("-f", "-", stdin=json.dumps(item)) == 1
     assert not any("s3cret" in each.read_text() for each in file.parent.iterdir())
 
+    teams = [pod("p", name, namespace=team) for team in "abc"]
+    for team in teams:
+        team["spec"]["containers"][0]["args"] = ["/app", team["metadata"]["namespace"]]
+    assert downloads("--no-cache", "-f", "-", stdin="\n".join(map(json.dumps, teams))) == 1
+
     serve_image(server, app, layer({"other": ""}))
     assert downloads(name) == 1
 

@@ -1,5 +1,6 @@
 """`nodefit draft --emulate`, with the real qemu-user and bubblewrap."""
 
+import json
 import os
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from harness.command import NODEFIT, environment
 from harness.drafts import IS_X86_64, draft, findings, levels
 from harness.images import Compiler, Image, Link, push, real_glibc
+from harness.objects import pod
 from harness.process import wait_for
 from harness.tools import ToolMissing
 
@@ -73,6 +75,20 @@ def test_emulation_finds_a_level_that_reading_misses(sandbox, image):
     (evidence,) = findings(name, "--emulate")["evidence"]
     assert (evidence["strength"], evidence["needs"]) == ("hard", {"level": "x86-64-v3"})
     assert "IvyBridge, and exits with status 0 on Haswell" in evidence["reason"]
+
+
+def test_a_program_for_an_atom_is_not_taken_to_need_avx(sandbox, image):
+    source = HIDDEN_AVX2.replace("vpaddd %ymm0, %ymm0, %ymm0", "movbe (%rsp), %eax")
+    assert levels(image("atom:1", source), "--emulate") == ("x86-64-v2", "x86-64-v2")
+
+
+def test_emulation_is_a_hint_where_a_volume_covers_a_library(sandbox, image, tmp_path):
+    files = {"opt/libleaf.so": Compiler(tmp_path).library("libleaf.so")}
+    flags = ("-Wl,--no-as-needed,-rpath,/opt", "libleaf.so")
+    item = pod("p", image("covered:1", HIDDEN_AVX2, *flags, files=files))
+    assert levels("-f", "-", "--emulate", stdin=json.dumps(item)) == ("x86-64-v3", "x86-64-v3")
+    item["spec"]["containers"][0]["volumeMounts"] = [{"mountPath": "/opt"}]
+    assert levels("-f", "-", "--emulate", stdin=json.dumps(item)) == (None, "x86-64-v3")
 
 
 def test_the_program_is_confined(sandbox, image, scratch, tmp_path):

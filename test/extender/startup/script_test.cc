@@ -53,6 +53,7 @@ TEST(Script, FindsTheCommandThatItEndsWith) {
            {"f() { shift; exec \"$@\"; }\nfunction g { :; }\nif ! sourced; then f \"$@\"; fi",
             "app,x"},
            {"check || { echo bad; exit 1; }; server", "server"},
+           {"grep -q avx /proc/cpuinfo || echo old; cp a /etc/b; exec server", "server"},
            {"server; exit $?; other", "server"}}) {
     EXPECT_EQ(StartedBy(script), expected) << script;
   }
@@ -85,6 +86,11 @@ TEST(Script, IsNeverSureOfAChoiceAmongBuilds) {
                    {"exec `detect`", "?"},
                    {"exec app-*", "?"},
                    {"if old; then set -- slow; fi; exec \"$@\"", "?"},
+                   {"pick() { avx || B=slow; }; B=fast; pick; exec $B", "?"},
+                   {"if avx; then exec \"$@\"; else slow; fi", "app,x or slow"},
+                   {"if old; then slow; else exec \"$@\"; fi", "app,x or slow"},
+                   {"slow & grep -q avx /proc/cpuinfo && fast; wait", "none"},
+                   {"avx || ln -sf slow /usr/bin/fast; exec fast", "none"},
                    {"fast &", "none"},
                    {"exec 'fast", "none"},
                    {"if a; then b; exec fast", "none"}}) {
