@@ -272,24 +272,28 @@ void Source::PublishIndex() {
   next_.index = fleet_.Publish();
 }
 
+void Source::NoteRequirementLists() {
+  next_.lacks_requirements = false;
+  bool has_failed = false;
+  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
+    const auto& store = static_cast<const RequirementStore&>(*feed->store);
+    if (store.answered()) continue;
+    next_.lacks_requirements = true;
+    has_failed |= store.has_failed();
+  }
+  next_.awaits_requirements = AwaitsRequirements(has_failed);
+}
+
 // Any Pod may match a requirement, so all wait for the first list. The wait is short, so that a
 // list that never comes strands no ordinary Pod. While the API server cannot be reached at all
 // nothing waits, and the time starts anew when it has listed the Nodes.
-bool Source::AwaitsRequirements() {
+bool Source::AwaitsRequirements(bool has_failed) {
   constexpr absl::Duration kLongestWait = absl::Seconds(10);
   if (next_.synced) return false;
   const absl::Time now = SteadyNow();
   if (nodes_listed_) first_had_nodes_ = std::min(first_had_nodes_, now);
-  bool unanswered = false;
-  bool failed = false;
-  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
-    const auto& store = static_cast<const RequirementStore&>(*feed->store);
-    if (store.answered()) continue;
-    unanswered = true;
-    failed |= store.has_failed();
-  }
-  if (!unanswered) return false;
-  if (!nodes_listed_) return !failed && now < started_following_ + kLongestWait;
+  if (!next_.lacks_requirements) return false;
+  if (!nodes_listed_) return !has_failed && now < started_following_ + kLongestWait;
   if (now < first_had_nodes_ + kLongestWait) return true;
   if (next_.awaits_requirements) {
     Log(LogLevel::kWarning, "Pods are placed without ImageRequirements until those are listed");
@@ -310,7 +314,7 @@ void Source::Write() {
     next_heartbeat_check_ = SteadyNow() + absl::Milliseconds(500);
   }
   // In this order, so that a list that has ended the wait is in the same View.
-  next_.awaits_requirements = AwaitsRequirements();
+  NoteRequirementLists();
   next_.requirements = requirements_.InForce();
   next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements;
   if (next_.synced) PublishIndex();

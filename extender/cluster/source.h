@@ -63,7 +63,8 @@ class Source {
   void StartWriter();
   void Write();
   void PublishIndex();
-  bool AwaitsRequirements();
+  void NoteRequirementLists();
+  bool AwaitsRequirements(bool has_failed);
   std::vector<Feed*> Feeds() const;
 
   metrics::Registry& registry_;

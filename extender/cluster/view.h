@@ -47,8 +47,10 @@ struct View {
   // The ImageRequirements and ClusterImageRequirements that are in force.
   std::shared_ptr<const matcher::RequirementSet> requirements =
       std::make_shared<matcher::RequirementSet>();
-  // Their first list is about to arrive, so any Pod may have needs that are not known yet. This
-  // lasts for seconds at most, and implies that the view is not `synced`.
+  // Their first list has not arrived, so any Pod may have needs that are not known yet.
+  bool lacks_requirements = false;
+  // Pods wait for that list. This lasts for seconds at most, and implies that the view is not
+  // `synced`.
   bool awaits_requirements = false;
   bool nfd_installed = true;
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.

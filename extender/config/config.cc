@@ -32,8 +32,8 @@ const ImageRule& FirstRule(const std::vector<ImageRule>& rules,
 }  // namespace
 
 const ImageRule& Config::RuleFor(const matcher::Reference& image) const {
-  const auto [whole, tagged, repository] = matcher::SpellingsOf(image);
-  return FirstRule(images, {whole, tagged, repository});
+  const auto [whole, tagged, repository, pinned] = matcher::SpellingsOf(image);
+  return FirstRule(images, {whole, tagged, repository, pinned});
 }
 
 const ImageRule& Config::RuleForText(absl::string_view image) const {

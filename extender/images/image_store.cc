@@ -66,7 +66,8 @@ bool WantsTagCheck(const ImageRecord& record, const ImageKey& key, const Request
                    absl::Time now) {
   const absl::Duration age = now - record.tag_checked;
   return age > ImageStore::kTagTrustedFor && key.reference.digest.empty() &&
-         record.state.needs != nullptr && record.state.needs->HasSpec() &&
+         record.state.needs != nullptr &&
+         (record.state.needs->HasSpec() || record.state.needs->HasCudaVariables()) &&
          absl::Now() - age < requester.wants_tags_as_of;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -41,13 +40,13 @@ absl::Duration Reflector::Step() {
   if (!just_listed_ && store_.WantsList()) version_.clear();
   just_listed_ = version_.empty();
   const absl::Status status = version_.empty() ? List() : Watch();
+  has_listed_ |= status.ok();
   if (status.ok() || absl::IsCancelled(status)) return absl::ZeroDuration();
   if (absl::IsOutOfRange(status) || absl::IsNotFound(status)) version_.clear();
   // The first call for a new CRD has the server fill its cache, and may be told to come back.
-  if (absl::IsResourceExhausted(status) &&
-      absl::StrContains(status.message(), "(re)initializing") &&
+  if (absl::IsResourceExhausted(status) && retry_after_ <= absl::Seconds(2) &&
       !std::exchange(waited_for_storage_, true)) {
-    return absl::Milliseconds(500);
+    return std::max(retry_after_, absl::Milliseconds(500));
   }
   if (!store_.DoesWithout(status)) return Failed(status);
   if (healthy_ != nullptr) NoteContact();
@@ -69,8 +68,11 @@ absl::Duration Reflector::Failed(const absl::Status& status) {
     last_logged_ = std::move(message);
   }
   failures_ = std::min(failures_ + 1, 100);
+  // Until an optional resource has been listed, Pods may be placed without it.
+  const absl::Duration longest =
+      options_.optional && !has_listed_ ? absl::Milliseconds(500) : absl::Seconds(8);
   return std::max(std::min(retry_after_, absl::Minutes(1)),
-                  Backoff(failures_, absl::Milliseconds(250), absl::Seconds(8)));
+                  Backoff(failures_, absl::Milliseconds(250), longest));
 }
 
 void Reflector::NoteContact() {

@@ -78,6 +78,7 @@ class Reflector {
   absl::Duration retry_after_;
   std::string last_logged_;
   std::atomic<int64_t> healthy_since_micros_ = -1;
+  bool has_listed_ = false;
   bool waited_for_storage_ = false;
   metrics::Registry& registry_;
   metrics::Gauge* healthy_ = nullptr;

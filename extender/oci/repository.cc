@@ -115,12 +115,12 @@ absl::Status RepositoryReader::FindArtifact(const std::string& subject, const Pl
   return absl::OkStatus();
 }
 
-// Null if the manifest has no config that can be read, which must not switch off its spec.
+// Null if the manifest has no config that can ever be read, which must not switch off its spec.
 absl::StatusOr<Value> RepositoryReader::FetchConfig(const Manifest& manifest) {
   const Value& descriptor = manifest.content["config"];
   if (!IsImageConfigType(descriptor["mediaType"].text())) return Value();
   const absl::StatusOr<std::string> bytes = content_.ReadBlob(descriptor, kMaxManifestBytes);
-  if (absl::IsNotFound(bytes.status()) || absl::IsOutOfRange(bytes.status())) return Value();
+  if (absl::IsOutOfRange(bytes.status())) return Value();
   NODEFIT_RETURN_IF_ERROR(bytes.status());
   return ParseManifest(*bytes).value_or(Value());
 }
@@ -149,7 +149,12 @@ void RepositoryReader::AddConfig(PlatformManifest& child) {
 absl::Status RepositoryReader::AddPlatforms(const Manifest& manifest, int depth, Image& image) {
   if (!manifest.content["manifests"].is_list()) {
     // Without an index, only the config tells the platform.
-    NODEFIT_ASSIGN_OR_RETURN(const ReadConfigPtr config, ConfigOf(manifest.digest, &manifest));
+    const absl::StatusOr<ReadConfigPtr> read = ConfigOf(manifest.digest, &manifest);
+    if (absl::IsNotFound(read.status())) {
+      image.manifests.push_back({.digest = manifest.digest});
+      return absl::OkStatus();
+    }
+    NODEFIT_ASSIGN_OR_RETURN(const ReadConfigPtr config, read);
     image.manifests.push_back({.platform = config->platform,
                                .digest = manifest.digest,
                                .variant = config->variant,

@@ -3,7 +3,7 @@
 namespace nodefit::policy {
 
 Decision Decider::Decide(const std::string& ns, PodNeeds needs, const cluster::View& view) {
-  Budget budget;
+  Budget budget{ns};
   Decision::Tables tables;
   tables.reserve(needs.needs.size());
   for (const matcher::Need& need : needs.needs) {
@@ -31,7 +31,8 @@ std::shared_ptr<const matcher::VerdictTable> Decider::Verdicts(const matcher::Ch
   const bool unfinished = !table->complete() || table->version() == 0;
   const bool in_slow_lane = unfinished && slow_lane_->Collect(*check, index, *table);
   budget.steps -= table->Update(*check, index, in_slow_lane ? 0 : budget.steps);
-  if (!table->complete() && budget.slow_jobs-- > 0) slow_lane_->Submit(check, view.index);
+  if (!table->complete() && budget.slow_jobs-- > 0)
+    slow_lane_->Submit(budget.ns, check, view.index);
   return table;
 }
 

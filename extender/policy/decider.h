@@ -40,6 +40,7 @@ class Decider {
  private:
   // What is left to one call, over all of the Pod's needs.
   struct Budget {
+    const std::string& ns;
     int64_t steps = kStepsPerCall;
     int slow_jobs = kSlowJobsPerCall;
   };

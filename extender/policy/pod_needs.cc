@@ -44,11 +44,8 @@ class NeedCollector {
     for (const std::string& name : pod_.images) AddImage({.name = name});
     for (const std::string& name : pod_.volume_images) AddImage({.name = name, .is_volume = true});
     AddRequirementNeeds();
-    if (view_.awaits_requirements) {
-      HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's ImageRequirements");
-    } else {
-      CheckTags();
-    }
+    if (view_.awaits_requirements) HoldForRequirements();
+    CheckTags();
     if (!view_.synced && result_.constrained()) {
       HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's nodes");
     }
@@ -59,6 +56,10 @@ class NeedCollector {
   // Of several holds, one that a person must mend wins over one that will pass by itself.
   void HoldFor(Reason reason, std::string text) {
     if (!result_.hold || result_.hold->reason < reason) result_.hold = {reason, std::move(text)};
+  }
+
+  void HoldForRequirements() {
+    HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's ImageRequirements");
   }
 
   void HoldForDraining(const std::string& feature) {
@@ -192,6 +193,7 @@ class NeedCollector {
         image.ForEachSpec([&](const matcher::Program& spec) { may_exist |= spec.HasTag(tag); });
       }
       if (may_exist) continue;
+      if (view_.lacks_requirements) return HoldForRequirements();
       return HoldFor(Reason::kInvalidAnnotation,
                      absl::StrCat("invalid annotation ", kTagsAnnotation,
                                   ": no image of the Pod has a set with the tag ", Quoted(tag)));

@@ -1,6 +1,7 @@
 #include "extender/policy/slow_lane.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "extender/metrics/limits.h"
@@ -12,16 +13,17 @@ SlowLane::SlowLane(metrics::Registry& registry)
   loop_.Start([this] { return Step(); });
 }
 
-bool SlowLane::Holds(const std::string& key) const {
-  return std::any_of(jobs_.begin(), jobs_.end(), [&](const Job& job) { return job.key == key; });
-}
-
-void SlowLane::Submit(const matcher::CheckPtr& check, const SnapshotPtr& snapshot) {
+void SlowLane::Submit(const std::string& ns, const matcher::CheckPtr& check,
+                      const SnapshotPtr& snapshot) {
   std::string key = check->Key();
   const MutexLock lock(mutex_);
-  if (Holds(key)) return;
-  if (jobs_.size() == kMaxJobs) return turned_away_.Increment();
-  jobs_.push_back({std::move(key), check, snapshot});
+  if (namespaces_.contains(key)) return;
+  const size_t own = std::count_if(namespaces_.begin(), namespaces_.end(),
+                                   [&](const auto& each) { return each.second == ns; });
+  if (namespaces_.size() == kMaxJobs || own == kMaxJobsPerNamespace)
+    return turned_away_.Increment();
+  namespaces_[key] = ns;
+  waiting_.Push(ns, {std::move(key), check, snapshot});
   loop_.Nudge();
 }
 
@@ -29,7 +31,7 @@ bool SlowLane::Collect(const matcher::Check& check, const matcher::Snapshot& sna
                        matcher::VerdictTable& table) {
   const std::string key = check.Key();
   const MutexLock lock(mutex_);
-  if (Holds(key)) return true;
+  if (namespaces_.contains(key)) return true;
   const matcher::VerdictTable* finished = finished_.Find(key);
   if (finished != nullptr && finished->version() <= snapshot.version()) table = *finished;
   return false;
@@ -40,8 +42,9 @@ absl::Duration SlowLane::Step() {
   matcher::VerdictTable table;
   {
     const MutexLock lock(mutex_);
-    if (jobs_.empty()) return absl::InfiniteDuration();
-    job = jobs_.front();
+    std::optional<Job> next = waiting_.Pop();
+    if (!next) return absl::InfiniteDuration();
+    job = *std::move(next);
     if (const matcher::VerdictTable* earlier = finished_.Find(job.key)) table = *earlier;
   }
   if (table.version() < job.snapshot->version()) {
@@ -50,7 +53,7 @@ absl::Duration SlowLane::Step() {
   }
   const MutexLock lock(mutex_);
   *finished_.Get(job.key) = std::move(table);
-  jobs_.pop_front();
+  namespaces_.erase(job.key);
   ++generation_;
   return absl::ZeroDuration();
 }

@@ -2,11 +2,12 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
+#include <map>
 #include <memory>
 #include <string>
 
 #include "absl/time/time.h"
+#include "extender/base/fair_queue.h"
 #include "extender/base/loop.h"
 #include "extender/metrics/registry.h"
 #include "matcher/base/mutex.h"
@@ -26,12 +27,13 @@ inline constexpr int kSlowJobsPerCall = 4;
 class SlowLane {
  public:
   static constexpr size_t kMaxJobs = 64;
+  static constexpr size_t kMaxJobsPerNamespace = 16;
   using SnapshotPtr = std::shared_ptr<const matcher::Snapshot>;
 
   explicit SlowLane(metrics::Registry& registry);
 
-  // Does nothing if the check is in the lane already, or the lane is full.
-  void Submit(const matcher::CheckPtr& check, const SnapshotPtr& snapshot);
+  // Namespaces take turns. Does nothing if the check is in the lane already, or a limit is reached.
+  void Submit(const std::string& ns, const matcher::CheckPtr& check, const SnapshotPtr& snapshot);
 
   // Returns true if the check is still in the lane. Otherwise, if it was finished here for
   // `snapshot` or an earlier one, replaces `table` with the result.
@@ -48,12 +50,13 @@ class SlowLane {
     SnapshotPtr snapshot;
   };
 
-  bool Holds(const std::string& key) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Duration Step();
 
   metrics::Counter& turned_away_;
   Mutex mutex_;
-  std::deque<Job> jobs_ ABSL_GUARDED_BY(mutex_);  // The first is running.
+  FairQueue<std::string, Job> waiting_ ABSL_GUARDED_BY(mutex_);
+  // The namespace of each job that waits or runs, by its key.
+  std::map<std::string, std::string> namespaces_ ABSL_GUARDED_BY(mutex_);
   matcher::VerdictCache finished_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> generation_ = 0;
   Loop loop_;

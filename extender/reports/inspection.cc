@@ -130,6 +130,11 @@ std::vector<std::string> Inspection::Warnings() const {
     warnings.push_back("a broken artifact is passed over: " + Printable(problem.message(), 1000));
   }
   if (needs_.hold) warnings.push_back("no node fits: " + needs_.hold->text);
+  for (const matcher::RequirementPtr& each : needs_.images.at(0).requirements) {
+    if (each->infer) continue;
+    warnings.push_back(absl::StrCat(each->name.ToString(), " switches inference off",
+                                    each->platforms.empty() ? "" : " on its platforms"));
+  }
   for (const matcher::ImageWarning& each : needs_.warnings) warnings.push_back(each.text);
   return warnings;
 }

@@ -145,17 +145,17 @@ class PlatformRequirement : public Check {
 
 class PerPlatformRequirement : public Check {
  public:
-  PerPlatformRequirement(std::map<Platform, CheckPtr> checks, CheckPtr if_unknown)
-      : checks_(std::move(checks)), if_unknown_(std::move(if_unknown)) {}
+  PerPlatformRequirement(std::map<Platform, CheckPtr> checks, OtherPlatforms others)
+      : checks_(std::move(checks)), others_(std::move(others)) {}
 
   std::string Key() const override {
-    std::string key = "on";
+    std::string key = others_.score_highest ? "ranked on" : "on";
     const auto append = [&key](const std::string& platform, const Check& check) {
       const std::string own = check.Key();
       absl::StrAppend(&key, " ", platform, "=", own.size(), ":", own);
     };
     for (const auto& [platform, check] : checks_) append(platform.ToString(), *check);
-    if (if_unknown_ != nullptr) append("unknown", *if_unknown_);
+    if (others_.if_unknown != nullptr) append("unknown", *others_.if_unknown);
     return key;
   }
 
@@ -176,15 +176,17 @@ class PerPlatformRequirement : public Check {
     if (const auto own = checks_.find(platform); own != checks_.end()) {
       return own->second->Evaluate(inputs.subspan(1), meter, memo);
     }
-    if (platform.known() || if_unknown_ == nullptr) return {.fits = true};
-    Outcome outcome = if_unknown_->Evaluate(inputs.subspan(1), meter, memo);
+    if (platform.known() || others_.if_unknown == nullptr) {
+      return {.fits = true, .preference = others_.score_highest ? 1.0 : -1.0};
+    }
+    Outcome outcome = others_.if_unknown->Evaluate(inputs.subspan(1), meter, memo);
     if (outcome.fits || !IsKnownMismatch(outcome.reason)) return outcome;
     return Unfit(Reason::kUnpublished, "have not reported their OS and architecture");
   }
 
  private:
   std::map<Platform, CheckPtr> checks_;
-  CheckPtr if_unknown_;
+  OtherPlatforms others_;
 };
 
 class DeclaredRequirement : public Check {
@@ -269,8 +271,8 @@ CheckPtr CapabilityCheck(std::vector<CapabilityRequest> requests) {
   return std::make_shared<CapabilityRequirement>(std::move(requests));
 }
 
-CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks, CheckPtr if_unknown) {
-  return std::make_shared<PerPlatformRequirement>(std::move(checks), std::move(if_unknown));
+CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks, OtherPlatforms others) {
+  return std::make_shared<PerPlatformRequirement>(std::move(checks), std::move(others));
 }
 
 }  // namespace nodefit::matcher

@@ -31,9 +31,15 @@ CheckPtr PlatformCheck(ImageNeedsPtr needs);
 CheckPtr DeclaredCheck(std::vector<std::string> names);
 // The node has one of the requested values for each Gardener capability.
 CheckPtr CapabilityCheck(std::vector<CapabilityRequest> requests);
-// The node passes the check for its platform, if there is one. A node that has not reported its
-// platform must pass `if_unknown`, unless that is null.
+
+// What PerPlatformCheck() does with a node that none of its checks is for.
+struct OtherPlatforms {
+  CheckPtr if_unknown;         // For a node that has not reported its platform. If null, that fits.
+  bool score_highest = false;  // Whether any other node gets a preference of 1, or none.
+};
+
+// The node passes the check for its platform, if there is one.
 // REQUIRES: there is a check, all have the same Features(), and no key has a Windows build.
-CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks, CheckPtr if_unknown = nullptr);
+CheckPtr PerPlatformCheck(std::map<Platform, CheckPtr> checks, OtherPlatforms others = {});
 
 }  // namespace nodefit::matcher

@@ -47,6 +47,12 @@ Platform ImageNeeds::PulledBy(const Platform& node) const {
   return pulled != nullptr ? *pulled : bare;
 }
 
+bool ImageNeeds::HasCudaVariables() const {
+  return std::any_of(builds.begin(), builds.end(), [](const Build& build) {
+    return build.config != nullptr && !build.config->cuda_variables.empty();
+  });
+}
+
 bool ImageNeeds::HasTag(absl::string_view tag) const {
   bool found = false;
   ForEachSpec([&](const Program& each) { found |= each.HasTag(tag); });

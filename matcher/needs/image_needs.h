@@ -39,6 +39,7 @@ struct ImageNeeds {
 
   bool HasSpec() const { return spec != nullptr || !platform_specs.empty(); }
   bool HasTag(absl::string_view tag) const;
+  bool HasCudaVariables() const;
 
   // Visits the whole image's spec, then each platform's.
   template <typename Visit>

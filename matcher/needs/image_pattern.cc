@@ -7,10 +7,11 @@
 
 namespace nodefit::matcher {
 
-std::array<std::string, 3> SpellingsOf(const Reference& image) {
+Spellings SpellingsOf(const Reference& image) {
   const std::string repository = absl::StrCat(image.host, "/", image.path);
   // With an empty tag too, so that pinning a digest does not escape a pattern for "name:*".
-  return {image.ToString(), absl::StrCat(repository, ":", image.tag), repository};
+  return {image.ToString(), absl::StrCat(repository, ":", image.tag), repository,
+          image.digest.empty() ? repository : absl::StrCat(repository, "@", image.digest)};
 }
 
 absl::Status CheckImagePattern(absl::string_view pattern) {

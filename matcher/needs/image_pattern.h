@@ -12,7 +12,8 @@
 namespace nodefit::matcher {
 
 // A pattern matches an image if MatchesWildcard() holds for one of these.
-std::array<std::string, 3> SpellingsOf(const Reference& image);
+using Spellings = std::array<std::string, 4>;
+Spellings SpellingsOf(const Reference& image);
 
 // InvalidArgument, with advice, for a pattern that can match no image.
 absl::Status CheckImagePattern(absl::string_view pattern);

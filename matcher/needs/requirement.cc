@@ -242,7 +242,9 @@ Need Requirement::NeedFor(const std::string& image, const std::vector<std::strin
   if (!platforms.empty()) {
     std::map<Platform, CheckPtr> checks;
     for (const Platform& each : platforms) checks[each] = check;
-    check = PerPlatformCheck(std::move(checks), check);
+    // Otherwise the weights would draw Pods away from the platforms that they say nothing about.
+    const bool has_weights = compatibilities->spec->HighestWeight({}) > 0;
+    check = PerPlatformCheck(std::move(checks), {check, has_weights});
   }
   return {
       .check = std::move(check),

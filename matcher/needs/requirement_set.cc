@@ -1,7 +1,6 @@
 #include "matcher/needs/requirement_set.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
@@ -31,12 +30,11 @@ class RequirementSet::Scope {
 
   const std::vector<RequirementPtr>& requirements() const { return requirements_; }
 
-  void AppendMatches(const std::array<std::string, 3>& spellings,
-                     std::vector<RequirementPtr>& matches) const {
+  void AppendMatches(const Spellings& spellings, std::vector<RequirementPtr>& matches) const {
     std::vector<size_t> owners;
     absl::string_view previous;
     for (const absl::string_view spelling : spellings) {
-      // Without a digest, the first two are the same.
+      // Without a digest, they are two pairs.
       if (std::exchange(previous, spelling) == spelling) continue;
       for (const size_t length : prefix_lengths_) {
         if (length > spelling.size()) break;
@@ -87,7 +85,7 @@ std::vector<RequirementPtr> RequirementSet::Find(absl::string_view ns,
   const auto of_cluster = scopes_.find("");
   const auto of_namespace = ns.empty() ? scopes_.end() : scopes_.find(ns);
   if (of_cluster == scopes_.end() && of_namespace == scopes_.end()) return {};
-  const std::array<std::string, 3> spellings = SpellingsOf(image);
+  const Spellings spellings = SpellingsOf(image);
   std::vector<RequirementPtr> matches;
   for (const auto& scope : {of_cluster, of_namespace}) {
     if (scope != scopes_.end()) scope->second->AppendMatches(spellings, matches);

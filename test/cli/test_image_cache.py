@@ -222,7 +222,7 @@ def test_results_survive_a_restart_and_damage_is_skipped(scripted, serve_fleet, 
     assert set(cache.iterdir()) == set(files)
     files[1].write_text(files[1].read_text()[:100])
     files[2].write_text(files[2].read_text().replace("amd64", "arm64"))
-    files[3].write_text(files[3].read_text().replace('"version":1', '"version":2'))
+    files[3].write_text(files[3].read_text().replace('"version":2', '"version":3'))
 
     scripted.fail("", 500, {"Retry-After": "60"})
     server.start()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,28 @@ def test_a_config_is_read_once_and_only_for_the_nodes_platforms(fleet, scripted,
     assert scripted.count(config_of(scripted, amd)) == 1
     assert scripted.count(config_of(scripted, arm)) == 0
     assert scripted.count(f"manifests/{arm['digest']}") == 0
+
+
+def test_a_config_that_is_missing_at_first_is_asked_for_again(fleet, scripted, serve_fleet):
+    write_gpu_fleet(fleet)
+    child = scripted.manifest("llm", config=CUDA_12)
+    image = scripted.tag("llm:3", scripted.index([child]))
+    config = scripted.content.pop(config_of(scripted, child))
+    server = serve_fleet(lookups={"refreshInterval": "1s"})
+    assert server.filter(gpu_pod("a", image), GPUS)[0] == GPUS
+    scripted.content[config_of(scripted, child)] = config
+    server.wait_until("the config", lambda: server.filter(gpu_pod("a", image), GPUS)[0] == ["new"])
+
+
+def test_a_new_pod_gets_the_cuda_needs_of_a_tag_that_has_just_moved(fleet, scripted, serve_fleet):
+    write_gpu_fleet(fleet)
+    cuda_11 = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=11.8"]}}
+    image = scripted.tag("llm:latest", scripted.manifest("llm", config=cuda_11))
+    server = serve_fleet()
+    assert server.filter(gpu_pod("a", image), GPUS)[0] == GPUS
+    time.sleep(5.5)
+    scripted.tag("llm:latest", scripted.manifest("llm", config=CUDA_12))
+    assert server.filter(gpu_pod("b", image), GPUS)[0] == ["new"]
 
 
 def test_no_config_of_an_index_is_read_with_inference_off(fleet, scripted, serve_fleet):

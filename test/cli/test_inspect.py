@@ -79,7 +79,7 @@ def test_it_names_the_requirements_of_the_namespace_and_the_cluster(registry, tm
         node("a"),
         requirement("ours", image, "vfio_pci", namespace="shop", platforms=["linux/amd64"]),
         requirement("theirs", image, "vfio_pci", namespace="lab"),
-        requirement("all", image, "ib_uverbs", namespace=None),
+        requirement("all", image, "ib_uverbs", namespace=None, infer=False),
     ]
     flags = ("--cluster", write_objects(tmp_path / "cluster.jsonl", objects), "-n", "shop")
     assert {each.get("object") for each in inspect(image, *flags)["needs"]} == {
@@ -89,3 +89,4 @@ def test_it_names_the_requirements_of_the_namespace_and_the_cluster(registry, tm
     }
     text = nodefit("inspect", image, "--plain-http", *flags).stdout
     assert "a compatibility spec on linux/amd64, in ImageRequirement shop/ours" in text
+    assert "Warning: ClusterImageRequirement all switches inference off" in text

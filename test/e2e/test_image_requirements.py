@@ -232,6 +232,9 @@ def test_pods_wait_for_the_first_list_but_not_for_ever(installed, api, serve, cl
     assert server.filter(pod("p", PLAIN_IMAGE, namespace="kube-system"), NAMES)[0] == NAMES
     server.wait_ready()
     assert passing(server) == NAMES
+    tagged = pod("p", PLAIN_IMAGE)
+    tagged["metadata"]["annotations"] = {"nodefit.io/tags": "vfio_pci"}
+    assert "loading the cluster's ImageRequirements" in server.filter(tagged, NAMES)[1]["vfio"]
     failing.clear()
     server.wait_until("the list", lambda: passing(server) == ["vfio"])
     assert server.log().count("placed without ImageRequirements") == 1

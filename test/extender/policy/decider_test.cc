@@ -1,5 +1,6 @@
 #include "extender/policy/decider.h"
 
+#include <atomic>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/config/load.h"
@@ -269,6 +270,46 @@ TEST_F(DeciderTest, AllOfAPodsImagesShareOneCallsBudget) {
   EXPECT_TRUE(test::Eventually(
       [&] { return !decider.Decide(pod, world_.view, world_.images).provisional(); }));
   EXPECT_TRUE(decider.Decide(pod, world_.view, world_.images).Fits(SlotOf("large")));
+}
+
+// Notes when it is evaluated, and waits until `gate` is open.
+class GatedCheck : public matcher::Check {
+ public:
+  GatedCheck(std::string name, std::string& order, const std::atomic<bool>& gate)
+      : name_(std::move(name)), order_(order), gate_(gate) {}
+  std::string Key() const override { return name_; }
+  std::string Describe() const override { return name_; }
+  std::vector<std::string> Features() const override { return {"kernel.loadedmodule"}; }
+  matcher::Outcome Evaluate(matcher::Inputs /*inputs*/, matcher::WorkMeter& /*meter*/,
+                            matcher::TermMemo& /*memo*/) const override {
+    gate_.wait(false);
+    order_ += name_[0];
+    return {.fits = true};
+  }
+
+ private:
+  std::string name_;
+  std::string& order_;
+  const std::atomic<bool>& gate_;
+};
+
+TEST(SlowLane, NamespacesTakeTurnsAndNoneFillsIt) {
+  test::World world;
+  world.PutNodeWith("n", {});
+  const auto index = world.Publish().index;
+  std::string order;
+  std::atomic<bool> gate = false;
+  metrics::Registry registry;
+  SlowLane lane(registry);
+  for (size_t i = 0; i < SlowLane::kMaxJobs; ++i) {
+    lane.Submit("a", std::make_shared<GatedCheck>(absl::StrCat("a", i), order, gate), index);
+  }
+  lane.Submit("b", std::make_shared<GatedCheck>("b", order, gate), index);
+  gate = true;
+  gate.notify_all();
+  ASSERT_TRUE(
+      test::Eventually([&] { return lane.generation() == SlowLane::kMaxJobsPerNamespace + 1; }));
+  EXPECT_LE(order.find('b'), 2);
 }
 
 TEST_F(DeciderTest, APodPastTheLimitOfImagesIsHeldWithoutALookUp) {

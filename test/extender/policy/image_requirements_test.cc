@@ -72,6 +72,11 @@ TEST_F(ImageRequirementsTest, PlatformsLimitTheNodesThatItSpeaksOf) {
   EXPECT_EQ(decision.CauseOf(world_.view.index->Find("unknown")).reason, Reason::kUnpublished);
 }
 
+TEST_F(ImageRequirementsTest, WeightsDoNotCountAgainstOtherPlatforms) {
+  world_.PutRequirement({"shop", "a"}, {"x:10", "y:100"}, "platforms: [linux/arm64]");
+  EXPECT_EQ(Fitting(shop_pod_), "none:10 x:10 xy:10 ");
+}
+
 TEST_F(ImageRequirementsTest, TagsAndWeightsWorkAsInAnySpec) {
   world_.PutRequirement({"shop", "a"}, {"x:1", "y:2"});
   EXPECT_EQ(Fitting(shop_pod_), "x:5 xy:10 ");
@@ -117,7 +122,7 @@ TEST_F(ImageRequirementsTest, InferFalseIsNotedOnTheImageOfThatNamespace) {
 
 TEST_F(ImageRequirementsTest, EveryPodIsHeldWhileTheFirstListIsAwaited) {
   world_.view.synced = false;
-  world_.view.awaits_requirements = true;
+  world_.view.awaits_requirements = world_.view.lacks_requirements = true;
   const Decision decision =
       Decide({.images = {kImage}, .annotations = {{kTagsAnnotation, "of-some-object"}}});
   EXPECT_EQ(decision.hold(), Reason::kUnsynced);

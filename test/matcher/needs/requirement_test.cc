@@ -71,8 +71,16 @@ TEST(Requirement, ItsDigestIsThatOfTheSameSpecUnlessItNamesPlatforms) {
       ImageNeeds{.spec = test::Compile(absl::StrCat(R"({"version":"v1alpha1",)", kAvxSets, "}"))});
   EXPECT_EQ(digest("a", ""), Sha256(SpecCheck(same_spec, {}, false)->Key()));
   EXPECT_EQ(digest("a", ""), digest("", ""));
-  EXPECT_EQ(digest("a", "linux/arm64, linux/x86_64"),
-            Sha256("only on linux/amd64 linux/arm64: " + SpecCheck(same_spec, {}, false)->Key()));
+  EXPECT_EQ(digest("a", "linux/arm64, linux/x86_64"), digest("b", "linux/amd64, linux/arm64"));
+  EXPECT_NE(digest("a", "linux/arm64"), digest("a", "linux/amd64"));
+  EXPECT_NE(digest("a", "linux/arm64"), digest("a", ""));
+  EXPECT_EQ(digest("a", "windows/amd64:10.0.20348"), digest("a", "windows/amd64"));
+}
+
+TEST(ImagePattern, OneWithADigestMatchesWhateverTheTag) {
+  const std::string digest = "@sha256:" + std::string(64, 'a');
+  EXPECT_THAT(SpellingsOf(test::Must(Reference::Parse("r.test/app:1" + digest))),
+              testing::Contains("r.test/app" + digest));
 }
 
 TEST(RequirementSet, FindsWhatComparingWithEveryPatternFinds) {
