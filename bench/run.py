@@ -1,4 +1,4 @@
-"""Usage: run.py [micro | service | stress | throughput | draft]...
+"""Usage: run.py [micro | service | stress | throughput | steering | draft]...
 
 Runs the benchmarks. A run of all of them rewrites the figures in docs/performance.md.
 """
@@ -12,6 +12,7 @@ import draft
 import micro
 import report
 import service
+import steering
 import stress
 import throughput
 from results import Results
@@ -21,6 +22,7 @@ PARTS: dict[str, Callable[[Path, Results], None]] = {
     "micro": lambda folder, results: micro.measure(results),
     "stress": stress.measure,
     "throughput": throughput.measure,
+    "steering": steering.measure,
     "draft": draft.measure,
 }
 

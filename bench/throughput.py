@@ -1,14 +1,16 @@
 """Measures how fast the real kube-scheduler binds Pods on 5,000 Nodes."""
 
 import contextlib
+import itertools
 import statistics
 import time
+from collections.abc import Iterator
 from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any
 
 from harness.control_plane import ADMIN_TOKEN, ControlPlane
-from harness.objects import Object, module_spec, node, node_feature, pod
+from harness.objects import Object, machine, module_spec, node_feature, pod
 from harness.serve import Serve
 from results import Results, Target
 
@@ -21,11 +23,8 @@ LONGEST_RUN_SECONDS = 120
 
 def modules_of(number: int) -> list[str]:
     """Half of the nodes have vfio_pci, and half of those score higher. 1% have nvidia."""
-    return [
-        name
-        for name, step in (("vfio_pci", 2), ("ib_core", 4), ("nvidia", 100))
-        if number % step == 0
-    ]
+    steps = {"vfio_pci": 2, "ib_core": 4, "fifth": 5, "nvidia": 100, "rare": 1000}
+    return [name for name, step in steps.items() if number % step == 0]
 
 
 class Race:
@@ -39,7 +38,9 @@ class Race:
         ]
         self.modules = {name: modules_of(i) for i, name in enumerate(names)}
         api = self.plane.api
-        api.create_all(node(name, dict.fromkeys(has, "true")) for name, has in self.modules.items())
+        api.create_all(
+            machine(name, dict.fromkeys(has, "true")) for name, has in self.modules.items()
+        )
         api.create_all(node_feature(name, *has) for name, has in self.modules.items())
         (folder / "vfio_pci.yaml").write_text(module_spec(vfio_pci=50, ib_core=100))
         (folder / "nvidia.yaml").write_text(module_spec("nvidia"))
@@ -53,7 +54,6 @@ class Race:
         selector = {} if extender is not None else {module: "true"}
         image = f"bench.test/{module}:1"
         api.create_all(pod(f"p{i}", image, nodeSelector=selector) for i in range(count))
-        version = api.get(f"{PODS}?limit=1")["metadata"]["resourceVersion"]
         with contextlib.ExitStack() as stack:
             url = None
             if extender is not None:
@@ -61,24 +61,42 @@ class Race:
                 server = Serve(self.folder, "--kubeconfig", self.plane.kubeconfig, images=rules)
                 stack.callback(server.kill)
                 url = server.wait_ready(120).url
-            watch = HTTPSConnection("127.0.0.1", api.port, context=api.context)
-            stack.callback(watch.close)
-            query = f"watch=1&resourceVersion={version}&timeoutSeconds={LONGEST_RUN_SECONDS}"
+            return self.bind_all(module, count, url, extender, **settings)
+
+    def bind_all(
+        self,
+        module: str,
+        count: int,
+        url: str | None = None,
+        extender: Object | None = None,
+        **settings: Any,
+    ) -> list[float]:
+        """Starts a scheduler on the waiting Pods, returns when each was bound, and deletes them."""
+        api = self.plane.api
+        with contextlib.ExitStack() as stack:
+            bindings = stack.enter_context(self.bindings())
+            stack.callback(self.plane.start_scheduler(self.folder, url, extender, **settings).kill)
+            times = list(itertools.islice(bindings, count))
+        bound = [each["spec"].get("nodeName") for each in api.get(PODS)["items"]]
+        assert all(module in self.modules[name] for name in bound if name), "a Pod was misplaced"
+        api.request("DELETE", PODS, {"gracePeriodSeconds": 0})
+        return times
+
+    @contextlib.contextmanager
+    def bindings(self) -> Iterator[Iterator[float]]:
+        """Gives the time of each binding from now on."""
+        api = self.plane.api
+        version = api.get(f"{PODS}?limit=1")["metadata"]["resourceVersion"]
+        query = f"watch=1&resourceVersion={version}&timeoutSeconds={LONGEST_RUN_SECONDS}"
+        watch = HTTPSConnection("127.0.0.1", api.port, context=api.context)
+        with contextlib.closing(watch):
             watch.request(
                 "GET",
                 f"{PODS}?{query}&fieldSelector=spec.nodeName!%3D",
                 headers={"Authorization": f"Bearer {ADMIN_TOKEN}"},
             )
             events = watch.getresponse()
-            stack.callback(self.plane.start_scheduler(self.folder, url, extender, **settings).kill)
-            times: list[float] = []
-            while len(times) < count and (line := events.readline()):
-                if line.startswith(b'{"type":"ADDED"'):
-                    times.append(time.monotonic())
-        bound = [each["spec"].get("nodeName") for each in api.get(PODS)["items"]]
-        assert all(module in self.modules[name] for name in bound if name), "a Pod was misplaced"
-        api.request("DELETE", PODS, {"gracePeriodSeconds": 0})
-        return times
+            yield (time.monotonic() for line in events if line.startswith(b'{"type":"ADDED"'))
 
 
 def per_second(times: list[float]) -> float:

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/policy/pod_json.h"
 #include "matcher/base/status_macros.h"
@@ -61,6 +62,14 @@ std::string Review::AllowWith(const std::vector<std::string>& warnings) const {
   Value response = Value::Map().Set("allowed", Value::Bool(true));
   if (!warnings.empty()) response.Set("warnings", Value::Strings(warnings));
   return Reply(std::move(response));
+}
+
+std::string Review::AllowPatched(const Value& patch) const {
+  if (patch.items().empty()) return Allow();
+  return Reply(Value::Map()
+                   .Set("allowed", Value::Bool(true))
+                   .SetText("patchType", "JSONPatch")
+                   .SetText("patch", absl::Base64Escape(doc::ToJson(patch))));
 }
 
 std::string Review::Refuse(absl::string_view message) const {

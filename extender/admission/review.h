@@ -31,6 +31,8 @@ class Review {
   // The replies. An empty warning is left out.
   std::string Allow(absl::string_view warning = "") const;
   std::string AllowWith(const std::vector<std::string>& warnings) const;
+  // `patch` is a JSON Patch, which may be empty.
+  std::string AllowPatched(const doc::Value& patch) const;
   std::string Refuse(absl::string_view message) const;
 
  private:

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/steering_marks.h"
 #include "extender/cluster/view.h"
 #include "matcher/capabilities/landscape.h"
 #include "matcher/features/names.h"
@@ -265,6 +266,14 @@ matcher::Node Fleet::Compose(const NodeObject& node) const {
   if (node.heartbeat < stale_before_) trust.emplace_back("stale", "");
   parts.push_back(
       pool_.Intern({.name = std::string(matcher::kTrustFeature), .flags = std::move(trust)}));
+
+  if (config_->steering.enabled) {
+    if (node.steering_labels != nullptr) parts.push_back(node.steering_labels);
+    parts.push_back(pool_.Intern({.name = std::string(kLifecycleFeature),
+                                  .attributes = {{{"created", node.created},
+                                                  {"tainted", node.has_startup_taint ? "true" : ""},
+                                                  {"uid", node.uid}}}}));
+  }
 
   if (config_->gardener != nullptr) {
     ElementList capabilities;

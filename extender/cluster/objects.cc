@@ -1,7 +1,10 @@
 #include "extender/cluster/objects.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
+#include "extender/cluster/steering_marks.h"
 #include "extender/cluster/view.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/features/names.h"
@@ -19,6 +22,14 @@ matcher::FeatureDraft AttributesOf(absl::string_view name, const Value& map) {
     if (member.is_scalar()) elements.emplace_back(member.key(), member.text());
   }
   return {.name = std::string(name), .attributes = std::move(elements)};
+}
+
+matcher::ElementList TakeSteeringLabels(matcher::ElementList& labels) {
+  const auto first = std::partition(labels.begin(), labels.end(),
+                                    [](const auto& each) { return !IsSteeringLabel(each.first); });
+  matcher::ElementList taken(first, labels.end());
+  labels.erase(first, labels.end());
+  return taken;
 }
 
 absl::StatusOr<FeatureObject> Identify(const Value& metadata) {
@@ -52,7 +63,8 @@ ServerVersion ServerVersion::From(const Value& reply) {
 
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
   NodeObject node{.name = object["metadata"]["name"].text(),
-                  .uid = object["metadata"]["uid"].text()};
+                  .uid = object["metadata"]["uid"].text(),
+                  .created = object["metadata"]["creationTimestamp"].text()};
   if (node.name.empty()) return absl::InvalidArgumentError("a Node has no metadata.name");
   const Value& status = object["status"];
   for (const Value& condition : status["conditions"].items()) {
@@ -73,9 +85,15 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
   const matcher::Platform platform =
       matcher::Platform::Of(info["operatingSystem"].text(), info["architecture"].text(),
                             labels["node.kubernetes.io/windows-build"].text());
+  matcher::FeatureDraft own_labels = AttributesOf(matcher::kNodeLabels, labels);
+  if (matcher::ElementList taken = TakeSteeringLabels(*own_labels.attributes); !taken.empty()) {
+    node.steering_labels =
+        pool_.Intern({.name = std::string(kSteeringLabelsFeature), .attributes = std::move(taken)});
+  }
+  for (const Value& taint : object["spec"]["taints"].items())
+    node.has_startup_taint |= taint["key"].text() == kStartupTaint;
   std::vector<matcher::FeaturePtr> features = {
-      pool_.Intern(AttributesOf(matcher::kNodeLabels, labels)),
-      pool_.Intern(AttributesOf(matcher::kNodeInfo, info)),
+      pool_.Intern(std::move(own_labels)), pool_.Intern(AttributesOf(matcher::kNodeInfo, info)),
       pool_.Intern({.name = std::string(matcher::kPlatformFeature),
                     .attributes = {{{"architecture", platform.architecture},
                                     {"os", platform.os},
@@ -97,6 +115,7 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const 
   NODEFIT_ASSIGN_OR_RETURN(
       const Value object,
       doc::JsonCursor(json).ReadSelected({"metadata.name", "metadata.uid", "metadata.labels",
+                                          "metadata.creationTimestamp", "spec.taints",
                                           "status.conditions", "status.declaredFeatures",
                                           "status.nodeInfo", "status.runtimeHandlers"}));
   return ReadNode(object);

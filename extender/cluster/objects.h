@@ -24,6 +24,9 @@ struct NodeObject {
   bool ready = false;
   absl::Time heartbeat = absl::InfinitePast();  // Of the Ready condition.
   std::string uid;  // Differs for a Node that is made again under its old name. Files may omit it.
+  std::string created;
+  bool has_startup_taint = false;
+  matcher::FeaturePtr steering_labels;  // Null if it has none.
 };
 
 struct FeatureObject {

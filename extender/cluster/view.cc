@@ -1,6 +1,7 @@
 #include "extender/cluster/view.h"
 
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/steering_marks.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::cluster {
@@ -15,6 +16,12 @@ std::optional<KernelMismatch> KernelMismatchOf(const matcher::Node& node) {
   if (kernels == nullptr) return std::nullopt;
   return KernelMismatch{.published = kernels->attributes().Get("published"),
                         .running = kernels->attributes().Get("running")};
+}
+
+// network.virtual changes with every Pod that starts.
+bool IsLastingFeature(absl::string_view name) {
+  return name != "network.virtual" && name != matcher::kTrustFeature && name != kGroupFeature &&
+         name != kSteeringLabelsFeature && name != kLifecycleFeature;
 }
 
 }  // namespace nodefit::cluster

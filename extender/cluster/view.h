@@ -75,6 +75,9 @@ inline bool HasTrustFlag(const matcher::Node& node, absl::string_view flag) {
   return node.features.Find(matcher::kTrustFeature)->flags().IndexOf(flag).has_value();
 }
 
+// Whether the feature says what kind of machine a node is, and not what it is doing at the moment.
+bool IsLastingFeature(absl::string_view name);
+
 // A node whose NodeFeatures describe another kernel than the one it runs, as after a reboot. Its
 // NFD features count as unpublished.
 struct KernelMismatch {

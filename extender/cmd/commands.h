@@ -7,7 +7,7 @@
 
 namespace nodefit::cmd {
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its name, or of its group.
 std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewDoctor();
 std::unique_ptr<Command> NewDraft();
@@ -20,6 +20,9 @@ std::unique_ptr<Command> NewRolloutConfirm();
 std::unique_ptr<Command> NewRolloutStatus();
 std::unique_ptr<Command> NewSelectImage();
 std::unique_ptr<Command> NewServe();
+std::unique_ptr<Command> NewSteeringClean();
+std::unique_ptr<Command> NewSteeringRelease();
+std::unique_ptr<Command> NewSteeringStatus();
 std::unique_ptr<Command> NewValidateNode();
 
 struct CommandEntry {
@@ -48,6 +51,10 @@ inline constexpr auto kCommands = std::to_array<CommandEntry>({
     {"select-image", "Choose or check the machine image of each pool of a Gardener Shoot",
      NewSelectImage},
     {"serve", "Answer kube-scheduler's extender calls", NewServe},
+    {"steering", "Look after the labels, gates and taints of steering", nullptr},
+    {"steering clean", "Remove the node labels that no Pod or DaemonSet names", NewSteeringClean},
+    {"steering release", "Lift nodefit's gates and taints, as when it is down", NewSteeringRelease},
+    {"steering status", "Show the needs, labelled nodes and gated Pods", NewSteeringStatus},
     {"validate-node", "Check one machine against an image or spec, without a cluster",
      NewValidateNode},
 });

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -108,6 +109,16 @@ struct Config {
     int64_t isolation_min_nodes = 3;
     double isolation_min_share = 0.5;
   } rollout;
+
+  struct Steering {
+    bool enabled = false;
+    std::string ns;  // Empty means that of the kubeconfig or service account.
+    std::set<std::string> forecast_pools;
+    int64_t max_needs = 128;
+    absl::Duration feature_timeout = absl::Minutes(5);
+    absl::Duration keep_unused_for = absl::Hours(24);
+    absl::Duration lease_duration = absl::Seconds(15);
+  } steering;
 
   std::shared_ptr<const matcher::Landscape> gardener;  // Null without that key.
 

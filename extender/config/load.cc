@@ -98,7 +98,7 @@ class ConfigParser {
     read_.Map(root, {"apiVersion", "kind", "mode", "exemptNamespaces", "exemptPriorityClasses",
                      "schedulerNames", "checkPlatform", "reportDrift", "watchTimeout",
                      "declaredFeatures", "infer", "nodeFeatures", "images", "registries", "lookups",
-                     "waking", "rollout", "gardener"});
+                     "waking", "rollout", "steering", "gardener"});
     for (const auto& [key, wanted] :
          {std::pair("apiVersion", "nodefit.io/v1alpha1"), std::pair("kind", "Config")}) {
       if (root[key].is_null())
@@ -135,6 +135,7 @@ class ConfigParser {
     ReadRegistries(root["registries"]);
     ReadLookups(root["lookups"]);
     ReadRollout(root["rollout"]);
+    ReadSteering(root["steering"]);
     WarnOfModesInVain();
     if (!root["gardener"].is_null()) ReadGardener(root["gardener"]);
   }
@@ -355,6 +356,27 @@ class ConfigParser {
         read_.Integer(isolation["minStaleNodes"], rollout.isolation_min_nodes, 1, 1'000'000);
     rollout.isolation_min_share =
         read_.Real(isolation["minStaleShare"], rollout.isolation_min_share, 0, 1);
+  }
+
+  void ReadSteering(const Value& section) {
+    read_.Map(section, {"enabled", "namespace", "forecastPools", "maxNeeds", "featureTimeout",
+                        "keepUnusedFor", "leaseDuration"});
+    Config::Steering& steering = config_.steering;
+    steering.enabled = read_.Bool(section["enabled"], false);
+    steering.ns = read_.Text(section["namespace"]);
+    for (const Value& pool : read_.List(section["forecastPools"])) {
+      const std::string name = read_.Text(pool);
+      if (name.empty() || absl::StrContains(name, '*'))
+        read_.Fail(pool, "expected the name of one pool");
+      steering.forecast_pools.insert(name);
+    }
+    steering.max_needs = read_.Integer(section["maxNeeds"], steering.max_needs, 2, 1000);
+    steering.feature_timeout =
+        read_.Duration(section["featureTimeout"], steering.feature_timeout, absl::Seconds(1));
+    steering.keep_unused_for =
+        read_.Duration(section["keepUnusedFor"], steering.keep_unused_for, absl::Seconds(1));
+    steering.lease_duration =
+        read_.Duration(section["leaseDuration"], steering.lease_duration, absl::Seconds(2));
   }
 
   void ReadGardener(const Value& section) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+
 #include "extender/cluster/source.h"
 #include "extender/controllers/drift.h"
 #include "extender/controllers/isolation_monitor.h"
@@ -11,9 +14,14 @@ namespace nodefit::controllers {
 // All controllers, with the one queue that they share.
 class Controllers {
  public:
+  // Makes further controllers, which hear of pending Pods. It may give null.
+  using MakeObserver =
+      std::function<std::unique_ptr<PendingPodObserver>(const Context&, EventRecorder&)>;
+
   // The arguments must outlive this object, and `images` must be stopped before it is destroyed.
   Controllers(kube::ApiClient& api, cluster::Source& source, images::ImageStore& images,
-              policy::SlowLane& slow_lane, metrics::Registry& registry)
+              policy::SlowLane& slow_lane, metrics::Registry& registry,
+              const MakeObserver& make_observer = nullptr)
       : queue_(registry),
         context_{api, source.views(), images, queue_, registry},
         isolation_(context_, source),
@@ -21,7 +29,8 @@ class Controllers {
         waker_(context_, slow_lane),
         drift_(context_, events_),
         requirement_status_(context_, source.requirements()),
-        pending_(context_, waker_) {}
+        observer_(make_observer ? make_observer(context_, events_) : nullptr),
+        pending_(context_, waker_, observer_.get()) {}
   ~Controllers() { queue_.Stop(); }
 
   Waker& waker() { return waker_; }
@@ -35,6 +44,7 @@ class Controllers {
   Waker waker_;
   DriftMonitor drift_;
   RequirementStatusWriter requirement_status_;
+  std::unique_ptr<PendingPodObserver> observer_;
   PendingWatch pending_;
 };
 

@@ -2,7 +2,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/string_view.h"
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/metrics/limits.h"
@@ -15,15 +14,10 @@ namespace {
 // A state of a node that lasts for less than this may go unseen.
 constexpr absl::Duration kLookInterval = absl::Milliseconds(50);
 
-// network.virtual changes with every Pod that starts, and the other two make no node unfit.
 std::vector<const matcher::Feature*> LastingFeatures(const matcher::Node& node) {
   std::vector<const matcher::Feature*> features;
   for (const matcher::FeaturePtr& feature : node.features.features()) {
-    const absl::string_view name = feature->name();
-    if (name != "network.virtual" && name != matcher::kTrustFeature &&
-        name != cluster::kGroupFeature) {
-      features.push_back(feature.get());
-    }
+    if (cluster::IsLastingFeature(feature->name())) features.push_back(feature.get());
   }
   return features;
 }
@@ -111,7 +105,7 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
   bool told = true;
   const auto judge = [&](const doc::Value& object) {
     const policy::Pod pod = policy::Pod::From(object, states);
-    if (!view.config->Serves(pod.scheduler_name)) return;
+    if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
     const policy::Decision decision = decider.Decide(pod, states, images);
     told &= !decision.provisional();
     const auto mismatch = decision.KnownMismatch(states.index->Find("after"));

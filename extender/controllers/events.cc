@@ -49,6 +49,17 @@ void EventRecorder::Warn(const policy::Pod& pod, Warning warning) {
   });
 }
 
+void EventRecorder::WarnOfImages(const policy::Pod& pod, const policy::PodNeeds& needs) {
+  for (const policy::PodImage& image : needs.images) {
+    if (image.state.failure.ok() || image.state.pending) continue;
+    Warn(pod, {"ImageLookupFailed", image.name, image.DescribeFailure()});
+  }
+  for (const matcher::ImageWarning& warning : needs.warnings) {
+    const std::string message = warning.ToString();
+    Warn(pod, {"ImageWarning", message, message});
+  }
+}
+
 void EventRecorder::Accept(const Draft& draft) {
   using doc::Value;
   const Warning& warning = draft.warning;

@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
 #include "extender/controllers/context.h"
-#include "extender/policy/pod.h"
+#include "extender/policy/pod_needs.h"
 
 namespace nodefit::controllers {
 
@@ -32,6 +32,8 @@ class EventRecorder {
 
   // Takes no lock.
   void Warn(const policy::Pod& pod, Warning warning);
+  // Warns of each failed look-up, and of each oddity of an image.
+  void WarnOfImages(const policy::Pod& pod, const policy::PodNeeds& needs);
 
  private:
   struct Draft {

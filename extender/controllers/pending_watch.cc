@@ -19,9 +19,10 @@ bool MayHaveBeenRejected(const doc::Value& object, const policy::PodNeeds& needs
 
 }  // namespace
 
-PendingWatch::PendingWatch(const Context& context, Waker& waker)
+PendingWatch::PendingWatch(const Context& context, Waker& waker, PendingPodObserver* observer)
     : context_(context),
       waker_(waker),
+      observer_(observer),
       reflector_(
           {.resource = "pods",
            .path = kube::WithQuery("/api/v1/pods", "fieldSelector",
@@ -41,11 +42,13 @@ std::string PendingWatch::Notice(absl::string_view json) {
   const doc::Value object =
       doc::JsonCursor(json)
           .ReadSelected({"metadata.name", "metadata.namespace", "metadata.uid",
-                         "metadata.annotations", "metadata.creationTimestamp", "spec",
+                         "metadata.annotations", "metadata.creationTimestamp",
+                         "metadata.resourceVersion", "metadata.ownerReferences", "spec",
                          "status.conditions"})
           .value_or(doc::Value());
   const cluster::ViewPtr view = context_.views.Latest();
   const policy::Pod pod = policy::Pod::From(object, *view);
+  if (observer_ != nullptr) observer_->Pending(pod, object, *view);
   if (!view->config->Serves(pod.scheduler_name)) return pod.uid;
   images::ImageStore::Reader images(context_.images);
   const policy::PodNeeds needs =
@@ -58,7 +61,7 @@ void PendingWatch::AddListed(absl::string_view json) { listed_.insert(Notice(jso
 
 void PendingWatch::CommitList() {
   for (const std::string& uid : known_) {
-    if (!listed_.contains(uid)) waker_.Forget(uid);
+    if (!listed_.contains(uid)) Forget(uid, {});
   }
   known_ = std::exchange(listed_, {});
   starting_ = false;
@@ -70,9 +73,17 @@ void PendingWatch::Apply(absl::string_view json, bool deleted) {
     return;
   }
   const doc::Value object =
-      doc::JsonCursor(json).ReadSelected({"metadata.uid"}).value_or(doc::Value());
+      doc::JsonCursor(json)
+          .ReadSelected({"metadata.name", "metadata.namespace", "metadata.uid",
+                         "metadata.deletionTimestamp", "status.conditions"})
+          .value_or(doc::Value());
   known_.erase(object["metadata"]["uid"].text());
-  waker_.Forget(object["metadata"]["uid"].text());
+  Forget(object["metadata"]["uid"].text(), object);
+}
+
+void PendingWatch::Forget(const std::string& uid, const doc::Value& last_seen) {
+  waker_.Forget(uid);
+  if (observer_ != nullptr) observer_->NoLongerPending(uid, last_seen);
 }
 
 }  // namespace nodefit::controllers

@@ -10,12 +10,25 @@
 
 namespace nodefit::controllers {
 
+// Hears of each unscheduled Pod, on the watch's thread.
+class PendingPodObserver {
+ public:
+  virtual ~PendingPodObserver() = default;
+
+  // `pod` was read from `object`, which is new or has changed.
+  virtual void Pending(const policy::Pod& pod, const doc::Value& object,
+                       const cluster::View& view) = 0;
+  // It is bound or gone. `last_seen` lacks the spec, and is null if the watch missed the change.
+  virtual void NoLongerPending(const std::string& uid, const doc::Value& last_seen) = 0;
+};
+
 // Watches unscheduled Pods: starts their look-ups before the scheduler asks, finds at start-up
 // those that an earlier process left waiting, and tells the Waker which are bound or gone.
 // A watch blocks for as long as it lasts, so it has a thread and is no task of the work queue.
 class PendingWatch : private kube::Store {
  public:
-  PendingWatch(const Context& context, Waker& waker);
+  // `observer` may be null.
+  PendingWatch(const Context& context, Waker& waker, PendingPodObserver* observer);
   ~PendingWatch() override { loop_.Stop(); }
 
  private:
@@ -25,9 +38,11 @@ class PendingWatch : private kube::Store {
   void Apply(absl::string_view json, bool deleted) override;
   // Returns the Pod's uid.
   std::string Notice(absl::string_view json);
+  void Forget(const std::string& uid, const doc::Value& last_seen);
 
   const Context context_;
   Waker& waker_;
+  PendingPodObserver* const observer_;
   bool starting_ = true;
   absl::flat_hash_set<std::string> known_;
   absl::flat_hash_set<std::string> listed_;

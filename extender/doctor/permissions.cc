@@ -20,8 +20,9 @@ struct Permission {
   std::string name;
 };
 
-std::vector<Permission> PermissionsFor(const config::Config& config, const std::string& state_ns,
-                                       bool state_exists, bool has_crds) {
+std::vector<Permission> PermissionsFor(const config::Config& config, const std::string& own_ns,
+                                       const std::string& state_ns, bool state_exists,
+                                       bool has_crds) {
   constexpr Finding::Level kFailure = Finding::Level::kFailure;
   constexpr Finding::Level kWarning = Finding::Level::kWarning;
   constexpr const char* kNeverReady = "nodefit never becomes ready";
@@ -53,6 +54,25 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
         {{"list", "watch"}, cluster::kClusterRequirementsResource, kIgnored, kWarning, kGroup});
     needed.push_back({{"patch"}, "imagerequirements/status", kNoStatus, kWarning, kGroup});
     needed.push_back({{"patch"}, "clusterimagerequirements/status", kNoStatus, kWarning, kGroup});
+  }
+  if (config.steering.enabled) {
+    constexpr const char* kGated = "steered Pods stay gated";
+    constexpr const char* kLeases = "coordination.k8s.io";
+    const std::string& ns = config.steering.ns.empty() ? own_ns : config.steering.ns;
+    needed.insert(
+        needed.end(),
+        {{{"patch"}, "pods", kGated, kFailure},
+         {{"get", "patch"}, "nodes", "no node is labelled, or loses its startup taint", kFailure},
+         {{"list", "watch", "create", "update", "patch", "delete"},
+          "configmaps",
+          kGated,
+          kFailure,
+          "",
+          ns},
+         {{"create"}, "leases", kGated, kFailure, kLeases, ns},
+         {{"get", "update"}, "leases", kGated, kFailure, kLeases, ns, "nodefit-steering"},
+         {{"patch"}, "pods/status", "a pending Pod gets no condition that says why"},
+         {{"list"}, "daemonsets", "unused labels are never removed", kWarning, "apps"}});
   }
   if (config.waking.enabled) {
     needed.push_back({{"patch"}, "pods", "a rejected Pod waits up to five minutes for a retry"});
@@ -104,15 +124,16 @@ std::vector<Finding> CheckPermissions(kube::ApiClient& api, const config::Config
                                       const ServiceAccount& account) {
   const bool self = account.name.empty();
   const std::string who = self ? "the caller" : absl::StrCat(account.ns, "/", account.name);
-  std::string state_ns = config.rollout.state_namespace;
-  if (state_ns.empty()) state_ns = self ? api.connection().default_namespace : account.ns;
-
+  const std::string own_ns = self ? api.connection().default_namespace : account.ns;
+  const std::string state_ns =
+      config.rollout.state_namespace.empty() ? own_ns : config.rollout.state_namespace;
   const bool state_exists =
       api.Get(kube::CorePath(state_ns, "configmaps", config.rollout.state_name)).ok();
   const bool has_crds = api.Get(cluster::kRequirementsApiPath).ok();
 
   std::vector<Finding> findings;
-  for (const Permission& permission : PermissionsFor(config, state_ns, state_exists, has_crds)) {
+  for (const Permission& permission :
+       PermissionsFor(config, own_ns, state_ns, state_exists, has_crds)) {
     std::vector<absl::string_view> denied;
     for (const char* verb : permission.verbs) {
       const absl::StatusOr<bool> allowed = IsAllowed(api, account, permission, verb);

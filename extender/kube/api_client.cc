@@ -76,6 +76,13 @@ std::string WithQuery(absl::string_view path, absl::string_view name, absl::stri
                       net::Escape(value));
 }
 
+Call MergePatch(std::string path, const doc::Value& patch) {
+  return {.method = "PATCH",
+          .path = std::move(path),
+          .body = doc::ToJson(patch),
+          .content_type = "application/merge-patch+json"};
+}
+
 absl::Status StatusOf(int http_status, absl::string_view body) {
   if (http_status >= 200 && http_status < 300) return absl::OkStatus();
   const absl::StatusOr<doc::Value> status = doc::ParseJson(body);

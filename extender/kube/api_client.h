@@ -34,6 +34,9 @@ std::string CorePath(absl::string_view ns, absl::string_view resource, absl::str
 // `path` with one more query parameter.
 std::string WithQuery(absl::string_view path, absl::string_view name, absl::string_view value);
 
+// A JSON merge patch, in which null removes a member and a list replaces the whole list.
+Call MergePatch(std::string path, const doc::Value& patch);
+
 // OK for 2xx; otherwise the server's message, under Unauthenticated (401), PermissionDenied (403),
 // NotFound (404), Aborted (409), OutOfRange (410, or a version from the future), InvalidArgument
 // (400, 422), ResourceExhausted (429) or Unavailable.

@@ -29,6 +29,15 @@ class Decider {
     return Decide(pod.ns, NeedsOf(pod, view, images, tags), view);
   }
 
+  // The verdicts on one check of the namespace `ns`, with a budget of its own. They are valid until
+  // this is asked about that check again.
+  std::shared_ptr<const matcher::VerdictTable> VerdictsOf(const std::string& ns,
+                                                          const matcher::CheckPtr& check,
+                                                          const cluster::View& view) {
+    Budget budget{ns};
+    return Verdicts(check, view, budget);
+  }
+
   // How many verdict tables were up to date, needed some nodes evaluated, and needed all.
   struct CacheUse {
     uint64_t hits = 0;

@@ -72,7 +72,7 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
   pod.facts = matcher::PodFacts::From(spec);
   for (const doc::Value& annotation : metadata["annotations"].members()) {
     if (absl::StartsWith(annotation.key(), kAnnotationPrefix) &&
-        annotation.key() != kRetryAnnotation) {
+        annotation.key() != kRetryAnnotation && annotation.key() != kSteeredAnnotation) {
       pod.annotations[annotation.key()] = annotation.text();
     }
   }

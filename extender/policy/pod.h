@@ -17,6 +17,7 @@ inline constexpr const char* kDeclaredAnnotation = "nodefit.io/declared-features
 inline constexpr const char* kCapabilitiesAnnotation = "nodefit.io/capabilities";
 inline constexpr const char* kTagsAnnotation = "nodefit.io/tags";
 inline constexpr const char* kRetryAnnotation = "nodefit.io/retry";
+inline constexpr const char* kSteeredAnnotation = "nodefit.io/steered";
 
 // What a decision reads of a Pod.
 struct Pod {
@@ -41,7 +42,7 @@ struct Pod {
   absl::Time wants_tags_as_of = absl::InfiniteFuture();
   std::vector<std::string> pull_secrets;
   bool has_too_many_pull_secrets = false;
-  std::map<std::string, std::string> annotations;  // nodefit's, without the one that it writes.
+  std::map<std::string, std::string> annotations;  // nodefit's, without those that it writes.
   std::vector<std::string> inferred_features;
   matcher::PodFacts facts;
 };

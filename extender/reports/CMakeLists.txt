@@ -1,1 +1,1 @@
-nodefit_library(extender_doctor extender_host extender_runtime)
+nodefit_library(extender_doctor extender_host extender_runtime extender_steering)

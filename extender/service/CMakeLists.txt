@@ -1,1 +1,1 @@
-nodefit_library(extender_admission extender_controllers extender_http extender_runtime extender_verbs)
+nodefit_library(extender_admission extender_http extender_runtime extender_steerer extender_verbs)

@@ -135,15 +135,7 @@ void ExtenderHandler::Filtered(const policy::Pod& pod, const policy::Decision& d
   if (backend().controllers == nullptr) return;
   controllers::Waker& waker = backend().controllers->waker();
   passed == 0 ? waker.Rejected(pod, decision, current, offered) : waker.Forget(pod.uid);
-  for (const policy::PodImage& image : decision.needs().images) {
-    if (image.state.failure.ok() || image.state.pending) continue;
-    backend().controllers->events().Warn(
-        pod, {"ImageLookupFailed", image.name, image.DescribeFailure()});
-  }
-  for (const matcher::ImageWarning& warning : decision.needs().warnings) {
-    const std::string message = warning.ToString();
-    backend().controllers->events().Warn(pod, {"ImageWarning", message, message});
-  }
+  backend().controllers->events().WarnOfImages(pod, decision.needs());
 }
 
 std::optional<bool> ExtenderHandler::MayPreempt(const policy::Pod& pod,

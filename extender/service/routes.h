@@ -14,6 +14,7 @@
 #include "extender/http/handler.h"
 #include "extender/policy/pod_json.h"
 #include "extender/service/wait_allowance.h"
+#include "extender/steering/state.h"
 #include "extender/verbs/verbs.h"
 
 namespace nodefit::service {
@@ -40,7 +41,8 @@ struct Backend {
   images::ImageStore& images;
   policy::SlowLane& slow_lane;
   metrics::Registry& registry;
-  controllers::Controllers* controllers;  // Null without an API server.
+  controllers::Controllers* controllers;           // Null without an API server.
+  Published<steering::State>* steering = nullptr;  // Null unless steering was enabled at start.
   WaitAllowance filter_waits{absl::Milliseconds(100), absl::Milliseconds(500)};
   // A Pod that preempt turns away cannot be woken, so these are longer.
   WaitAllowance preempt_waits{absl::Seconds(3), absl::Seconds(6)};

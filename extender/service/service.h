@@ -10,6 +10,7 @@
 #include "extender/runtime/runtime.h"
 #include "extender/service/reloader.h"
 #include "extender/service/routes.h"
+#include "extender/steerer/metrics.h"
 
 namespace nodefit::service {
 
@@ -42,6 +43,7 @@ class Service {
 
   std::unique_ptr<runtime::Runtime> runtime_;
   std::unique_ptr<policy::SlowLane> slow_lane_;
+  std::unique_ptr<steerer::Metrics> steering_metrics_;
   std::unique_ptr<controllers::Controllers> controllers_;  // Null without an API server.
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Reloader> reloader_;

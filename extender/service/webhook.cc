@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "extender/admission/mutation.h"
 #include "extender/admission/requirement_guard.h"
 #include "extender/base/log.h"
 #include "extender/policy/decision_metrics.h"
@@ -26,35 +27,77 @@ WebhookHandler::WebhookHandler(Backend& backend)
       images_(backend.images),
       decider_(&backend.slow_lane),
       rejections_(backend.registry, "update"),
-      calls_(backend.registry, "validate") {}
+      validations_(backend.registry, "validate"),
+      mutations_(backend.registry, "mutate") {
+  if (backend.steering != nullptr) steering_.emplace(*backend.steering);
+  constexpr auto kResults = std::to_array({"untouched", "steered", "gated"});
+  for (size_t i = 0; i < kResults.size(); ++i) {
+    admissions_[i] = &backend.registry.counter(
+        {"nodefit_steering_admissions_total", "Calls of the mutating webhook for new Pods."},
+        {{"result", kResults[i]}});
+  }
+}
 
 void WebhookHandler::Handle(http::Exchange& exchange) {
   http::Response& response = exchange.response;
-  if (exchange.path != "/validate") return response.SetText(404, "no such route");
+  const bool mutates = exchange.path == "/mutate";
+  if (!mutates && exchange.path != "/validate") return response.SetText(404, "no such route");
   if (exchange.method != "POST") return response.SetText(405, "use POST");
+  CallMetrics& calls = mutates ? mutations_ : validations_;
   absl::StatusOr<Review> review = Review::Parse(exchange.body);
   if (!review.ok()) {
-    calls_.Refuse(review.status(), response);
-  } else if (review->WritesRequirement()) {
+    calls.Refuse(review.status(), response);
+  } else if (mutates) {
+    response.body = Mutate(*review);
+  } else if (!Validate(*std::move(review), exchange)) {
+    return;
+  }
+  calls.Count(exchange);
+}
+
+std::string WebhookHandler::Mutate(const Review& review) {
+  if (!review.WritesPod() || !review.creates()) return review.Allow();
+  const cluster::View& view = *views_.Get();
+  if (!steering_) {
+    return review.Allow(
+        view.config->steering.enabled
+            ? "nodefit steers no Pod until it is restarted with steering.enabled and an API server"
+            : "");
+  }
+  const admission::Mutation mutation = admission::Steer(review, view, *steering_->Get(), images_);
+  admissions_[static_cast<size_t>(mutation.kind)]->Increment();
+  return review.AllowPatched(mutation.patch);
+}
+
+bool WebhookHandler::Validate(Review review, http::Exchange& exchange) {
+  if (review.WritesRequirement()) {
     // Linting a large spec must not hold up the reviews of Pods.
     exchange.Offload(
-        [own = std::make_shared<const Review>(*std::move(review))](http::Response& reply) {
+        [own = std::make_shared<const Review>(std::move(review))](http::Response& reply) {
           reply.body = admission::AnswerRequirement(*own);
         });
-  } else if (!review->WritesPod()) {
-    response.body = review->Allow();
-  } else {
-    // Once the wait is over, the last result stands for a tag that is still being resolved.
-    const Finding finding = admission::Judge(
-        *review, *views_.Get(), images_, decider_,
-        exchange.resumed ? policy::Tags::kAsCached : policy::Tags::kCheckForNewPod);
-    if (finding.objection.empty() && !finding.pending_lookups.empty() && !exchange.resumed) {
-      return backend_.images.NotifyWhenDone(finding.pending_lookups, exchange.Suspend(kLookupWait));
-    }
-    CountRejection(finding);
-    response.body = Answer(*review, finding);
+    return true;
   }
-  calls_.Count(exchange);
+  if (!review.WritesPod()) {
+    exchange.response.body = review.Allow();
+    return true;
+  }
+  // Once the wait is over, the last result stands for a tag that is still being resolved.
+  const cluster::View& view = *views_.Get();
+  Finding finding =
+      admission::Judge(review, view, images_, decider_,
+                       exchange.resumed ? policy::Tags::kAsCached : policy::Tags::kCheckForNewPod);
+  if (steering_ && review.creates() && finding.objection.empty() && finding.node == nullptr &&
+      (finding.pending_lookups.empty() || exchange.resumed)) {
+    finding = admission::CheckSteered(review, view, images_);
+  }
+  if (finding.objection.empty() && !finding.pending_lookups.empty() && !exchange.resumed) {
+    backend_.images.NotifyWhenDone(finding.pending_lookups, exchange.Suspend(kLookupWait));
+    return false;
+  }
+  CountRejection(finding);
+  exchange.response.body = Answer(review, finding);
+  return true;
 }
 
 std::string WebhookHandler::Answer(const Review& review, const Finding& finding) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 
 #include "extender/admission/guard.h"
@@ -7,7 +9,7 @@
 
 namespace nodefit::service {
 
-// POST /validate.
+// POST /validate and /mutate.
 class WebhookHandler : public http::Handler {
  public:
   explicit WebhookHandler(Backend& backend);
@@ -16,9 +18,13 @@ class WebhookHandler : public http::Handler {
   void Tick() override {
     views_.Get();
     images_.Tick();
+    if (steering_) steering_->Get();
   }
 
  private:
+  // False if the call was put off.
+  bool Validate(admission::Review review, http::Exchange& exchange);
+  std::string Mutate(const admission::Review& review);
   std::string Answer(const admission::Review& review, const admission::Finding& finding);
   void CountRejection(const admission::Finding& finding);
 
@@ -27,7 +33,10 @@ class WebhookHandler : public http::Handler {
   images::ImageStore::Reader images_;
   policy::Decider decider_;
   policy::PoolRejections rejections_;
-  CallMetrics calls_;
+  CallMetrics validations_;
+  CallMetrics mutations_;
+  std::optional<Published<steering::State>::Reader> steering_;
+  std::array<metrics::Counter*, 3> admissions_;  // By Mutation::Kind.
 };
 
 }  // namespace nodefit::service

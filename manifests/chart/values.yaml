@@ -11,8 +11,8 @@ replicas: 2
 
 # nodefit's config file, without apiVersion and kind. A change takes effect without a restart.
 # The chart adds the release's namespace to exemptNamespaces, and derives schedulerNames,
-# waking.percentageOfNodesToScore and lookups.pullSecrets from the values below. Setting one of
-# those here is refused as "false schema".
+# waking.percentageOfNodesToScore, lookups.pullSecrets and steering.enabled from the values below.
+# Setting one of those here is refused as "false schema".
 config:
   mode: Enforce
   # A list of your own replaces this one, so repeat these two.
@@ -41,7 +41,16 @@ nodefit:
   # Of `volumes`, such as a Secret for config.lookups.dockerConfigFile.
   volumeMounts: []
 
+# Puts Pods' needs into their node affinity, so that any scheduler and autoscaler heeds them. The
+# other keys of the config's `steering` may be given here too.
+steering:
+  enabled: false
+  # The pools whose new nodes start with nodefit's taint, and may be scaled up for a Pod's needs.
+  forecastPools: []
+
+# A second kube-scheduler, which calls nodefit as its extender.
 scheduler:
+  enabled: true
   # The spec.schedulerName with which a Pod opts in.
   name: nodefit
   image:

@@ -66,14 +66,15 @@ doc::Value ElementsToValue(const Feature::Elements& elements, bool flags) {
 
 }  // namespace
 
-absl::StatusOr<FeatureSet> ParseFeatures(const doc::Value& features, const FeaturePool& pool) {
+absl::StatusOr<FeatureSet> ParseFeatures(const doc::Value& features, const FeaturePool& pool,
+                                         DerivedFeatures derived) {
   if (!IsMapOrNull(features)) return absl::InvalidArgumentError("features: expected a map");
   std::vector<FeaturePtr> parts;
   for (const doc::Value& map : features.members()) {
     if (!IsFeatureMap(map.key())) continue;
     if (!IsMapOrNull(map)) return absl::InvalidArgumentError(map.key() + ": expected a map");
     for (const doc::Value& part : map.members()) {
-      if (IsDerivedFeature(part.key())) continue;
+      if (derived == DerivedFeatures::kLeaveOut && IsDerivedFeature(part.key())) continue;
       NODEFIT_ASSIGN_OR_RETURN(parts.emplace_back(), ParsePart(map.key(), part.key(), part, pool));
     }
   }

@@ -4,6 +4,7 @@
 // `nfd export features` prints.
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,13 @@
 
 namespace nodefit::matcher {
 
-// Reads features from a parsed document, leaving out names for which IsDerivedFeature() holds.
-absl::StatusOr<FeatureSet> ParseFeatures(const doc::Value& features, const FeaturePool& pool);
+// What becomes of the names for which IsDerivedFeature() holds. Only what nodefit itself has
+// written may keep them.
+enum class DerivedFeatures : uint8_t { kLeaveOut, kKeep };
+
+// Reads features from a parsed document.
+absl::StatusOr<FeatureSet> ParseFeatures(const doc::Value& features, const FeaturePool& pool,
+                                         DerivedFeatures derived = DerivedFeatures::kLeaveOut);
 
 doc::Value FeaturesToValue(const FeatureSet& features);
 

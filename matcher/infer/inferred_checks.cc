@@ -1,7 +1,6 @@
 #include "matcher/infer/inferred_checks.h"
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <utility>
 
@@ -29,8 +28,7 @@ class CudaRequirement : public Check {
       : demands_(std::move(demands)), test_(test) {}
 
   std::string Key() const override {
-    constexpr auto kTestNames = std::to_array({"major", "exact", "score"});
-    std::string key = absl::StrCat("cuda ", kTestNames[static_cast<size_t>(test_)]);
+    std::string key = absl::StrCat("cuda ", kCudaTestNames[static_cast<size_t>(test_)]);
     for (const auto& [variable, value, set_by_pod] : demands_) {
       absl::StrAppend(&key, set_by_pod ? " pod " : " ", variable.size(), ":", variable, "=",
                       value.size(), ":", value);
@@ -46,6 +44,19 @@ class CudaRequirement : public Check {
           test_ == CudaTest::kMajorGap ? "CUDA " + Printable(rule.MajorFloor()) : rule.Summary(),
           " (", Printable(demand.variable), ")");
     });
+  }
+
+  doc::Value ToValue() const override {
+    doc::Value demands = doc::Value::List();
+    for (const auto& [variable, value, set_by_pod] : demands_) {
+      demands.Append(doc::Value::Map()
+                         .SetText("variable", variable)
+                         .SetText("value", value)
+                         .Set("setByPod", doc::Value::Bool(set_by_pod)));
+    }
+    return CheckOfKind("cuda")
+        .SetText("test", kCudaTestNames[static_cast<size_t>(test_)])
+        .Set("demands", std::move(demands));
   }
 
   std::vector<std::string> Features() const override { return {std::string(kGpuFeature)}; }
@@ -93,6 +104,11 @@ class X86LevelRequirement : public Check {
   std::string Describe() const override {
     return absl::StrCat("x86-64-v", level_, " (", evidence_, ")");
   }
+  doc::Value ToValue() const override {
+    return CheckOfKind("x86Level")
+        .Set("level", doc::Value::Integer(level_))
+        .SetText("evidence", evidence_);
+  }
   std::vector<std::string> Features() const override { return {std::string(kCpuFlags)}; }
 
   Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
@@ -116,6 +132,11 @@ class WindowsBuildRequirement : public Check {
 
   std::string Key() const override { return Describe(); }
   std::string Describe() const override { return "Windows build " + Builds(); }
+  doc::Value ToValue() const override {
+    doc::Value names = doc::Value::List();
+    for (const Platform& build : builds_) names.Append(doc::Value::String(build.ToString()));
+    return CheckOfKind("windowsBuild").Set("builds", std::move(names));
+  }
   std::vector<std::string> Features() const override { return {std::string(kPlatformFeature)}; }
 
   Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
@@ -137,14 +158,20 @@ class WindowsBuildRequirement : public Check {
 
 class RuntimeRequirement : public Check {
  public:
-  RuntimeRequirement(const char* ability, const char* field, bool any_handler)
-      : ability_(ability), field_(field), any_handler_(any_handler) {}
+  RuntimeRequirement(std::string ability, std::string field, bool any_handler)
+      : ability_(std::move(ability)), field_(std::move(field)), any_handler_(any_handler) {}
 
   std::string Key() const override {
     return absl::StrCat("runtime ", ability_, any_handler_ ? " any" : " default");
   }
   std::string Describe() const override {
     return absl::StrCat("a container runtime with ", ability_, " (", field_, ")");
+  }
+  doc::Value ToValue() const override {
+    return CheckOfKind("runtime")
+        .SetText("ability", ability_)
+        .SetText("field", field_)
+        .Set("anyHandler", doc::Value::Bool(any_handler_));
   }
   std::vector<std::string> Features() const override { return {std::string(kRuntimeHandlers)}; }
 
@@ -166,8 +193,8 @@ class RuntimeRequirement : public Check {
   }
 
  private:
-  const char* ability_;
-  const char* field_;
+  std::string ability_;
+  std::string field_;
   bool any_handler_;
 };
 
@@ -185,8 +212,8 @@ CheckPtr WindowsBuildCheck(std::vector<Platform> builds) {
   return std::make_shared<WindowsBuildRequirement>(std::move(builds));
 }
 
-CheckPtr RuntimeCheck(const char* ability, const char* field, bool any_handler) {
-  return std::make_shared<RuntimeRequirement>(ability, field, any_handler);
+CheckPtr RuntimeCheck(std::string ability, std::string field, bool any_handler) {
+  return std::make_shared<RuntimeRequirement>(std::move(ability), std::move(field), any_handler);
 }
 
 }  // namespace nodefit::matcher

@@ -2,6 +2,7 @@
 
 // The kinds of Check that are inferred. Each lets a node pass whose fact is unknown.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -24,6 +25,8 @@ enum class CudaTest : uint8_t {
   kScore,     // The same, and prefers a node that passes for every brand to one that may not.
 };
 
+inline constexpr auto kCudaTestNames = std::to_array({"major", "exact", "score"});
+
 // The node's driver meets all of `demands`. REQUIRES: there is one.
 CheckPtr CudaCheck(std::vector<CudaDemand> demands, CudaTest test);
 
@@ -35,6 +38,6 @@ CheckPtr WindowsBuildCheck(std::vector<Platform> builds);
 
 // The node's container runtime has `ability`, an attribute of kRuntimeHandlers. `field` is what in
 // the Pod asks for it. With `any_handler` it is enough that one of the node's handlers has it.
-CheckPtr RuntimeCheck(const char* ability, const char* field, bool any_handler);
+CheckPtr RuntimeCheck(std::string ability, std::string field, bool any_handler);
 
 }  // namespace nodefit::matcher

@@ -41,6 +41,8 @@ class Check {
   virtual std::string Key() const = 0;
   // What it asks, in a few words that are safe to print, such as "x86-64-v3".
   virtual std::string Describe() const = 0;
+  // The form in which it is stored, which ReadCheck() reads in this and every later release.
+  virtual doc::Value ToValue() const = 0;
   virtual std::vector<std::string> Features() const = 0;
   // `inputs` follow Features(). If the meter runs out before the outcome is known, the outcome
   // should say so and not fit.
@@ -48,5 +50,10 @@ class Check {
 };
 
 using CheckPtr = std::shared_ptr<const Check>;
+
+// The start of a Check::ToValue().
+inline doc::Value CheckOfKind(absl::string_view kind) {
+  return doc::Value::Map().SetText("kind", kind);
+}
 
 }  // namespace nodefit::matcher

@@ -12,6 +12,7 @@
 #include "matcher/eval/explain.h"
 #include "matcher/features/names.h"
 #include "matcher/needs/reason.h"
+#include "matcher/spec/write.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -31,6 +32,13 @@ Outcome JudgeTrust(const Feature& trust) {
     return Unfit(Reason::kStale, "have no recent heartbeat to vouch for their declared features");
   }
   return {.fits = true};
+}
+
+doc::Value BuildsToValue(const ImageNeeds& image) {
+  doc::Value names = doc::Value::List();
+  for (const Build& build : image.builds)
+    names.Append(doc::Value::String(build.platform.ToString()));
+  return names;
 }
 
 class SpecRequirement : public Check {
@@ -61,6 +69,18 @@ class SpecRequirement : public Check {
   }
 
   std::string Describe() const override { return "a compatibility spec"; }
+
+  doc::Value ToValue() const override {
+    doc::Value value = CheckOfKind("spec").Set("tags", doc::Value::Strings(tags_));
+    if (needs_->spec != nullptr) value.Set("sets", SetsToValue(needs_->spec->spec()));
+    if (!by_platform()) return value;
+    doc::Value sets = doc::Value::Map();
+    for (const auto& [platform, spec] : needs_->platform_specs)
+      sets.Add(platform.ToString(), SetsToValue(spec->spec()));
+    return value.Set("platformSets", std::move(sets))
+        .Set("builds", BuildsToValue(*needs_))
+        .Set("required", doc::Value::Bool(required_));
+  }
 
   // The platform, the trust flags, then each spec's features side by side.
   std::vector<std::string> Features() const override {
@@ -133,6 +153,9 @@ class PlatformRequirement : public Check {
 
   std::string Key() const override { return "platform " + needs_->DescribePlatforms(); }
   std::string Describe() const override { return Key(); }
+  doc::Value ToValue() const override {
+    return CheckOfKind("platform").Set("builds", BuildsToValue(*needs_));
+  }
   std::vector<std::string> Features() const override { return {std::string(kPlatformFeature)}; }
   Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
     if (needs_->RunsOn(PlatformOf(*inputs[0]))) return {.fits = true};
@@ -163,6 +186,16 @@ class PerPlatformRequirement : public Check {
     return absl::StrJoin(checks_, "; ", [](std::string* out, const auto& each) {
       absl::StrAppend(out, each.second->Describe(), " on ", each.first.ToString());
     });
+  }
+
+  doc::Value ToValue() const override {
+    doc::Value checks = doc::Value::Map();
+    for (const auto& [platform, check] : checks_) checks.Add(platform.ToString(), check->ToValue());
+    return CheckOfKind("perPlatform")
+        .Set("checks", std::move(checks))
+        .Set("ifUnknown",
+             others_.if_unknown != nullptr ? others_.if_unknown->ToValue() : doc::Value())
+        .Set("scoreHighest", doc::Value::Bool(others_.score_highest));
   }
 
   std::vector<std::string> Features() const override {
@@ -197,6 +230,9 @@ class DeclaredRequirement : public Check {
   std::string Describe() const override {
     return "declared feature " + absl::StrJoin(names_, " and ");
   }
+  doc::Value ToValue() const override {
+    return CheckOfKind("declared").Set("names", doc::Value::Strings(names_));
+  }
   std::vector<std::string> Features() const override {
     return {std::string(kDeclaredFeatures), std::string(kTrustFeature)};
   }
@@ -228,6 +264,12 @@ class CapabilityRequirement : public Check {
     return "capability " + absl::StrJoin(parts, " ");
   }
   std::string Describe() const override { return Printable(Key()); }
+  doc::Value ToValue() const override {
+    doc::Value requests = doc::Value::Map();
+    for (const CapabilityRequest& each : requests_)
+      requests.Add(each.name, doc::Value::Strings(each.values));
+    return CheckOfKind("capability").Set("requests", std::move(requests));
+  }
   std::vector<std::string> Features() const override { return {std::string(kCapabilities)}; }
   Outcome Evaluate(Inputs inputs, WorkMeter& /*meter*/, TermMemo& /*memo*/) const override {
     for (const CapabilityRequest& request : requests_) {

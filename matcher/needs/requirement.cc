@@ -226,8 +226,8 @@ RequirementName RequirementName::Of(const doc::Value& object) {
 }
 
 std::string RequirementName::ToString() const {
-  constexpr size_t kLongestName = 253;
-  const std::string shown = Printable(name, kLongestName);
+  constexpr size_t kLongestObjectName = 253;
+  const std::string shown = Printable(name, kLongestObjectName);
   if (cluster_wide()) return absl::StrCat(kClusterRequirementKind, " ", shown);
   return absl::StrCat(kRequirementKind, " ", Printable(ns), "/", shown);
 }

@@ -121,6 +121,18 @@ CASES = {
         rejections("filter", "enforce"),
     ),
     "NodefitAuditWouldReject": (rejections("filter", "audit"), rejections("filter", "audit", FLAT)),
+    "NodefitPodsGatedTooLong": (
+        {"nodefit_steering_longest_wait_seconds": "0+60x70"},
+        {"nodefit_steering_longest_wait_seconds": "200x70"},
+    ),
+    "NodefitSteeringWritesFailing": (
+        results("nodefit_steering_writes_total", failed=RISING),
+        results("nodefit_steering_writes_total", failed=ONCE_LATELY, conflict=FAST),
+    ),
+    "NodefitForecastWrong": (
+        {"nodefit_steering_wrong_forecasts_total": ONCE_LATELY},
+        {"nodefit_steering_wrong_forecasts_total": ONCE_LONG_AGO},
+    ),
 }
 # The other way in which an alert can fire.
 ALSO_FIRING = [

@@ -213,3 +213,28 @@ def test_the_manuals_values_give_a_config_that_nodefit_accepts(tmp_path):
     report = nodefit("explain", "--image", "registry.example/dpdk:1", *source, "-o", "json")
     nodes = json.loads(report.stdout)["nodes"]
     assert [each["name"] for each in nodes if each["fits"]] == ["telco-1"]
+
+
+def test_steering_is_off_by_default_and_with_values_kept_from_an_older_chart(defaults):
+    for objects in (defaults, render(steering=None, scheduler={"enabled": None})):
+        assert "steering" not in json.dumps(objects).replace("nodefit_steering", "")
+        assert pod_of(objects)["spec"]["containers"][0]["name"] == "kube-scheduler"
+
+
+def test_steering_without_a_scheduler():
+    steering = {"enabled": True, "forecastPools": ["gpu"]}
+    config = {"steering": {"maxNeeds": 16}}
+    objects = render(steering=steering, scheduler={"enabled": False}, config=config)
+    assert config_of(objects)["steering"] == {**steering, "maxNeeds": 16, "namespace": "nodefit"}
+    assert "kube-scheduler" not in json.dumps(objects)
+    assert "startup-taint" in pod_of(objects)["spec"]["tolerations"][0]["key"]
+    (mutating,) = find(objects, "MutatingWebhookConfiguration")["webhooks"]
+    (validating,) = find(objects, "ValidatingWebhookConfiguration")["webhooks"]
+    assert mutating["namespaceSelector"] == validating["namespaceSelector"]
+
+    # The policy must admit each label that can name a pool.
+    policy = json.dumps(find(objects, "ValidatingAdmissionPolicy", "nodefit.nodefit"))
+    defaults = yaml.safe_load(blocks("configuration.md", "yaml")[0])["rollout"]["poolLabels"]
+    assert [each for each in defaults if each not in policy] == []
+    with pytest.raises(AssertionError, match="steering.enabled needs webhook.enabled"):
+        render(steering=steering, webhook={"enabled": False})

@@ -1,6 +1,7 @@
 // The scheduler's and the API server's calls, and what is read from a Pod: annotations, declared
-// features and quantities.
+// features, quantities and affinity.
 
+#include "extender/admission/mutation.h"
 #include "extender/admission/requirement_guard.h"
 #include "extender/admission/review.h"
 #include "extender/config/load.h"
@@ -16,6 +17,24 @@ void TryPod(const doc::Value& old_pod, const doc::Value& pod) {
   policy::ReadRequests(policy::Pod::From(pod, view), view).IgnoreError();
   policy::PodOfWorkload(pod);
   view.config->declared.catalog.ForUpdate(old_pod, pod, std::nullopt);
+}
+
+// It knows no image, so each Pod that has one is gated.
+class NoImages : public images::ImageSource {
+  images::ImageState Get(const images::ImageKey& /*key*/,
+                         const images::Requester& /*requester*/) override {
+    return {.pending = true};
+  }
+};
+
+void TrySteering(const admission::Review& review) {
+  static const cluster::View view{
+      .config = *config::Parse(
+          "{apiVersion: nodefit.io/v1alpha1, kind: Config, steering: {enabled: true}}", "config")};
+  NoImages images;
+  Expect(doc::ParseJson(review.AllowPatched(admission::Steer(review, view, {}, images).patch)).ok(),
+         "a reply to be JSON");
+  admission::CheckSteered(review, view, images);
 }
 
 }  // namespace
@@ -35,6 +54,7 @@ void Try(absl::string_view input) {
   verbs::PreemptRequest::Parse(input).IgnoreError();
   if (const auto review = admission::Review::Parse(input); review.ok()) {
     TryPod(review->old_pod(), review->pod());
+    TrySteering(*review);
     Expect(doc::ParseJson(review->Refuse(input)).ok(), "a reply to be JSON");
     if (review->WritesRequirement()) {
       Expect(doc::ParseJson(admission::AnswerRequirement(*review)).ok(), "a reply to be JSON");

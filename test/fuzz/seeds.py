@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from harness.affinity import expression, requiring
 from harness.command import ROOT
 from harness.objects import node, node_feature, pod, requirement
 from layer_seeds import layers
@@ -32,7 +33,11 @@ def requests() -> list[Any]:
     review: dict[str, Any] = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
     resource = {"group": "nodefit.io", "resource": "imagerequirements"}
     write = {"uid": "u", "operation": "CREATE", "resource": resource}
+    tests = [expression("a", "In", "b"), expression("c", "Exists")]
+    record = {"nodefit.io/steered": json.dumps({"alternatives": [tests[1:]]})}
+    steered = pod("p", "a:1", annotations=record, affinity=requiring({"matchExpressions": tests}))
     return [
+        {**review, "request": {"uid": "u", "operation": "CREATE", "object": steered}},
         {**review, "request": {**write, "object": requirement("a", "*", "m")}},
         {"Pod": item, "Nodes": None, "NodeNames": ["a", "a-rather-long-node-name", "é"]},
         {"Pod": item, "Nodes": {"items": [node("a")]}},

@@ -21,6 +21,10 @@ def helm(*args: object, values: Object | None = None) -> str:
     return run(tool("helm"), *args, "--values=-", stdin=given)
 
 
+def helm_uninstall(plane: ControlPlane) -> None:
+    run(tool("helm"), "uninstall", "nodefit", "-n", "nodefit", f"--kubeconfig={plane.kubeconfig}")
+
+
 def render(kubernetes: str = "1.34.3", release: str = "nodefit", **values: object) -> list[Object]:
     """The objects of a release in the namespace "nodefit"."""
     flags = ("--namespace=nodefit", f"--kube-version={kubernetes}")
@@ -45,6 +49,7 @@ class Release:
     WEBHOOK = (
         "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/nodefit.nodefit"
     )
+    MUTATING_WEBHOOK = WEBHOOK.replace("validating", "mutating")
 
     def __init__(self, plane: ControlPlane, values: Object) -> None:
         self.plane = plane
@@ -69,7 +74,9 @@ class Release:
 
     def _set_webhook_port(self, port: int) -> None:
         change = {"op": "add", "path": "/webhooks/0/clientConfig/service/port", "value": port}
-        self.plane.api.request("PATCH", self.WEBHOOK, [change], "application/json-patch+json")
+        steers = self.values.get("steering", {}).get("enabled")
+        for path in [self.WEBHOOK, self.MUTATING_WEBHOOK] if steers else [self.WEBHOOK]:
+            self.plane.api.request("PATCH", path, [change], "application/json-patch+json")
 
     def token_of(self, account: str) -> str:
         path = f"/api/v1/namespaces/nodefit/serviceaccounts/{account}/token"

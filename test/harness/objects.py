@@ -80,6 +80,15 @@ def node(
     }
 
 
+def machine(
+    name: str, labels: dict[str, str] | None = None, platform: str = "linux/amd64", cpu: str = "64"
+) -> Object:
+    """A Node with the labels that a kubelet gives it."""
+    system, architecture = platform.split("/")
+    own = {"kubernetes.io/os": system, "kubernetes.io/arch": architecture, **(labels or {})}
+    return node(name, own, cpu, operatingSystem=system, architecture=architecture)
+
+
 def gpu_node(name: str, cuda: str, **info: str) -> Object:
     """A node with eight GPUs, whose driver supports that version of CUDA."""
     result = node(name, {"nvidia.com/cuda.runtime-version.full": cuda})

@@ -80,3 +80,11 @@ class Webhook:
             "metadata": {"name": "nodefit"},
             "webhooks": [entry],
         }
+
+    def mutating_configuration(self) -> Object:
+        result = self.configuration() | {"kind": "MutatingWebhookConfiguration"}
+        (entry,) = result["webhooks"]
+        entry["rules"][0] |= {"operations": ["CREATE"], "resources": ["pods"]}
+        entry["clientConfig"]["url"] = f"https://127.0.0.1:{self.port}/mutate"
+        entry["reinvocationPolicy"] = "IfNeeded"
+        return result

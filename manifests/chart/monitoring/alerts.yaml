@@ -194,3 +194,23 @@ groups:
     annotations:
       summary: "Enforce would reject nodes or updates in pool {{ $labels.pool }}."
       runbook_url: docs/monitoring.md#nodefitauditwouldreject
+  - alert: NodefitPodsGatedTooLong
+    expr: max(nodefit_steering_longest_wait_seconds) > 240
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "A Pod has waited {{ $value | humanizeDuration }} for nodefit to lift its gate."
+      runbook_url: docs/monitoring.md#nodefitpodsgatedtoolong
+  - alert: NodefitSteeringWritesFailing
+    expr: sum by (kind) (rate(nodefit_steering_writes_total{result="failed"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Steering's writes of the kind {{ $labels.kind }} keep failing."
+      runbook_url: docs/monitoring.md#nodefitsteeringwritesfailing
+  - alert: NodefitForecastWrong
+    expr: sum(increase(nodefit_steering_wrong_forecasts_total[30m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "A new node lacks what its pool was expected to have."
+      runbook_url: docs/monitoring.md#nodefitforecastwrong

@@ -42,6 +42,32 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
 {{- append (.Values.config.exemptNamespaces | default list) .Release.Namespace | uniq | toJson -}}
 {{- end }}
 
+{{/* These two give "true" or nothing. Values kept from an older chart lack their keys. */}}
+{{- define "nodefit.steers" -}}
+{{- if (.Values.steering).enabled }}true{{ end -}}
+{{- end }}
+
+{{- define "nodefit.schedules" -}}
+{{- if ne (toString .Values.scheduler.enabled) "false" }}true{{ end -}}
+{{- end }}
+
+{{- define "nodefit.steeringNamespace" -}}
+{{- dig "steering" "namespace" "" .Values.config | default (.Values.steering).namespace | default .Release.Namespace -}}
+{{- end }}
+
+{{- define "nodefit.startupTaint" -}}
+startup-taint.cluster-autoscaler.kubernetes.io/nodefit
+{{- end }}
+
+{{/* Only nodefit lifts that taint, so it must be able to run where the taint is. */}}
+{{- define "nodefit.startupToleration" -}}
+{{- dict "key" (include "nodefit.startupTaint" .) "operator" "Exists" | toJson -}}
+{{- end }}
+
+{{- define "nodefit.image" -}}
+{{ required "set image.repository to where you pushed nodefit's image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
 {{- define "nodefit.stateName" -}}
 {{- dig "rollout" "state" "name" "" .Values.config | default "nodefit-rollout" -}}
 {{- end }}
@@ -63,6 +89,14 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
 {{- end -}}
 {{- end }}
 
+{{- define "nodefit.podSecurity" -}}
+runAsNonRoot: true
+runAsUser: 65532
+runAsGroup: 65532
+fsGroup: 65532
+seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
 {{- define "nodefit.containerSecurity" -}}
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
@@ -77,6 +111,13 @@ capabilities: {drop: [ALL]}
 {{- $_ = set $config "lookups" (set ($config.lookups | default dict) "pullSecrets" .Values.pullSecrets) -}}
 {{- $state := dict "name" (include "nodefit.stateName" .) "namespace" (include "nodefit.stateNamespace" .) -}}
 {{- $_ = set $config "rollout" (set ($config.rollout | default dict) "state" $state) -}}
+{{- if not (include "nodefit.schedules" .) -}}
+{{- $_ = set $config.waking "enabled" false -}}
+{{- end -}}
+{{- if include "nodefit.steers" . -}}
+{{- $steering := merge (dict "namespace" (include "nodefit.steeringNamespace" .)) ($config.steering | default dict) .Values.steering -}}
+{{- $_ = set $config "steering" $steering -}}
+{{- end -}}
 apiVersion: nodefit.io/v1alpha1
 kind: Config
 {{ toYaml $config }}
@@ -107,3 +148,19 @@ extenders:
   nodeCacheCapable: true
   ignorable: {{ .Values.scheduler.ignorable }}
 {{- end }}
+
+{{/* Takes the root context, the binding's name and namespace ("" for all), and the role. */}}
+{{- define "nodefit.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not .namespace }}Cluster{{ end }}RoleBinding
+metadata:
+  name: {{ .name }}
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "nodefit.labels" .root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .role | default .name | quote }}}
+subjects:
+- {kind: ServiceAccount, name: {{ include "nodefit.name" .root }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end -}}

@@ -1,4 +1,5 @@
-# Waking a Pod needs `patch`, which RBAC cannot limit to a field. This policy does.
+{{- $steers := include "nodefit.steers" . -}}
+# Waking or ungating a Pod needs `patch`, which RBAC cannot limit to a field. This policy does.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -17,23 +18,54 @@ spec:
     expression: oldObject.metadata.?annotations.orValue({})
   - name: after
     expression: object.metadata.?annotations.orValue({})
+  - name: written
+    expression: "['nodefit.io/retry'{{ if $steers }}, 'nodefit.io/steered'{{ end }}]"
+  {{- if $steers }}
+  - name: gates
+    expression: oldObject.spec.?schedulingGates.orValue([])
+  - name: oldTerms
+    expression: oldObject.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])
+  - name: oldPreferences
+    expression: oldObject.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.orValue([])
+  - name: preferences
+    expression: object.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.orValue([])
+  # The API server itself lets a gated Pod's required terms only grow.
+  - name: ungates
+    expression: >-
+      variables.gates.exists(gate, gate.name == 'nodefit.io/steering') &&
+      object.spec.?schedulingGates.orValue([]) == variables.gates.filter(gate, gate.name != 'nodefit.io/steering') &&
+      {{ include "nodefit.sameExcept" (dict "field" "spec" "keys" (list "affinity" "schedulingGates")) }} &&
+      object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([]).all(term,
+        variables.oldTerms.exists(old, old == term) || (
+          (!has(term.matchFields) || variables.oldTerms.exists(old, old.?matchFields == term.?matchFields)) &&
+          term.?matchExpressions.orValue([]).all(each,
+            {{ include "nodefit.isSteeringLabel" "each.key" }} ||
+            each.key in {{ include "nodefit.steeringKeys" . }} ||
+            variables.oldTerms.exists(old, each in old.?matchExpressions.orValue([]))))) &&
+      variables.oldPreferences.all(each, each in variables.preferences) &&
+      variables.preferences.all(each, each in variables.oldPreferences || (!has(each.preference.matchFields) &&
+        each.preference.matchExpressions.all(test, {{ include "nodefit.isSteeringLabel" "test.key" }})))
+  {{- end }}
   validations:
   - expression: >-
-      object.spec == oldObject.spec &&
+      (object.spec == oldObject.spec{{ if $steers }} || variables.ungates{{ end }}) &&
       object.metadata.?labels == oldObject.metadata.?labels &&
       object.metadata.?finalizers == oldObject.metadata.?finalizers &&
       object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
       object.metadata.?generateName == oldObject.metadata.?generateName &&
-      variables.before.all(key, key == 'nodefit.io/retry' || key in variables.after) &&
-      variables.after.all(key, key == 'nodefit.io/retry' ||
+      variables.before.all(key, key in variables.written || key in variables.after) &&
+      variables.after.all(key, key in variables.written ||
         (key in variables.before && variables.before[key] == variables.after[key]))
-    message: nodefit may change only the nodefit.io/retry annotation of a Pod
+    message: nodefit may change only the nodefit.io/retry annotation of a Pod{{ if $steers }}, and lift its own gate as it adds its own affinity{{ end }}
     reason: Forbidden
+  {{- if not (include "nodefit.schedules" .) }}
+  # A scheduler under the same account would write more of the status.
+  - expression: >-
+      {{ include "nodefit.sameExcept" (dict "field" "status" "keys" (list "conditions")) }} &&
+      object.status.?conditions.orValue([]).filter(each, each.type != 'nodefit.io/Fits') ==
+        oldObject.status.?conditions.orValue([]).filter(each, each.type != 'nodefit.io/Fits')
+    message: nodefit may change only its own condition in a Pod's status
+    reason: Forbidden
+  {{- end }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  {{- include "nodefit.clusterMetadata" . | nindent 2 }}
-spec:
-  policyName: {{ include "nodefit.clusterName" . }}
-  validationActions: [Deny]
+{{ include "nodefit.policyBinding" (dict "root" . "name" (include "nodefit.clusterName" .)) }}

@@ -8,6 +8,7 @@ data:
   {{- with .Values.files }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
+{{- if include "nodefit.schedules" . }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -19,3 +20,4 @@ metadata:
 data:
   config.yaml: |
     {{- include "nodefit.schedulerConfig" . | nindent 4 }}
+{{- end }}

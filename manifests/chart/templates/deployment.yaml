@@ -1,5 +1,7 @@
 {{- $name := include "nodefit.name" . -}}
 {{- $metricsPort := int .Values.nodefit.metricsPort -}}
+{{- $schedules := include "nodefit.schedules" . -}}
+{{- $steers := include "nodefit.steers" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,25 +19,32 @@ spec:
         {{- merge (include "nodefit.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
         kubectl.kubernetes.io/default-container: nodefit
+        {{- if $schedules }}
         # kube-scheduler reads its configuration once. nodefit reloads its own.
         checksum/scheduler-config: {{ include "nodefit.schedulerConfig" . | sha256sum | quote }}
+        {{- end }}
+        {{- if $steers }}
+        # nodefit reads these, and whether to steer at all, only at start.
+        checksum/steering: {{ pick (include "nodefit.config" . | fromYaml).steering "namespace" "leaseDuration" | toJson | sha256sum | quote }}
+        {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
       serviceAccountName: {{ $name }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        {{- include "nodefit.podSecurity" . | nindent 8 }}
+      {{- if $schedules }}
       initContainers:
       # A native sidecar: the kubelet starts the scheduler once this startup probe has passed,
       # and stops the scheduler first.
       - name: nodefit
         restartPolicy: Always
-        image: "{{ required "set image.repository to where you pushed nodefit's image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+      {{- else }}
+      containers:
+      - name: nodefit
+      {{- end }}
+        image: {{ include "nodefit.image" . | quote }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         command: [nodefit, serve]
         args:
@@ -87,6 +96,7 @@ spec:
         {{- with .Values.nodefit.volumeMounts }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
+      {{- if $schedules }}
       containers:
       - name: kube-scheduler
         image: {{ include "nodefit.schedulerImage" . | quote }}
@@ -136,11 +146,14 @@ spec:
         terminationMessagePolicy: FallbackToLogsOnError
         volumeMounts:
         - {name: scheduler-config, mountPath: /etc/kube-scheduler, readOnly: true}
+      {{- end }}
       volumes:
       - name: config
         configMap: {name: {{ $name }}}
+      {{- if $schedules }}
       - name: scheduler-config
         configMap: {name: {{ $name }}-scheduler}
+      {{- end }}
       - name: cache
         emptyDir: {sizeLimit: {{ .Values.nodefit.cacheSizeLimit | quote }}}
       {{- if .Values.webhook.enabled }}
@@ -163,7 +176,14 @@ spec:
                 matchLabels:
                   {{- include "nodefit.selector" . | nindent 18 }}
         {{- end }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}
+      {{- $tolerations := .Values.tolerations | default list }}
+      {{- if $steers }}
+      {{- $tolerations = append $tolerations (include "nodefit.startupToleration" . | fromJson) }}
+      {{- end }}
+      {{- with $tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+      {{- range $key := list "imagePullSecrets" "nodeSelector" "priorityClassName" }}
       {{- with get $.Values $key }}
       {{ $key }}: {{ toJson . }}
       {{- end }}

@@ -1,19 +1,3 @@
-{{- /* Takes the root context, the binding's name and namespace ("" for all), and the role. */ -}}
-{{- define "nodefit.binding" -}}
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ if not .namespace }}Cluster{{ end }}RoleBinding
-metadata:
-  name: {{ .name }}
-  {{- with .namespace }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels:
-    {{- include "nodefit.labels" .root | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .role | default .name | quote }}}
-subjects:
-- {kind: ServiceAccount, name: {{ include "nodefit.name" .root }}, namespace: {{ .root.Release.Namespace | quote }}}
-{{- end -}}
-
 {{- $name := include "nodefit.name" . -}}
 {{- $clusterName := include "nodefit.clusterName" . -}}
 # A Pod has one account, so nodefit and its kube-scheduler share this one.
@@ -33,7 +17,7 @@ rules:
 - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [list, watch]}
 # To look pending Pods' images up early, and to find the Pods on a node that has changed.
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-# To wake a rejected Pod. An admission policy confines this to the retry annotation.
+# To wake a rejected Pod, or to ungate a steered one. An admission policy confines it to that.
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 # To warn a Pod's owner of a failed look-up, a refused preemption, or a node that no longer fits.
 - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -46,6 +30,7 @@ rules:
   verbs: [patch]
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}
+{{- if include "nodefit.schedules" . }}
 ---
 # What kube-scheduler needs changes with its version, and the cluster keeps this role in step.
 {{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".scheduler") "kind" "ClusterRole" "role" "system:kube-scheduler") }}
@@ -63,6 +48,7 @@ rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update]}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $name "namespace" .Release.Namespace "kind" "Role") }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -41,26 +41,48 @@ spec:
   dnsNames: [{{ $host }}]
   issuerRef: {kind: Issuer, name: {{ $name }}}
 {{- end }}
+{{- $kinds := list "Validating" }}
+{{- if include "nodefit.steers" . }}
+{{- $kinds = append $kinds "Mutating" }}
+{{- end }}
+{{- range $kind := $kinds }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
+kind: {{ $kind }}WebhookConfiguration
 metadata:
-  {{- include "nodefit.clusterMetadata" . | nindent 2 }}
+  {{- include "nodefit.clusterMetadata" $ | nindent 2 }}
   {{- if eq $source "cert-manager" }}
   annotations:
-    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:
 - name: pods.nodefit.io
   admissionReviewVersions: [v1]
   sideEffects: None
-  failurePolicy: {{ .Values.webhook.failurePolicy }}
-  timeoutSeconds: {{ .Values.webhook.timeoutSeconds | int }}
+  failurePolicy: {{ $.Values.webhook.failurePolicy }}
+  timeoutSeconds: {{ $.Values.webhook.timeoutSeconds | int }}
   clientConfig:
-    service: {name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}, port: 443, path: /validate}
+    service: {name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}, port: 443, path: {{ eq $kind "Mutating" | ternary "/mutate" "/validate" }}}
     {{- if ne $source "cert-manager" }}
     caBundle: {{ $caBundle }}
     {{- end }}
+  namespaceSelector:
+    {{- with $.Values.webhook.namespaceSelector.matchLabels }}
+    matchLabels: {{ toJson . }}
+    {{- end }}
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: {{ include "nodefit.exemptNamespaces" $ }}
+    {{- with $.Values.webhook.namespaceSelector.matchExpressions }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+  {{- if eq $kind "Mutating" }}
+  # To be called again if a later webhook adds a container.
+  reinvocationPolicy: IfNeeded
+  rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+  {{- else }}
   rules:
   - apiGroups: [""]
     apiVersions: [v1]
@@ -71,19 +93,10 @@ webhooks:
     apiVersions: [v1alpha1]
     operations: [CREATE, UPDATE]
     resources: [imagerequirements, clusterimagerequirements]
-  namespaceSelector:
-    {{- with .Values.webhook.namespaceSelector.matchLabels }}
-    matchLabels: {{ toJson . }}
-    {{- end }}
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values: {{ include "nodefit.exemptNamespaces" . }}
-    {{- with .Values.webhook.namespaceSelector.matchExpressions }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
   matchConditions:
-  # A wake changes nothing that the webhook checks.
+  # A wake or an ungating changes nothing that the webhook checks.
   - name: not-from-nodefit
-    expression: request.userInfo.username != '{{ include "nodefit.user" . }}'
+    expression: request.userInfo.username != '{{ include "nodefit.user" $ }}'
+  {{- end }}
+{{- end }}
 {{- end }}

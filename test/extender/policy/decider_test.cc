@@ -279,6 +279,7 @@ class GatedCheck : public matcher::Check {
       : name_(std::move(name)), order_(order), gate_(gate) {}
   std::string Key() const override { return name_; }
   std::string Describe() const override { return name_; }
+  doc::Value ToValue() const override { return {}; }
   std::vector<std::string> Features() const override { return {"kernel.loadedmodule"}; }
   matcher::Outcome Evaluate(matcher::Inputs /*inputs*/, matcher::WorkMeter& /*meter*/,
                             matcher::TermMemo& /*memo*/) const override {

@@ -1,0 +1,196 @@
+"""Measures steering against labels and a nodeSelector, both on the stock kube-scheduler."""
+
+import contextlib
+import json
+import os
+import signal
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from harness.objects import Object, module_spec, pod
+from harness.process import Process
+from harness.scripted_registry import ScriptedRegistry
+from harness.serve import Serve
+from harness.steering import is_gated
+from harness.webhook import Webhook
+from results import Results, Target, duration
+from throughput import PODS, Race, per_second
+
+PAIRS = 3
+STEERED = {"steered": "true"}
+
+
+class Contest:
+    """The same Pods on one cluster, either steered or with a nodeSelector for their module."""
+
+    def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
+        self.race = Race(folder, stack)
+        self.api = self.race.plane.api
+        self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
+        webhook = Webhook(folder)
+        self.server = Serve(
+            folder,
+            *("--kubeconfig", self.race.plane.kubeconfig, *webhook.flags),
+            registries=[self.registry.settings],
+            # Longer than any pause below.
+            steering={"enabled": True, "leaseDuration": "10m"},
+            waking={"enabled": False},
+        )
+        stack.callback(self.server.kill)
+        self.server.wait_ready(120)
+        for configuration in (webhook.configuration(), webhook.mutating_configuration()):
+            configuration["webhooks"][0]["objectSelector"] = {"matchLabels": STEERED}
+            if configuration["kind"].startswith("Validating"):
+                # The chart leaves nodefit's own patches out, by the name of its account.
+                configuration["webhooks"][0]["rules"][0]["operations"] = ["CREATE"]
+            self.api.create(configuration)
+        self.images: dict[str, str] = {}
+        trial = self.pod("trial", "absent", steered=True)
+        self.server.wait_until(
+            "the webhook", lambda: is_gated(self.api.request("POST", f"{PODS}?dryRun=All", trial))
+        )
+
+    def pod(self, name: str, module: str, steered: bool) -> Object:
+        if module not in self.images:
+            self.images[module] = self.registry.push(f"{module}:1", module_spec(module))
+        item = pod(name, self.images[module], nodeSelector={} if steered else {module: "true"})
+        item["metadata"]["labels"] = STEERED if steered else {}
+        return item
+
+    def create(self, count: int, module: str, steered: bool) -> None:
+        """Returns once none of the Pods is gated."""
+        self.api.create_all(self.pod(f"p{i}", module, steered) for i in range(count))
+        while steered and any(map(is_gated, self.api.get(PODS)["items"])):
+            time.sleep(1)
+
+    def clear(self) -> None:
+        self.api.request("DELETE", PODS, {"gracePeriodSeconds": 0})
+
+    @contextlib.contextmanager
+    def side(self, steered: bool) -> Iterator[None]:
+        """nodefit is stopped for the baseline, so that its watch costs that side nothing."""
+        if not steered:
+            self.server.child.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.server.child.send_signal(signal.SIGCONT)
+            time.sleep(1)
+
+    @contextlib.contextmanager
+    def scheduler(self) -> Iterator[Process]:
+        """One that has bound a Pod, and so has listed the nodes."""
+        process = self.race.plane.start_scheduler(self.race.folder, None)
+        try:
+            self.api.create(self.pod("first", "vfio_pci", steered=False))
+            self.api.bound_node("first", timeout=120)
+            yield process
+        finally:
+            process.kill()
+            self.clear()
+
+    def time_to_bind(self, items: list[Object]) -> list[float]:
+        """Creates each Pod once the one before is bound. The times are in microseconds."""
+        times = []
+        with self.race.bindings() as bindings:
+            for item in items:
+                start = time.monotonic()
+                self.api.create(item)
+                times.append((next(bindings) - start) * 1e6)
+                time.sleep(0.02)
+        return times
+
+
+def in_turns(
+    contest: Contest, pairs: int, run: Callable[[bool], float]
+) -> list[tuple[float, float]]:
+    """Each pair has the steered result, then the baseline's. The order of the runs alternates."""
+    results = []
+    for pair in range(pairs):
+        found = {}
+        for steered in (True, False) if pair % 2 else (False, True):
+            with contest.side(steered):
+                found[steered] = run(steered)
+        results.append((found[True], found[False]))
+    return results
+
+
+def target(
+    name: str, pairs: list[tuple[float, float]], show: Callable[[float], str], limit: float
+) -> Target:
+    detail = ", ".join(f"{show(ours)} / {show(baseline)}" for ours, baseline in pairs)
+    ratio = statistics.median(ours / baseline for ours, baseline in pairs)
+    return Target(f"Steering: {name}", detail, ratio, limit, at_most=limit > 1)
+
+
+def measure_new_need(contest: Contest, results: Results) -> None:
+    def writes() -> float:
+        return contest.server.metric("nodefit_steering_writes_total", kind="node")
+
+    rows = [["Nodes that fit", "From creation to binding", "Node writes"]]
+    with contest.scheduler():
+        for count, module in (("5", "rare"), ("1,000", "fifth"), ("2,500", "vfio_pci")):
+            before = writes()
+            (delay,) = contest.time_to_bind([contest.pod(f"new-{len(rows)}", module, steered=True)])
+            rows.append([count, duration(delay), f"{writes() - before:,.0f}"])
+    results.tables["Steering: the first Pod with a new need"] = rows
+
+
+def measure_latency(contest: Contest, results: Results) -> None:
+    def run(steered: bool) -> float:
+        items = [contest.pod(f"p{i}", "vfio_pci", steered) for i in range(60)]
+        median = statistics.median(contest.time_to_bind(items))
+        contest.clear()
+        return median
+
+    with contest.scheduler():
+        pairs = in_turns(contest, 5, run)
+    results.targets.append(target("create to bind, known need", pairs, duration, 1.3))
+
+
+def measure_rates(contest: Contest, results: Results) -> None:
+    for name, module in (("half", "vfio_pci"), ("five", "rare")):
+
+        def run(steered: bool, module: str = module) -> float:
+            contest.create(600, module, steered)
+            return per_second(contest.race.bind_all(module, 600))
+
+        pairs = in_turns(contest, PAIRS, run)
+        results.targets.append(
+            target(f"Pods bound a second when {name} fit", pairs, "{:.0f}".format, 0.95)
+        )
+
+
+def cpu_seconds(process: Process) -> float:
+    fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
+    def run(steered: bool) -> float:
+        with contest.scheduler() as scheduler:
+            before = cpu_seconds(scheduler)
+            contest.create(1000, "absent", steered)
+            for i in range(30):
+                contest.api.create(contest.pod(f"ordinary-{i}", "vfio_pci", steered=False))
+                time.sleep(1)
+            spent = cpu_seconds(scheduler) - before
+            states = [json.dumps(each["status"]) for each in contest.api.get(PODS)["items"]]
+        assert sum("Unschedulable" in each for each in states) == 1000
+        assert sum("nodes fit" in each for each in states) == (1000 if steered else 0)
+        return spent
+
+    pairs = in_turns(contest, 1, run)
+    name = "scheduler CPU with 1,000 Pods that fit nowhere"
+    results.targets.append(target(name, pairs, "{:.1f} s".format, 1.5))
+
+
+def measure(folder: Path, results: Results) -> None:
+    with contextlib.ExitStack() as stack:
+        contest = Contest(folder, stack)
+        measure_new_need(contest, results)
+        measure_latency(contest, results)
+        measure_rates(contest, results)
+        measure_pods_that_fit_nowhere(contest, results)

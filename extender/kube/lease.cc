@@ -1,0 +1,79 @@
+#include "extender/kube/lease.h"
+
+#include <unistd.h>
+
+#include <random>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "extender/base/pacing.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::kube {
+namespace {
+
+// The host's name is the Pod's. The rest tells a restarted process from the one before it.
+std::string NewHolderIdentity() {
+  std::string host(256, '\0');
+  gethostname(host.data(), host.size() - 1);
+  host.resize(host.find('\0'));
+  return absl::StrCat(host, "_", absl::Hex(std::random_device()()));
+}
+
+}  // namespace
+
+Lease::Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration)
+    : api_(api),
+      collection_(absl::StrCat(kLeasesApiPath, "/namespaces/", net::Escape(ns), "/leases")),
+      name_(std::move(name)),
+      identity_(NewHolderIdentity()),
+      duration_(duration) {}
+
+absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
+  using doc::Value;
+  Call call{.path = absl::StrCat(collection_, "/", name_),
+            .timeout = duration_ / 3,
+            .cancelled = &cancelled};
+  const absl::StatusOr<Value> stored = api_.Do(call);
+  if (!stored.ok() && !absl::IsNotFound(stored.status())) return stored.status();
+  Value lease = stored.value_or(Value::Map().Set("metadata", Value::Map().SetText("name", name_)));
+
+  const std::string& version = lease["metadata"]["resourceVersion"].text();
+  if (std::exchange(seen_version_, version) != version) seen_since_ = SteadyNow();
+  const std::string& holder = lease["spec"]["holderIdentity"].text();
+  const absl::Duration its_duration =
+      absl::Seconds(lease["spec"]["leaseDurationSeconds"].AsInteger().value_or(0));
+  if (!holder.empty() && holder != identity_ && SteadyNow() - seen_since_ < its_duration) {
+    held_ = {};
+    return false;
+  }
+
+  const int64_t seconds = absl::ToInt64Seconds(absl::Ceil(duration_, absl::Seconds(1)));
+  lease.Set("spec", Value::Map()
+                        .SetText("holderIdentity", identity_)
+                        .Set("leaseDurationSeconds", Value::Integer(seconds))
+                        .SetText("renewTime", absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::Now(),
+                                                               absl::UTCTimeZone())));
+  call.method = stored.ok() ? "PUT" : "POST";
+  if (!stored.ok()) call.path = collection_;
+  call.body = doc::ToJson(lease);
+  absl::StatusOr<Value> written = api_.Do(call);
+  if (absl::IsAborted(written.status())) return false;
+  if (!written.ok()) return written.status();
+  held_ = *std::move(written);
+  return true;
+}
+
+void Lease::Release() {
+  if (held_.is_null()) return;
+  held_.Set("spec", doc::Value::Map());
+  // If this fails, the hold runs out by itself.
+  api_.Do({.method = "PUT",
+           .path = absl::StrCat(collection_, "/", name_),
+           .body = doc::ToJson(std::exchange(held_, {})),
+           .timeout = absl::Seconds(2)})
+      .IgnoreError();
+}
+
+}  // namespace nodefit::kube

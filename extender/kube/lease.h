@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "extender/kube/api_client.h"
+
+namespace nodefit::kube {
+
+inline constexpr const char* kLeasesApiPath = "/apis/coordination.k8s.io/v1";
+
+// A coordination.k8s.io Lease, which one process holds at a time. Machines' clocks differ, so
+// another's hold has run out only once this process has seen it unchanged for its whole duration.
+// Thread-compatible.
+class Lease {
+ public:
+  Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration);
+
+  // Takes or renews it. False if another process holds it.
+  absl::StatusOr<bool> TryHold(const std::atomic<bool>& cancelled);
+  // Lets another process take it at once, if this one holds it.
+  void Release();
+
+ private:
+  ApiClient& api_;
+  const std::string collection_;
+  const std::string name_;
+  const std::string identity_;
+  const absl::Duration duration_;
+  doc::Value held_;  // As this process last wrote it; null if it does not hold it.
+  std::string seen_version_;
+  absl::Time seen_since_;
+};
+
+}  // namespace nodefit::kube

@@ -1,0 +1,35 @@
+#include "extender/steerer/conditions.h"
+
+#include <utility>
+
+#include "extender/base/pacing.h"
+
+namespace nodefit::steerer {
+
+Conditions::Conditions(const Context& context)
+    : context_(context), lane_(context.queue.AddLane({"steering_conditions", 2, 50})) {}
+
+void Conditions::Set(const steering::SteeredPod& pod, const char* reason,
+                     const steering::Diagnosis& why) {
+  if (pod.condition == why.message || !context_.leadership.leads()) return;
+  context_.events.Warn(pod.pod, {reason, why.causes, why.message});
+  Write(pod.pod.uid, steering::SetConditionCall(pod, reason, why.message));
+}
+
+void Conditions::Clear(const steering::SteeredPod& pod) {
+  if (!pod.condition.empty() && context_.leadership.leads())
+    Write(pod.pod.uid, steering::ClearConditionCall(pod));
+}
+
+void Conditions::Write(const std::string& uid, kube::Call call) {
+  constexpr int kMaxAttempts = 6;
+  call.cancelled = &context_.queue.stopping();
+  context_.queue.Add(lane_, uid, [this, call = std::move(call), attempt = 0]() mutable {
+    const bool done = context_.metrics.condition_writes.Note(context_.api.Do(call).status()) ||
+                      ++attempt == kMaxAttempts;
+    return done ? controllers::WorkQueue::kDone
+                : Backoff(attempt, absl::Seconds(1), absl::Seconds(30));
+  });
+}
+
+}  // namespace nodefit::steerer

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "extender/steerer/context.h"
+#include "extender/steering/diagnosis.h"
+#include "extender/steering/steered_pod.h"
+
+namespace nodefit::steerer {
+
+// Tells a Pod's owner why it waits, in its condition and an Event. Only the leader writes.
+// Thread-safe.
+class Conditions {
+ public:
+  explicit Conditions(const Context& context);
+
+  // `reason` names the condition's reason and the Event's.
+  void Set(const steering::SteeredPod& pod, const char* reason, const steering::Diagnosis& why);
+  void Clear(const steering::SteeredPod& pod);
+
+ private:
+  void Write(const std::string& uid, kube::Call call);
+
+  const Context context_;
+  controllers::WorkQueue::Lane& lane_;
+};
+
+}  // namespace nodefit::steerer

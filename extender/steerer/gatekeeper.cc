@@ -1,0 +1,150 @@
+#include "extender/steerer/gatekeeper.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "extender/base/pacing.h"
+#include "matcher/base/text.h"
+
+namespace nodefit::steerer {
+namespace {
+
+bool HoldsOnFailure(const matcher::Need& need, const policy::PodNeeds& needs) {
+  return need.strength == matcher::Strength::kRequired &&
+         std::any_of(needs.images.begin(), needs.images.end(), [&](const policy::PodImage& image) {
+           return image.name == need.image && image.holds_on_failure;
+         });
+}
+
+}  // namespace
+
+Gatekeeper::Gatekeeper(const Context& context, Conditions& conditions)
+    : context_(context),
+      conditions_(conditions),
+      lane_(context.queue.AddLane({"steering_gatekeeper"})),
+      patch_lane_(context.queue.AddLane({"steering_gates", 4, 500})),
+      intake_(context) {
+  context.queue.Add(lane_, "", [this] { return Step(); });
+}
+
+void Gatekeeper::Put(steering::SteeredPod pod) {
+  // One look at the tags since its creation will do, however long it then waits.
+  pod.pod.wants_tags_as_of = pod.created + absl::Seconds(1);
+  pods_.Put(std::move(pod));
+  context_.queue.Add(lane_, "", [this] { return Step(); });
+}
+
+absl::Duration Gatekeeper::Step() {
+  const absl::Time start = SteadyNow();
+  const cluster::ViewPtr view = context_.views.Latest();
+  Moment moment{view->config, context_.store.states().Latest(), context_.images.generation(),
+                context_.leadership.leads()};
+  // A pass each second notices all else, and keeps the Pods' images in use.
+  const bool reviews_all = start >= earliest_pass_ && (moment != moment_ || start >= latest_pass_);
+  if (reviews_all) moment_ = std::move(moment);
+
+  images::ImageStore::Reader images(context_.images);
+  double held = 0;
+  absl::Time oldest = start;
+  auto& pods = pods_.Current();
+  for (auto& [uid, entry] : pods) {
+    if (entry.is_news) entry.notes.next_patch = absl::InfinitePast();
+    if (std::exchange(entry.is_news, false) || reviews_all) Advance(entry, *view, images);
+    held += entry.notes.held ? 1 : 0;
+    if (entry.notes.held) entry.notes.waiting_since = start;
+    oldest = std::min(oldest, entry.notes.waiting_since);
+  }
+  context_.metrics.held_pods.Set(held);
+  context_.metrics.waiting_pods.Set(static_cast<double>(pods.size()) - held);
+  context_.metrics.longest_wait.Set(absl::ToDoubleSeconds(start - oldest));
+  if (reviews_all) {
+    // However many Pods there are, passes take at most a quarter of the time.
+    earliest_pass_ = start + 4 * (SteadyNow() - start);
+    latest_pass_ = start + absl::Seconds(1);
+  }
+  return static_cast<double>(pods.size()) > held ? absl::Milliseconds(5) : absl::Milliseconds(250);
+}
+
+void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageSource& images) {
+  const steering::SteeredPod& pod = entry.pod;
+  entry.notes.held = false;
+  if (!steering::Steers(*view.config, pod.pod)) return Ungate(entry, {});
+  const policy::PodNeeds needs =
+      policy::NeedsOf(pod.pod, view, images, policy::Tags::kCheckForNewPod);
+  if (needs.hold && matcher::PassesByItself(needs.hold->reason)) return;
+
+  const steering::State& state = *moment_.state;
+  steering::Demand demand =
+      needs.hold ? steering::Demand() : steering::Demand::Of(needs, view, state);
+  const std::optional<std::string> hold =
+      needs.hold ? needs.hold->text : RequestLabels(entry, needs, demand);
+  if (hold) {
+    entry.notes.held = true;
+    return conditions_.Set(pod, steering::kHeldReason, {*hold, *hold});
+  }
+  if (!demand.IsReadyIn(state)) return;
+  if (moment_.leads) context_.events.WarnOfImages(pod.pod, needs);
+  // Even if no node fits, because autoscalers ignore gated Pods.
+  Ungate(entry, steering::AdditionsFor(demand, state, *view.config, pod.takes_forecasts));
+}
+
+std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy::PodNeeds& needs,
+                                                     steering::Demand& demand) {
+  const steering::State& state = *moment_.state;
+  const policy::Pod& pod = entry.pod.pod;
+  std::optional<std::string> hold;
+  std::erase_if(demand.labelled, [&](const auto& each) {
+    const auto& [hash, need] = each;
+    const steering::SavedNeed* saved = state.Find(hash);
+    if (saved != nullptr && saved->phase == steering::Phase::kReady) return false;
+    absl::Status problem;
+    if (moment_.leads && state.listed)
+      problem = intake_.Request(hash, need, pod.ns, state, *moment_.config);
+    const bool holds = HoldsOnFailure(need, needs);
+    if (problem.ok() && !holds && !need.RejectsUnknownNodes() &&
+        SteadyNow() - entry.notes.waiting_since > kLongestWaitForInferredNeeds) {
+      problem = absl::DeadlineExceededError("the nodes were not labelled in time");
+    }
+    if (problem.ok()) return false;
+    if (!std::exchange(entry.notes.counted_left_out, true))
+      context_.metrics.needs_left_out.Increment();
+    const std::string message = absl::StrCat(
+        "Cannot steer by ", need.check->Describe(), ", needed by ",
+        need.image.empty() ? "the Pod" : Printable(need.image),
+        holds ? ", so the Pod waits: " : ", so that is not checked: ", problem.message());
+    if (holds) {
+      hold = message;
+    } else {
+      context_.events.Warn(pod, {"NeedNotSteered", hash, message});
+    }
+    return true;
+  });
+  return hold;
+}
+
+void Gatekeeper::Ungate(Entry& entry, const steering::Additions& additions) {
+  const absl::Time now = SteadyNow();
+  const absl::Duration waited = now - entry.notes.waiting_since;
+  if (now < entry.notes.next_patch || (!moment_.leads && waited < kLeadersHeadStart)) return;
+  // If the watch does not bring a change of the Pod, the patch has failed and is sent again.
+  entry.notes.next_patch = now + std::clamp(waited / 4, absl::Seconds(2), absl::Seconds(30));
+  kube::Call call = steering::UngateCall(entry.pod, additions);
+  call.timeout = absl::Seconds(10);
+  call.cancelled = &context_.queue.stopping();
+  const policy::Pod& pod = entry.pod.pod;
+  context_.queue.Add(
+      patch_lane_, pod.uid,
+      [this, call = std::move(call), named = policy::Pod{pod.ns, pod.name, pod.uid}] {
+        const absl::Status status = context_.api.Do(call).status();
+        context_.metrics.gate_writes.Note(status);
+        if (absl::IsPermissionDenied(status) || absl::IsInvalidArgument(status)) {
+          context_.events.Warn(named,
+                               {"UngatingRefused", "",
+                                absl::StrCat("nodefit cannot lift its gate: ", status.message())});
+        }
+        return controllers::WorkQueue::kDone;
+      });
+}
+
+}  // namespace nodefit::steerer

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "extender/steerer/conditions.h"
+#include "extender/steerer/context.h"
+#include "extender/steerer/need_intake.h"
+#include "extender/steerer/pod_set.h"
+#include "extender/steering/demand.h"
+
+namespace nodefit::steerer {
+
+// Takes gated Pods through their look-ups and labels, and then gives each its affinity and lifts
+// its gate in one patch. It keeps nothing that a later leader would need. Thread-safe.
+class Gatekeeper {
+ public:
+  // Any replica may ungate a Pod whose labels are ready, since the patch names the Pod's version.
+  // The others leave that to the leader for this long.
+  static constexpr absl::Duration kLeadersHeadStart = absl::Seconds(3);
+  // After this long, a Pod goes without the inferred needs whose labels are not ready.
+  static constexpr absl::Duration kLongestWaitForInferredNeeds = absl::Minutes(5);
+
+  Gatekeeper(const Context& context, Conditions& conditions);
+
+  void Put(steering::SteeredPod pod);
+  void Forget(const std::string& uid) { pods_.Forget(uid); }
+
+ private:
+  struct Notes {
+    absl::Time waiting_since = SteadyNow();  // Since it was first seen, or last held.
+    absl::Time next_patch = absl::InfinitePast();
+    bool held = false;
+    bool counted_left_out = false;
+  };
+  using Entry = PodSet<Notes>::Entry;
+
+  // What one pass over the Pods decides by.
+  struct Moment {
+    bool operator==(const Moment& other) const = default;
+
+    config::ConfigPtr config;
+    steering::StatePtr state;
+    uint64_t images = 0;
+    bool leads = false;
+  };
+
+  absl::Duration Step();
+  void Advance(Entry& entry, const cluster::View& view, images::ImageSource& images);
+  // Asks for the labels that are not ready, and takes out of `demand` those that will not come.
+  // Returns why the Pod is held, if it must not go without one of them.
+  std::optional<std::string> RequestLabels(Entry& entry, const policy::PodNeeds& needs,
+                                           steering::Demand& demand);
+  void Ungate(Entry& entry, const steering::Additions& additions);
+
+  const Context context_;
+  Conditions& conditions_;
+  controllers::WorkQueue::Lane& lane_;
+  controllers::WorkQueue::Lane& patch_lane_;
+  NeedIntake intake_;
+  PodSet<Notes> pods_;
+  Moment moment_;
+  absl::Time earliest_pass_ = absl::InfinitePast();
+  absl::Time latest_pass_ = absl::InfinitePast();
+};
+
+}  // namespace nodefit::steerer

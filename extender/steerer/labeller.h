@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "extender/policy/decider.h"
+#include "extender/steerer/context.h"
+#include "extender/steerer/forecaster.h"
+#include "extender/steering/labels.h"
+
+namespace nodefit::steerer {
+
+// While this replica leads, keeps every node's labels true to the saved needs, and lifts startup
+// taints. It marks a need ready once the watch of Nodes shows all its labels, because preemption
+// among half-labelled nodes would evict Pods in vain.
+class Labeller {
+ public:
+  explicit Labeller(const Context& context);
+
+ private:
+  // What a patch's task tells of its progress.
+  struct Attempts {
+    std::atomic<int> failures = 0;
+    std::atomic<bool> ended = false;
+  };
+
+  // A node whose labels are not as they should be.
+  struct Outdated {
+    steering::NodeChange change;
+    // The patch's task has a weak pointer to it, and gives up once this entry is gone.
+    std::shared_ptr<Attempts> attempts;
+    absl::Time repeat_at = absl::InfiniteFuture();
+  };
+
+  absl::Duration Step();
+  void Judge(const cluster::View& view, const steering::State& state);
+  void Review(matcher::Slot slot, const cluster::View& view);
+  void Patch(const std::string& name, Outdated& outdated);
+  void RepeatLostPatches();
+  // The hashes of the needs that some node's patch must still bring about.
+  std::set<std::string> Unfinished() const;
+  void Advance(const steering::JudgedNeed& need, bool finished);
+
+  const Context context_;
+  controllers::WorkQueue::Lane& patch_lane_;
+  policy::Decider decider_;
+  Forecaster forecaster_;
+
+  // What `needs_` and `outdated_` were worked out from. Null while this replica does not lead.
+  cluster::ViewPtr view_;
+  steering::StatePtr state_;
+  std::vector<steering::JudgedNeed> needs_;
+  bool verdicts_complete_ = true;
+  std::map<std::string, Outdated> outdated_;
+  std::set<std::string> tainted_;
+};
+
+}  // namespace nodefit::steerer

@@ -1,0 +1,207 @@
+#include "extender/steering/affinity.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "extender/cluster/steering_marks.h"
+#include "matcher/doc/json.h"
+#include "matcher/features/names.h"
+
+namespace nodefit::steering {
+namespace {
+
+using doc::Value;
+
+constexpr const char* kRequiredKey = "requiredDuringSchedulingIgnoredDuringExecution";
+constexpr const char* kPreferredKey = "preferredDuringSchedulingIgnoredDuringExecution";
+
+// `actual` is nothing if the node lacks the label.
+bool Holds(const Expression& expression, std::optional<absl::string_view> actual) {
+  const auto& [key, op, values] = expression;
+  const bool is_listed = actual && std::count(values.begin(), values.end(), *actual) != 0;
+  if (op == "In" || op == "NotIn") return is_listed == (op == "In");
+  if (op == "Exists" || op == "DoesNotExist") return actual.has_value() == (op == "Exists");
+  int64_t has = 0;
+  int64_t bound = 0;
+  return actual && values.size() == 1 && absl::SimpleAtoi(*actual, &has) &&
+         absl::SimpleAtoi(values[0], &bound) && (op == "Gt" ? has > bound : has < bound);
+}
+
+bool HoldOnLabels(const Expressions& expressions, const matcher::Node& node) {
+  if (expressions.empty()) return true;
+  const matcher::Feature::Elements labels = node.features.Find(matcher::kNodeLabels)->attributes();
+  return std::all_of(expressions.begin(), expressions.end(), [&](const Expression& each) {
+    const std::optional<size_t> index = labels.IndexOf(each.key);
+    return cluster::IsSteeringLabel(each.key) ||
+           Holds(each, index ? std::optional(labels.value(*index)) : std::nullopt);
+  });
+}
+
+// `expressions` without whichever of `alternatives` was appended to it. The Pod's own come before
+// that, so it is the one that stands last.
+Expressions WithoutAdded(Expressions expressions, const std::vector<Expressions>& alternatives) {
+  auto first = expressions.begin();
+  auto end = first;
+  for (const Expressions& each : alternatives) {
+    const auto found =
+        std::find_end(expressions.begin(), expressions.end(), each.begin(), each.end());
+    if (found == expressions.end() || found < first) continue;
+    first = found;
+    end = found + static_cast<std::ptrdiff_t>(each.size());
+  }
+  expressions.erase(first, end);
+  return expressions;
+}
+
+}  // namespace
+
+Value ToValue(const Expressions& expressions) {
+  Value list = Value::List();
+  for (const auto& [key, op, values] : expressions) {
+    Value item = Value::Map().SetText("key", key).SetText("operator", op);
+    if (!values.empty()) item.Set("values", Value::Strings(values));
+    list.Append(std::move(item));
+  }
+  return list;
+}
+
+Expressions ReadExpressions(const Value& list) {
+  Expressions expressions;
+  for (const Value& item : list.items()) {
+    expressions.push_back({item["key"].text(), item["operator"].text(), item["values"].Texts()});
+  }
+  return expressions;
+}
+
+NodeAffinity NodeAffinity::Of(const Value& pod_spec) {
+  NodeAffinity affinity;
+  for (const Value& each : pod_spec["nodeSelector"].members()) {
+    affinity.selector_.push_back({each.key(), "In", {each.text()}});
+  }
+  const Value& value = pod_spec["affinity"]["nodeAffinity"];
+  for (const Value& term : value[kRequiredKey]["nodeSelectorTerms"].items()) {
+    affinity.terms_.push_back(
+        {ReadExpressions(term["matchExpressions"]), ReadExpressions(term["matchFields"])});
+  }
+  affinity.preferred_ = value[kPreferredKey].items();
+  return affinity;
+}
+
+Value NodeAffinity::ToValue() const {
+  Value terms = Value::List();
+  for (const Term& term : terms_) {
+    Value item = Value::Map();
+    if (!term.expressions.empty())
+      item.Set("matchExpressions", steering::ToValue(term.expressions));
+    if (!term.fields.empty()) item.Set("matchFields", steering::ToValue(term.fields));
+    terms.Append(std::move(item));
+  }
+  Value preferred = Value::List();
+  for (const Value& each : preferred_) preferred.Append(each);
+  Value value = Value::Map();
+  if (!terms_.empty())
+    value.Set(kRequiredKey, Value::Map().Set("nodeSelectorTerms", std::move(terms)));
+  if (!preferred_.empty()) value.Set(kPreferredKey, std::move(preferred));
+  return value;
+}
+
+std::string NodeAffinity::Key() const {
+  return doc::ToJson(steering::ToValue(selector_)) + doc::ToJson(ToValue()[kRequiredKey]);
+}
+
+void NodeAffinity::Add(const Additions& additions) {
+  Reserve(additions.alternatives.size());
+  Fill(additions);
+}
+
+void NodeAffinity::Reserve(size_t alternatives) {
+  std::vector<Term> repeated;
+  for (const Term& term : terms_) {
+    repeated.insert(repeated.end(), term.empty() ? 1 : std::max<size_t>(alternatives, 1), term);
+  }
+  terms_ = std::move(repeated);
+}
+
+void NodeAffinity::Fill(const Additions& additions) {
+  AddPreferences(additions);
+  const std::vector<Expressions>& alternatives = additions.alternatives;
+  if (terms_.empty()) {
+    for (const Expressions& each : alternatives) terms_.push_back({each});
+    return;
+  }
+  std::map<Term, size_t> copies_seen;
+  for (Term& term : terms_) {
+    if (term.empty() || alternatives.empty()) continue;
+    const size_t copy = copies_seen[term]++;
+    const Expressions& added = alternatives[copy < alternatives.size() ? copy : 0];
+    term.expressions.insert(term.expressions.end(), added.begin(), added.end());
+  }
+}
+
+void NodeAffinity::AddPreferences(const Additions& additions) {
+  for (const auto& [weight, expression] : additions.preferences) {
+    preferred_.push_back(Value::Map()
+                             .Set("weight", Value::Integer(weight))
+                             .Set("preference", Value::Map().Set("matchExpressions",
+                                                                 steering::ToValue({expression}))));
+  }
+}
+
+void NodeAffinity::Remove(const std::vector<Expressions>& alternatives) {
+  std::vector<Term> own;
+  std::set<Term> seen;
+  for (const Term& term : terms_) {
+    Term before{WithoutAdded(term.expressions, alternatives), term.fields};
+    // The Pod had no term, which allows every node.
+    if (before.empty() && !term.empty()) {
+      own.clear();
+      break;
+    }
+    if (seen.insert(before).second) own.push_back(std::move(before));
+  }
+  terms_ = std::move(own);
+  std::erase_if(preferred_, [](const Value& each) {
+    const Expressions expressions = ReadExpressions(each["preference"]["matchExpressions"]);
+    return expressions.size() == 1 && cluster::IsSteeringLabel(expressions[0].key);
+  });
+}
+
+bool NodeAffinity::Allows(const matcher::Node& node) const {
+  const auto matches = [&](const Term& term) {
+    // The node's name is the only field that a term can test.
+    return !term.empty() &&
+           std::all_of(term.fields.begin(), term.fields.end(),
+                       [&](const Expression& each) { return Holds(each, node.name); }) &&
+           HoldOnLabels(term.expressions, node);
+  };
+  return HoldOnLabels(selector_, node) &&
+         (terms_.empty() || std::any_of(terms_.begin(), terms_.end(), matches));
+}
+
+std::set<std::string> NodeAffinity::SteeringLabels() const {
+  std::set<std::string> keys;
+  const auto add = [&keys](const Expressions& expressions) {
+    for (const Expression& each : expressions) {
+      if (cluster::IsSteeringLabel(each.key)) keys.insert(each.key);
+    }
+  };
+  add(selector_);
+  for (const Term& term : terms_) add(term.expressions);
+  for (const Value& each : preferred_) add(ReadExpressions(each["preference"]["matchExpressions"]));
+  return keys;
+}
+
+bool NodeAffinity::Enforces(const std::string& hash) const {
+  const auto names_it = [&](const Expression& each) {
+    return cluster::IsSteeringLabel(each.key) && cluster::HashInLabel(each.key) == hash;
+  };
+  return !terms_.empty() && std::all_of(terms_.begin(), terms_.end(), [&](const Term& term) {
+    return term.empty() || std::any_of(term.expressions.begin(), term.expressions.end(), names_it);
+  });
+}
+
+}  // namespace nodefit::steering

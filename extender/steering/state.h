@@ -1,0 +1,96 @@
+#pragma once
+
+// What steering keeps in the cluster, so that every replica and every later leader knows it.
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "absl/time/time.h"
+#include "matcher/index/snapshot.h"
+#include "matcher/needs/need.h"
+#include "matcher/needs/platform.h"
+
+namespace nodefit::steering {
+
+// The 20 hex digits that stand for a need in labels. The same in every replica and release.
+std::string HashOf(const matcher::Need& need);
+
+// A need goes through these in order. One that is retiring goes back to labelling if it is wanted
+// again.
+enum class Phase : uint8_t {
+  kLabelling,  // Some node may still lack its label, so no Pod may name it yet.
+  kReady,
+  kRetiring,  // No new Pod gets it, so that a last search for Pods that name it can be trusted.
+  kDropping,  // Its labels are being removed.
+};
+inline constexpr auto kPhaseNames = std::to_array({"labelling", "ready", "retiring", "dropping"});
+inline const char* NameOf(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
+
+// A need that nodes are labelled for. It is saved whole, because its image's tag may move and its
+// ImageRequirement may change while Pods still name the label.
+struct SavedNeed {
+  std::string hash;
+  // Its origin is not saved. Its image is that of the first Pod that had it.
+  matcher::Need need;
+  std::string ns;  // That Pod's, against whose share it counts.
+  Phase phase = Phase::kLabelling;
+  std::set<int> scores;  // Those that some node has had.
+  absl::Time last_used;
+  std::string resource_version;
+};
+
+// Which nodes of a forecast pool are expected to be alike.
+struct NodeKind {
+  auto operator<=>(const NodeKind& other) const = default;
+
+  std::string pool_label;
+  std::string pool;
+  std::string instance_type;  // Only in a pool of Karpenter's, which mixes types.
+};
+
+// The newest node of one kind. It stands for the nodes that an autoscaler will add.
+struct Sample {
+  matcher::Outcome Evaluate(const matcher::Check& check) const;
+  matcher::Platform platform() const;
+
+  NodeKind kind;
+  matcher::Node node;
+  std::string node_uid;
+  std::string node_created;
+  std::string resource_version;
+};
+
+// All that is saved, as of one moment. Thread-compatible; published as const.
+class State {
+ public:
+  struct Forecast {
+    std::shared_ptr<const Sample> sample;
+    std::set<std::string> meets;  // The hashes of the needs that the sample fits.
+  };
+
+  // Null if there is none.
+  const SavedNeed* Find(const std::string& hash) const;
+  const std::map<std::string, SavedNeed>& needs() const { return needs_; }
+  const std::map<NodeKind, Forecast>& forecasts() const { return forecasts_; }
+
+  void Put(SavedNeed saved);
+  void Put(Sample sample);
+  void RemoveNeed(const std::string& hash);
+  void RemoveSample(const NodeKind& kind) { forecasts_.erase(kind); }
+
+  bool listed = false;  // Until then it is empty.
+  // The names of ConfigMaps that are damaged or of an unknown version. They are never written to.
+  std::set<std::string> unreadable;
+
+ private:
+  std::map<std::string, SavedNeed> needs_;
+  std::map<NodeKind, Forecast> forecasts_;
+};
+
+using StatePtr = std::shared_ptr<const State>;
+
+}  // namespace nodefit::steering

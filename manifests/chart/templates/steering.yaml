@@ -1,0 +1,91 @@
+{{- if include "nodefit.steers" . -}}
+{{- if not .Values.webhook.enabled }}{{ fail "steering.enabled needs webhook.enabled" }}{{ end -}}
+{{- $name := printf "%s.steering" (include "nodefit.clusterName" .) -}}
+{{- $namespace := include "nodefit.steeringNamespace" . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+rules:
+# To label nodes and lift their startup taint. An admission policy confines it to that.
+- {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+# To say in a condition why a Pod is pending.
+- {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+# To keep the labels that a DaemonSet's template names.
+- {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+---
+{{ include "nodefit.binding" (dict "root" . "name" $name "kind" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote $namespace }}
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodefit-steering], verbs: [get, update]}
+# The saved needs and samples. RBAC cannot match the start of a name, so an admission policy does.
+- {apiGroups: [""], resources: [configmaps], verbs: [list, watch, create, update, patch, delete]}
+---
+{{ include "nodefit.binding" (dict "root" . "name" $name "namespace" $namespace "kind" "Role") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-nodes
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+  matchConditions:
+  - name: from-nodefit
+    expression: request.userInfo.username == '{{ include "nodefit.user" . }}'
+  variables:
+  - name: before
+    expression: oldObject.metadata.?labels.orValue({})
+  - name: after
+    expression: object.metadata.?labels.orValue({})
+  - name: taints
+    expression: oldObject.spec.?taints.orValue([])
+  validations:
+  - expression: >-
+      variables.before.all(key, key in variables.after || {{ include "nodefit.isSteeringLabel" "key" }}) &&
+      variables.after.all(key, (key in variables.before && variables.before[key] == variables.after[key]) ||
+        {{ include "nodefit.isSteeringLabel" "key" }}) &&
+      (object.spec.?taints.orValue([]) == variables.taints || object.spec.?taints.orValue([]) ==
+        variables.taints.filter(taint, taint.key != '{{ include "nodefit.startupTaint" . }}')) &&
+      {{ include "nodefit.sameExcept" (dict "field" "spec" "keys" (list "taints")) }} &&
+      {{ include "nodefit.sameExcept" (dict "field" "metadata" "keys" (list "labels" "managedFields" "resourceVersion")) }}
+    message: nodefit may change only its own labels of a Node, and lift its own taint
+    reason: Forbidden
+---
+{{ include "nodefit.policyBinding" (dict "root" . "name" (print $name "-nodes")) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-state
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [configmaps]}
+  matchConditions:
+  - name: from-nodefit
+    expression: request.userInfo.username == '{{ include "nodefit.user" . }}'
+  validations:
+  - expression: request.name.startsWith('nodefit-steering-') || request.name == {{ include "nodefit.stateName" . | squote }}
+    message: nodefit may write only its own ConfigMaps
+    reason: Forbidden
+---
+{{ include "nodefit.policyBinding" (dict "root" . "name" (print $name "-state")) }}
+{{- end }}
