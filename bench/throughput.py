@@ -61,7 +61,8 @@ class Race:
                 server = Serve(self.folder, "--kubeconfig", self.plane.kubeconfig, images=rules)
                 stack.callback(server.kill)
                 url = server.wait_ready(120).url
-            return self.bind_all(module, count, url, extender, **settings)
+            times = self.bind_all(module, count, url, extender, **settings)
+        return times
 
     def bind_all(
         self,

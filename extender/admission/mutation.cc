@@ -40,12 +40,23 @@ void PatchMember(const Value& parent, const std::string& path, const std::string
   patch.Append(std::move(operation));
 }
 
+// A later webhook may have given a gated Pod its node, and the API server refuses a Pod with both.
+Mutation UngateIfPinned(const Value& object) {
+  Mutation mutation;
+  if (object["spec"]["nodeName"].text().empty()) return mutation;
+  if (const SteeredPod pod = SteeredPod::Of(object); pod.gated) {
+    PatchMember(object["spec"], "/spec", "schedulingGates", steering::GatesToValue(pod.other_gates),
+                mutation.patch);
+  }
+  return mutation;
+}
+
 }  // namespace
 
 Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
                images::ImageSource& images) {
   const std::optional<SteeredPod> steered = PodToSteer(review, view);
-  if (!steered) return {};
+  if (!steered) return UngateIfPinned(review.pod());
   steering::NodeAffinity affinity = steered->affinity;
   if (steered->added || steered->gated)
     affinity.Remove(steered->added.value_or(std::vector<steering::Expressions>()));

@@ -94,6 +94,7 @@ class NeedCollector {
     const config::ImageRule& rule =
         reference.ok() ? config_.RuleFor(*reference) : config_.RuleForText(image.name);
     image.looked_up = rule.LooksUp();
+    image.must_be_checked = rule.require_spec || rule.hold_on_failure;
     if (rule.spec_file != nullptr && !image.is_volume) {
       image.spec_file = rule.spec_file;
       AddSpec(rule.spec_file, Origin::kSpecFile, image.name, /*required=*/false);

@@ -45,7 +45,8 @@ struct PodImage {
   bool is_volume = false;  // It is mounted and not run, so only its platform counts.
   bool looked_up = false;
   bool holds_on_failure = false;
-  images::ImageState state;          // What its registry says.
+  bool must_be_checked = false;  // Its rule has requireSpec or Hold, wherever its spec comes from.
+  images::ImageState state;      // What its registry says.
   matcher::ImageNeedsPtr spec_file;  // What the config says; may be null.
   // The ImageRequirements and ClusterImageRequirements that match it.
   std::vector<matcher::RequirementPtr> requirements;

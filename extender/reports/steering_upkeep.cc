@@ -55,6 +55,21 @@ steering::NodeChange LiftingOfTaint(const MarkedNode& node, const steering::Usag
   return change;
 }
 
+void RemoveLabelsExcept(const std::set<std::string>& hashes, const std::vector<MarkedNode>& nodes,
+                        kube::ApiClient& api, UpkeepWrites& writes) {
+  for (const MarkedNode& node : nodes) {
+    steering::NodeChange change{.node_uid = node.uid};
+    for (const std::string& key : node.labels) {
+      if (!hashes.contains(std::string(cluster::HashInLabel(key))))
+        change.labels[key] = std::nullopt;
+    }
+    if (change.empty()) continue;
+    writes.Note(steering::ChangeNode(api, node.name, change),
+                absl::StrCat("removed ", change.labels.size(), " label(s) from node ",
+                             Printable(node.name)));
+  }
+}
+
 }  // namespace
 
 absl::Status ReleaseSteering(kube::ApiClient& api, UpkeepLog log) {
@@ -101,26 +116,31 @@ absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLo
     NODEFIT_ASSIGN_OR_RETURN(status, SteeringStatus::Read(api, ns));
   }
 
+  // Nobody can bring back a need that is being dropped, so its labels can go before its ConfigMap.
+  // A leader does both by itself.
   std::set<std::string> kept;
+  std::vector<kube::Call> deletions;
   for (const auto& [hash, users] : status.usage.users) kept.insert(hash);
-  for (const auto& [hash, saved] : status.state.needs()) {
+  for (auto [hash, saved] : status.state.needs()) {
+    if (saved.phase <= steering::Phase::kReady) kept.insert(hash);
     if (kept.contains(hash)) continue;
-    const kube::Call call = steering::DeleteCall(namespace_of(hash), steering::ConfigMapName(hash),
-                                                 saved.resource_version);
-    if (saved.phase <= steering::Phase::kReady ||
-        !writes.Note(api.Do(call).status(), "dropped need " + hash))
+    saved.phase = steering::Phase::kDropping;
+    const absl::StatusOr<doc::Value> stored =
+        api.Do(steering::UpdateCall(namespace_of(hash), saved));
+    const bool has_leader = !status.leader.empty();
+    if (!writes.Note(stored.status(),
+                     absl::StrCat("dropped need ", hash,
+                                  has_leader ? "; the leader is removing its labels" : "")) ||
+        has_leader) {
       kept.insert(hash);
-  }
-  for (const MarkedNode& node : status.nodes) {
-    steering::NodeChange change{.node_uid = node.uid};
-    for (const std::string& key : node.labels) {
-      if (!kept.contains(std::string(cluster::HashInLabel(key)))) change.labels[key] = std::nullopt;
+      continue;
     }
-    if (change.empty()) continue;
-    writes.Note(steering::ChangeNode(api, node.name, change),
-                absl::StrCat("removed ", change.labels.size(), " label(s) from node ",
-                             Printable(node.name)));
+    deletions.push_back(steering::DeleteCall(namespace_of(hash), steering::ConfigMapName(hash),
+                                             (*stored)["metadata"]["resourceVersion"].text()));
   }
+  RemoveLabelsExcept(kept, status.nodes, api, writes);
+  for (const kube::Call& call : deletions)
+    writes.Note(api.Do(call).status(), "deleted " + call.path);
   return writes.first_failure();
 }
 

@@ -10,10 +10,15 @@
 namespace nodefit::steerer {
 namespace {
 
-bool HoldsOnFailure(const matcher::Need& need, const policy::PodNeeds& needs) {
+// Whether the Pod waits, rather than go without a need that cannot be labelled. An image's need is
+// treated as its failed look-up would be. But no namespace may escape the cluster's requirements by
+// using up its share, and a need of the Pod's own has no rule that could allow it.
+bool MustNotGoWithout(const matcher::Need& need, const policy::PodNeeds& needs) {
+  if (need.origin == matcher::Origin::kClusterImageRequirement) return true;
+  if (need.image.empty()) return need.RejectsUnknownNodes();
   return need.strength == matcher::Strength::kRequired &&
          std::any_of(needs.images.begin(), needs.images.end(), [&](const policy::PodImage& image) {
-           return image.name == need.image && image.holds_on_failure;
+           return image.name == need.image && image.must_be_checked;
          });
 }
 
@@ -83,10 +88,20 @@ void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageS
     entry.notes.held = true;
     return conditions_.Set(pod, steering::kHeldReason, {*hold, *hold});
   }
-  if (!demand.IsReadyIn(state)) return;
+  if (!demand.IsReadyIn(state)) {
+    if (SteadyNow() - entry.notes.waiting_since < kSilentWait) return;
+    return conditions_.Set(pod, steering::kLabellingReason,
+                           {"nodefit is still labelling the nodes for this Pod's needs; see "
+                            "`nodefit steering status`"});
+  }
   if (moment_.leads) context_.events.WarnOfImages(pod.pod, needs);
+  const bool may_know_less = !view.synced || std::any_of(needs.images.begin(), needs.images.end(),
+                                                         [](const policy::PodImage& image) {
+                                                           return !image.state.failure.ok();
+                                                         });
   // Even if no node fits, because autoscalers ignore gated Pods.
-  Ungate(entry, steering::AdditionsFor(demand, state, *view.config, pod.takes_forecasts));
+  Ungate(entry, steering::AdditionsFor(demand, state, *view.config, pod.takes_forecasts),
+         may_know_less ? kLongestWait : kLeadersHeadStart);
 }
 
 std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy::PodNeeds& needs,
@@ -101,9 +116,9 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
     absl::Status problem;
     if (moment_.leads && state.listed)
       problem = intake_.Request(hash, need, pod.ns, state, *moment_.config);
-    const bool holds = HoldsOnFailure(need, needs);
+    const bool holds = MustNotGoWithout(need, needs);
     if (problem.ok() && !holds && !need.RejectsUnknownNodes() &&
-        SteadyNow() - entry.notes.waiting_since > kLongestWaitForInferredNeeds) {
+        SteadyNow() - entry.notes.waiting_since > kLongestWait) {
       problem = absl::DeadlineExceededError("the nodes were not labelled in time");
     }
     if (problem.ok()) return false;
@@ -123,10 +138,11 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
   return hold;
 }
 
-void Gatekeeper::Ungate(Entry& entry, const steering::Additions& additions) {
+void Gatekeeper::Ungate(Entry& entry, const steering::Additions& additions,
+                        absl::Duration head_start) {
   const absl::Time now = SteadyNow();
   const absl::Duration waited = now - entry.notes.waiting_since;
-  if (now < entry.notes.next_patch || (!moment_.leads && waited < kLeadersHeadStart)) return;
+  if (now < entry.notes.next_patch || (!moment_.leads && waited < head_start)) return;
   // If the watch does not bring a change of the Pod, the patch has failed and is sent again.
   entry.notes.next_patch = now + std::clamp(waited / 4, absl::Seconds(2), absl::Seconds(30));
   kube::Call call = steering::UngateCall(entry.pod, additions);

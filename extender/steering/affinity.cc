@@ -156,11 +156,8 @@ void NodeAffinity::Remove(const std::vector<Expressions>& alternatives) {
   std::set<Term> seen;
   for (const Term& term : terms_) {
     Term before{WithoutAdded(term.expressions, alternatives), term.fields};
-    // The Pod had no term, which allows every node.
-    if (before.empty() && !term.empty()) {
-      own.clear();
-      break;
-    }
+    // The Pod had no term, so the whole of this one is steering's.
+    if (before.empty() && !term.empty()) continue;
     if (seen.insert(before).second) own.push_back(std::move(before));
   }
   terms_ = std::move(own);

@@ -15,6 +15,9 @@
 namespace nodefit::steering {
 namespace {
 
+// The value of the label on a node that passes only because its pool is in Audit mode.
+constexpr const char* kAudited = "audit";
+
 bool MayLiftTaint(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
                   const cluster::View& view, absl::Time now) {
   const matcher::Node& node = view.index->node(slot);
@@ -82,7 +85,8 @@ NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
   const matcher::Node& node = view.index->node(slot);
   NodeChange change{.lifts_taint = cluster::HasStartupTaint(node)};
   if (change.lifts_taint && !MayLiftTaint(slot, needs, view, now)) return {};
-  const bool in_forecast_pool = ForecastKindOf(node, *view.config).has_value();
+  // Pending Pods may still have a forecast for a pool that is no longer listed.
+  const bool is_forecast = change.lifts_taint || ForecastKindOf(node, *view.config).has_value();
   const bool audited = view.config->PoolMode(cluster::PoolOf(node)) == config::Mode::kAudit;
   const matcher::Outcome unfinished{.reason = matcher::Reason::kEvaluating};
 
@@ -97,13 +101,17 @@ NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
     if (saved->phase == Phase::kDropping) {
       labels.Set(fit, std::nullopt);
       labels.Set(unfit, std::nullopt);
-    } else if (outcome.fits || (audited && required)) {
-      labels.Set(fit, absl::StrCat(outcome.fits ? ScoreOf(outcome, strength) : 0));
+    } else if (outcome.fits) {
+      labels.Set(fit, absl::StrCat(ScoreOf(outcome, strength)));
       labels.Set(unfit, std::nullopt);
-    } else if (matcher::IsKnownMismatch(outcome.reason) || !labels.Get(fit)) {
+    } else if (audited && required) {
+      if (matcher::IsKnownMismatch(outcome.reason) || !labels.Get(fit)) labels.Set(fit, kAudited);
+      labels.Set(unfit, std::nullopt);
+    } else if (matcher::IsKnownMismatch(outcome.reason) ||
+               labels.Get(fit).value_or(kAudited) == kAudited) {
       // A restarted kubelet kills the Pods whose affinity fails, so a mere doubt removes no label.
       labels.Set(fit, std::nullopt);
-      if (in_forecast_pool && required) labels.Set(unfit, "true");
+      if (is_forecast && required) labels.Set(unfit, "true");
     }
   }
   if (!change.empty()) change.node_uid = std::string(cluster::UidOf(node));

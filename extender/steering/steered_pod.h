@@ -14,9 +14,11 @@
 namespace nodefit::steering {
 
 inline constexpr const char* kGate = "nodefit.io/steering";
-// It is False, with nodefit's reason, while a Pod is held or fits no node. Otherwise it is absent.
+// It is False, with nodefit's reason, while a Pod waits long or fits no node. Otherwise it is
+// absent.
 inline constexpr const char* kFitsCondition = "nodefit.io/Fits";
 inline constexpr const char* kHeldReason = "Held";
+inline constexpr const char* kLabellingReason = "WaitingForLabels";
 inline constexpr const char* kNoFittingNodeReason = "NoFittingNode";
 
 // Whether the config has the Pod steered: it is not exempt, and a rejection could stand.

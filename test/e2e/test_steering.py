@@ -15,7 +15,7 @@ from harness.loopback import LoopbackServer
 from harness.objects import machine, module_spec, node_feature, pod, requirement
 from harness.process import Process, wait_for
 from harness.serve import PLAIN_IMAGE
-from harness.steering import FIT, POOL, configure, is_gated, metric
+from harness.steering import FIT, GATE, POOL, configure, is_gated, metric
 from harness.tools import tool
 
 pytest_plugins = ["harness.steering"]
@@ -78,6 +78,8 @@ def test_audit_mode_and_exemptions_change_no_pod(cluster, api):
     assert not is_changed(namespace="trial") and not is_changed(namespace="kube-system")
     assert not is_changed(priorityClassName="system-node-critical")
     assert "schedulingGates" not in cluster.dry_run(pod("p", PLAIN_IMAGE, nodeName="bare"))["spec"]
+    pinned = pod("p", PLAIN_IMAGE, nodeName="bare", schedulingGates=[GATE])
+    assert not is_gated(cluster.dry_run(pinned))
     configure(replica, mode="Audit")
     wait_for("Audit mode", lambda: not is_changed())
 
@@ -239,7 +241,7 @@ def test_preemption_evicts_only_on_fitting_nodes(cluster, delay):
 
 @pytest.fixture
 def workloads(cluster, api, tmp_path, cleanup):
-    """Runs the real controllers. Gives a function that lists the Pods and makes bound ones ready."""
+    """Runs the real controllers. Gives a function that readies bound Pods, and lists all."""
     controllers = "--controllers=deployment-controller,replicaset-controller,daemonset-controller"
     flags = (f"--kubeconfig={cluster.plane.kubeconfig}", "--leader-elect=false", "--secure-port=0")
     manager = Process([tool("kube-controller-manager"), controllers, *flags], tmp_path / "kcm.log")
@@ -299,7 +301,7 @@ def test_a_daemon_set_is_told_the_affinity_that_lets_its_rollout_finish(cluster,
     api.create(daemons)
     message = cluster.event("NoFittingNode", "web-")
     assert "0/1 nodes that the Pod's own selector and affinity allow fit: 1 node(s) lack" in message
-    daemons["spec"]["template"]["spec"]["affinity"] = json.loads(message[message.index("{") :])
+    daemons["spec"]["template"]["spec"]["affinity"] = json.loads("{" + message.partition("{")[2])
     update(api, daemons)
 
     def finished():

@@ -93,6 +93,28 @@ def test_an_ordinary_pod_is_ungated_although_no_replica_can_lead(cluster, proxy)
     assert cluster.api.bound_node("needy") == "vfio"
 
 
+def test_a_follower_whose_look_up_failed_leaves_the_pod_to_the_leader(cluster, proxy):
+    def refuse_nodes(call):
+        if call.command == "PATCH" and "/nodes/" in call.path:
+            call.reply(500, b"{}")
+            return True
+        return False
+
+    api = cluster.api
+    cluster.add_nodes({POOL: "a"}, bare=[], vfio=["vfio_pci"])
+    wait_to_lead(cluster.start(proxy.kubeconfig))
+    proxy.intercept = refuse_nodes
+    api.create(pod("app", cluster.image("disputed", "vfio_pci")))
+    wait_for("the need", lambda: cluster.status()["needs"])
+    cluster.scripted.fail("/disputed/", 503)
+    follower = cluster.start(webhook=False)
+    api.pending_message("app", "still labelling the nodes")
+    assert is_gated(api.pod("app"))
+    assert metric(follower, "nodefit_lookups_total", result="unavailable") > 0
+    proxy.intercept = lambda call: False
+    assert api.bound_node("app", timeout=60) == "vfio"
+
+
 def test_a_node_that_refuses_its_label_keeps_no_pod_gated(cluster, proxy):
     def refuse_node(call):
         if call.path == "/api/v1/nodes/stubborn":
@@ -123,6 +145,9 @@ def test_a_need_past_the_limit_counts_as_a_failed_look_up(cluster):
         "NeedNotSteered", "allowed"
     )
     api.pending_message("held", "so the Pod waits")
+    annotated = {"nodefit.io/declared-features": "RestartAllContainersOnContainerExits"}
+    api.create(pod("declares", PLAIN_IMAGE, annotations=annotated))
+    api.pending_message("declares", "needed by the Pod, so the Pod waits")
 
     # Another namespace still has room, and a saved need serves everyone.
     api.create(pod("theirs", cluster.image("m1", "m1"), namespace="other"))
@@ -192,6 +217,17 @@ def test_release_and_clean_work_while_nodefit_is_down(cluster):
     assert [cluster.marks("a1"), cluster.marks("a2")] == [["fit"], ["unfit"]]
     assert len(cluster.status()["needs"]) == 1
     assert cluster.command("clean", "-n", "nodefit") == "No label of steering's is unused.\n"
+
+
+def test_clean_leaves_the_labels_to_a_leader(cluster):
+    cluster.add_nodes(vfio=["vfio_pci"])
+    cluster.start()
+    cluster.api.create(pod("brief", cluster.image("brief", "vfio_pci")))
+    cluster.api.bound_node("brief")
+    cluster.api.delete(pod("brief"))
+    assert "the leader is removing its labels" in cluster.command("clean")
+    wait_for("the need to go", lambda: cluster.status()["needs"] == [])
+    assert cluster.marks("vfio") == []
 
 
 def test_the_account_may_touch_only_what_is_steerings(cluster):

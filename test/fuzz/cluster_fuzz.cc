@@ -7,6 +7,7 @@
 #include "extender/host/inventory.h"
 #include "extender/kube/reflector.h"
 #include "extender/rollout/state.h"
+#include "extender/steering/config_maps.h"
 #include "matcher/doc/documents.h"
 #include "matcher/needs/requirement_set.h"
 #include "test/fuzz/fuzz.h"
@@ -86,7 +87,11 @@ void Try(absl::string_view input) {
   TryReplies(input);
   TryFiles(input);
   if (const auto objects = doc::ParseObjects(std::string(input), "input"); objects.ok()) {
-    for (const doc::Value& object : *objects) rollout::ParseState(object["data"]).IgnoreError();
+    steering::State state;
+    for (const doc::Value& object : *objects) {
+      rollout::ParseState(object["data"]).IgnoreError();
+      steering::PutConfigMap(object, {}, state).IgnoreError();
+    }
     host::ParseInventory(*objects, "input").IgnoreError();
   }
 }

@@ -59,7 +59,9 @@ def cluster() -> list[Any]:
     objects += [valid, {**requirement("b", "b", namespace=None), "status": copy}]
     events = [{"type": "MODIFIED", "object": each} for each in objects]
     pools = {"a": {"isolatedAt": "2026-01-01T00:00:00Z", "stale": ["n"], "acknowledged": []}}
+    saved = json.loads((ROOT / "test/extender/steering/state-version-1.json").read_text())
     return [
+        {"kind": "List", "items": saved},
         {"kind": "List", "items": objects, "metadata": {"resourceVersion": "1", "continue": ""}},
         "".join(json.dumps(each) + "\n" for each in [*events, {"type": "ERROR", "object": {}}]),
         {"kind": "ConfigMap", "data": {"version": "1", "pools": json.dumps(pools)}},

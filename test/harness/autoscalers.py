@@ -47,7 +47,7 @@ class Launch:
 def karpenter_launch(pod: Object, pools: dict[str, list[str]]) -> Launch | None:
     """What Karpenter would launch for the Pod, from linux/amd64 pools of these instance types."""
     terms = [each.get("matchExpressions", []) for each in required_terms(pod)] or [[]]
-    preferences = sorted(preferred_terms(pod), key=lambda each: -each["weight"])
+    preferences = sorted(preferred_terms(pod), key=lambda each: -int(each["weight"]))
     while True:
         tests = terms[0] + (preferences[0]["preference"]["matchExpressions"] if preferences else [])
         for pool, types in pools.items():

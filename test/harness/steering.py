@@ -51,7 +51,7 @@ class SteeredCluster:
         images = [
             {"match": f"{scripted.host}/held/*", "onLookupFailure": "Hold"},
             {"match": f"{scripted.host}/vetted/*", "requireSpec": True},
-            *({"match": f"{each.host}/*"} for each in (registry, scripted)),
+            *({"match": f"{host}/*"} for host in (registry.host, scripted.host)),
             {"match": "*", "skip": True},
         ]
         values = {

@@ -82,7 +82,7 @@ class Webhook:
         }
 
     def mutating_configuration(self) -> Object:
-        result = self.configuration() | {"kind": "MutatingWebhookConfiguration"}
+        result: Object = {**self.configuration(), "kind": "MutatingWebhookConfiguration"}
         (entry,) = result["webhooks"]
         entry["rules"][0] |= {"operations": ["CREATE"], "resources": ["pods"]}
         entry["clientConfig"]["url"] = f"https://127.0.0.1:{self.port}/mutate"

@@ -1,4 +1,5 @@
 {{- $steers := include "nodefit.steers" . -}}
+{{- $isOurs := empty $steers | ternary "key == 'nodefit.io/retry'" "key in ['nodefit.io/retry', 'nodefit.io/steered']" -}}
 # Waking or ungating a Pod needs `patch`, which RBAC cannot limit to a field. This policy does.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -18,8 +19,6 @@ spec:
     expression: oldObject.metadata.?annotations.orValue({})
   - name: after
     expression: object.metadata.?annotations.orValue({})
-  - name: written
-    expression: "['nodefit.io/retry'{{ if $steers }}, 'nodefit.io/steered'{{ end }}]"
   {{- if $steers }}
   - name: gates
     expression: oldObject.spec.?schedulingGates.orValue([])
@@ -48,13 +47,13 @@ spec:
   {{- end }}
   validations:
   - expression: >-
-      (object.spec == oldObject.spec{{ if $steers }} || variables.ungates{{ end }}) &&
+      {{ if $steers }}(object.spec == oldObject.spec || variables.ungates){{ else }}object.spec == oldObject.spec{{ end }} &&
       object.metadata.?labels == oldObject.metadata.?labels &&
       object.metadata.?finalizers == oldObject.metadata.?finalizers &&
       object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
       object.metadata.?generateName == oldObject.metadata.?generateName &&
-      variables.before.all(key, key in variables.written || key in variables.after) &&
-      variables.after.all(key, key in variables.written ||
+      variables.before.all(key, {{ $isOurs }} || key in variables.after) &&
+      variables.after.all(key, {{ $isOurs }} ||
         (key in variables.before && variables.before[key] == variables.after[key]))
     message: nodefit may change only the nodefit.io/retry annotation of a Pod{{ if $steers }}, and lift its own gate as it adds its own affinity{{ end }}
     reason: Forbidden

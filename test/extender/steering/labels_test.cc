@@ -56,13 +56,15 @@ TEST_F(SteeringLabelsTest, FollowTheVerdictButSurviveADoubt) {
   world_.PutNode("doubted", "", fit_ + "pool: a");
   world_.PutNode("unknown", "", "pool: a");
   world_.PutNodeWith("audited", {}, "pool: trial");
+  world_.PutNode("once-audited", "", absl::StrCat(cluster::kFitPrefix, "h: audit"));
   EXPECT_EQ(Change("gains"), "fit=4 -unfit");
   EXPECT_EQ(Change("keeps"), "");
   EXPECT_EQ(Change("loses"), "-fit");
   EXPECT_EQ(Change("loses-in-pool"), "-fit unfit=true");
   EXPECT_EQ(Change("doubted"), "");
   EXPECT_EQ(Change("unknown"), "unfit=true");
-  EXPECT_EQ(Change("audited"), "fit=0");
+  EXPECT_EQ(Change("audited"), "fit=audit");
+  EXPECT_EQ(Change("once-audited"), "-fit");
 
   EXPECT_EQ(Change("loses-in-pool", Strength::kPreferred), "-fit");
   EXPECT_EQ(Change("audited", Strength::kPreferred), "");
@@ -86,6 +88,16 @@ TEST_F(SteeringLabelsTest, APreferredNeedOnlyAddsPreferences) {
   ASSERT_EQ(additions.preferences.size(), 1);
   EXPECT_EQ(additions.preferences[0].weight, 100);
   EXPECT_NE(HashOf(need), HashOf({.check = check_}));
+}
+
+TEST(SteeredAffinity, KeepsWhatAnotherWebhookAddedAfterIt) {
+  NodeAffinity affinity = NodeAffinity::Of(
+      test::Yaml("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
+                 "{nodeSelectorTerms: [{matchExpressions: [{key: live, operator: Exists}, "
+                 "{key: zone, operator: Exists}]}, {matchExpressions: [{key: forecast, operator: "
+                 "Exists}]}]}}}"));
+  affinity.Remove({{{"live", "Exists"}}, {{"forecast", "Exists"}}});
+  EXPECT_THAT(affinity.terms(), testing::ElementsAre(NodeAffinity::Term{{{"zone", "Exists"}}}));
 }
 
 TEST(SteeredAffinity, FillsItsReservedCopiesWhateverTheirNumber) {
