@@ -135,17 +135,18 @@ def measure_costly_pods(folder: Path, results: Results) -> None:
             assert server.post("/filter", body)[0] == status
             return 1000 * (server.metric("nodefit_process_cpu_seconds_total") - before)
 
-        huge = max(
-            cpu_ms(request_with_huge_pod(PLAIN_IMAGE, (16 << 20) // 3), 400),
-            cpu_ms(request_with_huge_pod(PLAIN_IMAGE, (7 << 20) // 3), 400),
-            cpu_ms(request_with_huge_pod(PLAIN_IMAGE, 199_000, "x" * 38), 200),
+        refused = max(
+            cpu_ms(request_with_huge_pod(PLAIN_IMAGE, (megabytes << 20) // 3), 400)
+            for megabytes in (16, 7)
         )
+        accepted = cpu_ms(request_with_huge_pod(PLAIN_IMAGE, 199_000, "x" * 38), 200)
         time.sleep(12)  # Freed memory is given back every ten seconds.
         peak_mb, end_mb = memory_mb(server, "VmHWM"), memory_mb(server, "VmRSS")
     detail = f"the longest of {len(calls)} calls; the verdict took {duration(settling)}"
     results.targets += [
         Target("A call for a Pod with 50 costly specs", detail, max(calls) * 1000, 100, unit=" ms"),
-        Target("CPU time of a call with a huge Pod", "the worst of three", huge, 100, unit=" ms"),
+        Target("CPU time to refuse a huge Pod", "the worse of two", refused, 100, unit=" ms"),
+        Target("CPU time for the largest Pod accepted", "one call", accepted, 100, unit=" ms"),
         Target("Peak memory with those Pods", "one node", peak_mb, 200, unit=" MB"),
         Target(
             "Memory after those Pods, against before",
@@ -160,10 +161,10 @@ def measure_look_ups(folder: Path, results: Results) -> None:
     spec = module_spec("vfio_pci")
     with one_node(folder, node_feature("one")) as (server, registry):
 
-        def verdict(image: str) -> float:
+        def verdict(image: str, module: str = "vfio_pci") -> float:
             def unfit() -> None:
                 _, reasons = server.filter(pod("app", image, namespace="other"), ["one"])
-                assert "lack kernel.loadedmodule" in reasons["one"], reasons
+                assert f"lack kernel.loadedmodule {module}" in reasons["one"], reasons
 
             return microseconds(unfit)
 
@@ -174,7 +175,8 @@ def measure_look_ups(folder: Path, results: Results) -> None:
 
         registry.delay(0.08)
         moving = registry.push("moving:1", module_spec("other"))
-        verdict(moving)
+        verdict(moving, "other")
+        time.sleep(5)  # A younger result is trusted without asking.
         idle = new_image()
         start = time.perf_counter()
         for i in range(1000):

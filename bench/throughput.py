@@ -9,6 +9,7 @@ from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any
 
+from harness.affinity import expression, requiring
 from harness.control_plane import ADMIN_TOKEN, ControlPlane
 from harness.objects import Object, machine, module_spec, node_feature, pod
 from harness.serve import Serve
@@ -119,6 +120,25 @@ def measure_pair(race: Race, pair: int) -> tuple[float, float]:
     return statistics.harmonic_mean(ours), statistics.harmonic_mean(baseline)
 
 
+def compare_affinity_by_hand(race: Race) -> list[list[str]]:
+    """What node affinity like steering's costs the scheduler, with no nodefit at all."""
+    rows = [["Nodes that fit", "Pods a second with affinity / with a `nodeSelector`", "Ratio"]]
+    for name, module in (("Half", "vfio_pci"), ("Five", "rare")):
+        tests = [expression(module, "Exists"), expression("kubernetes.io/os", "In", "linux")]
+        tests.append(expression("kubernetes.io/arch", "In", "amd64"))
+        affinity = requiring({"matchExpressions": tests})
+        pairs = []
+        for _ in range(2):
+            race.plane.api.create_all(
+                pod(f"p{i}", "bench.test/a:1", affinity=affinity) for i in range(600)
+            )
+            by_hand = per_second(race.bind_all(module, 600))
+            pairs.append((by_hand, per_second(race.run(module, 600, None))))
+        ratio = statistics.median(ours / baseline for ours, baseline in pairs)
+        rows.append([name, ", ".join(f"{a:.0f} / {b:.0f}" for a, b in pairs), f"{ratio:.2f}×"])
+    return rows
+
+
 def measure(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
         race = Race(folder, stack)
@@ -132,6 +152,7 @@ def measure(folder: Path, results: Results) -> None:
                 "nvidia", 300, {}, percentageOfNodesToScore=100
             ),
         }
+        results.tables["Node affinity written by hand"] = compare_affinity_by_hand(race)
     results.targets.append(
         Target(
             "Pods bound a second, against a `nodeSelector`",

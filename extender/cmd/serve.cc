@@ -25,6 +25,10 @@ sigset_t PrepareProcess() {
   }
   // glibc would keep an arena for each of up to 64 look-up threads.
   mallopt(M_ARENA_MAX, 8);
+  // Left to itself, glibc raises these after one large request, and each arena then keeps up to 64
+  // MB at its top, which malloc_trim() does not reach.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);

@@ -27,10 +27,13 @@ std::shared_ptr<const matcher::VerdictTable> Decider::Verdicts(const matcher::Ch
     table->Update(*check, index, kStepsPerIndex, matcher::VerdictTable::PastBudget::kGiveUp);
     return table;
   }
-  // While the slow lane works on a check, calls spend nothing on it.
+  // While the slow lane works on a check, calls spend nothing on it, nor on the Pod's other checks
+  // that an earlier call could not finish.
   const bool unfinished = !table->complete() || table->version() == 0;
   const bool in_slow_lane = unfinished && slow_lane_->Collect(*check, index, *table);
-  budget.steps -= table->Update(*check, index, in_slow_lane ? 0 : budget.steps);
+  budget.awaits_slow_lane |= in_slow_lane;
+  const bool waits = in_slow_lane || (budget.awaits_slow_lane && !table->complete());
+  budget.steps -= table->Update(*check, index, waits ? 0 : budget.steps);
   if (!table->complete() && budget.slow_jobs-- > 0)
     slow_lane_->Submit(budget.ns, check, view.index);
   return table;

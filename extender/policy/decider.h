@@ -52,6 +52,7 @@ class Decider {
     const std::string& ns;
     int64_t steps = kStepsPerCall;
     int slow_jobs = kSlowJobsPerCall;
+    bool awaits_slow_lane = false;
   };
 
   std::shared_ptr<const matcher::VerdictTable> Verdicts(const matcher::CheckPtr& check,
