@@ -61,7 +61,7 @@ Mutation Steer(const Review& review, const cluster::View& view, const steering::
   if (steered->added || steered->gated)
     affinity.Remove(steered->added.value_or(std::vector<steering::Expressions>()));
 
-  const policy::PodNeeds needs =
+  policy::PodNeeds needs =
       policy::NeedsOf(steered->pod, view, images, policy::Tags::kCheckForNewPod);
   const steering::Demand demand =
       needs.hold ? steering::Demand() : steering::Demand::Of(needs, view, state);
@@ -77,6 +77,7 @@ Mutation Steer(const Review& review, const cluster::View& view, const steering::
 
   using enum Mutation::Kind;
   Mutation mutation{gates ? kGated : additions.empty() ? kUntouched : kSteered};
+  mutation.needs = std::move(needs);
   const Value& object = review.pod();
   if (Value value = affinity.ToValue();
       doc::ToJson(value) != doc::ToJson(steered->affinity.ToValue())) {

@@ -14,6 +14,7 @@ struct Mutation {
 
   Kind kind = Kind::kUntouched;
   doc::Value patch = doc::Value::List();  // In JSON Patch.
+  policy::PodNeeds needs;
 };
 
 // Puts the Pod's needs into its affinity or, if they or their labels are not known yet, gates it.

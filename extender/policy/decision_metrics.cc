@@ -15,7 +15,7 @@ constexpr metrics::Family kVerdictCache = {
     "Requests for cached verdicts; an update evaluates only the nodes that changed."};
 constexpr metrics::Family kUnchecked = {
     "nodefit_unchecked_images_total",
-    "Images that filter let through without a check because their look-up failed."};
+    "Images let through without a check because their look-up failed."};
 constexpr std::array<const char*, 2> kModeLabels = {"audit", "enforce"};
 
 void AddTo(metrics::Counter& counter, size_t count) {
@@ -23,6 +23,18 @@ void AddTo(metrics::Counter& counter, size_t count) {
 }
 
 }  // namespace
+
+UncheckedImages::UncheckedImages(metrics::Registry& registry) {
+  for (const char* cause : images::kFailureKinds)
+    by_cause_[cause] = &registry.counter(kUnchecked, {{"cause", cause}});
+}
+
+void UncheckedImages::Count(const PodNeeds& needs) const {
+  for (const PodImage& image : needs.images) {
+    if (image.unchecked() && !image.state.pending)
+      by_cause_.at(images::FailureKind(image.state.failure))->Increment();
+  }
+}
 
 DecisionMetrics::DecisionMetrics(metrics::Registry& registry)
     : exempt_(registry.counter(kDecisions, {{"result", "exempt"}})),
@@ -33,15 +45,13 @@ DecisionMetrics::DecisionMetrics(metrics::Registry& registry)
       cache_hits_(registry.counter(kVerdictCache, {{"result", "hit"}})),
       cache_updates_(registry.counter(kVerdictCache, {{"result", "update"}})),
       cache_misses_(registry.counter(kVerdictCache, {{"result", "miss"}})),
+      unchecked_(registry),
       pools_(registry, "filter") {
   for (size_t reason = 0; reason < kReasonNames.size(); ++reason) {
     for (size_t mode = 0; mode < kModeLabels.size(); ++mode) {
       rejections_[reason][mode] = &registry.counter(
           kRejections, {{"reason", kReasonNames[reason]}, {"mode", kModeLabels[mode]}});
     }
-  }
-  for (const char* cause : images::kFailureKinds) {
-    unchecked_[cause] = &registry.counter(kUnchecked, {{"cause", cause}});
   }
 }
 
@@ -53,10 +63,7 @@ void DecisionMetrics::CountCacheUse(const Decider::CacheUse& use) {
 
 void DecisionMetrics::CountFilter(const Decision& decision, const std::vector<Slot>& slots,
                                   size_t passed) {
-  for (const PodImage& image : decision.needs().images) {
-    if (image.unchecked() && !image.state.pending)
-      unchecked_[images::FailureKind(image.state.failure)]->Increment();
-  }
+  unchecked_.Count(decision.needs());
   if (decision.all_fit()) {
     (decision.needs().exempt ? exempt_ : all_fit_).Increment();
   } else {

@@ -11,6 +11,16 @@
 
 namespace nodefit::policy {
 
+// Counts the images that a Pod is let through with, although their look-up failed. Thread-safe.
+class UncheckedImages {
+ public:
+  explicit UncheckedImages(metrics::Registry& registry);
+  void Count(const PodNeeds& needs) const;
+
+ private:
+  std::map<std::string, metrics::Counter*> by_cause_;
+};
+
 // Counts one thread's decisions. Thread-compatible.
 class DecisionMetrics {
  public:
@@ -35,7 +45,7 @@ class DecisionMetrics {
   metrics::Counter& cache_updates_;
   metrics::Counter& cache_misses_;
   std::array<ByMode, matcher::kReasonNames.size()> rejections_;
-  std::map<std::string, metrics::Counter*> unchecked_;
+  UncheckedImages unchecked_;
   PoolRejections pools_;
 };
 

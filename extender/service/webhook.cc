@@ -27,6 +27,7 @@ WebhookHandler::WebhookHandler(Backend& backend)
       images_(backend.images),
       decider_(&backend.slow_lane),
       rejections_(backend.registry, "update"),
+      unchecked_(backend.registry),
       validations_(backend.registry, "validate"),
       mutations_(backend.registry, "mutate") {
   if (backend.steering != nullptr) steering_.emplace(*backend.steering);
@@ -66,6 +67,7 @@ std::string WebhookHandler::Mutate(const Review& review) {
   }
   const admission::Mutation mutation = admission::Steer(review, view, *steering_->Get(), images_);
   admissions_[static_cast<size_t>(mutation.kind)]->Increment();
+  if (mutation.kind != admission::Mutation::Kind::kGated) unchecked_.Count(mutation.needs);
   return review.AllowPatched(mutation.patch);
 }
 

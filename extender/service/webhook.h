@@ -33,6 +33,7 @@ class WebhookHandler : public http::Handler {
   images::ImageStore::Reader images_;
   policy::Decider decider_;
   policy::PoolRejections rejections_;
+  policy::UncheckedImages unchecked_;
   CallMetrics validations_;
   CallMetrics mutations_;
   std::optional<Published<steering::State>::Reader> steering_;

@@ -29,7 +29,8 @@ Gatekeeper::Gatekeeper(const Context& context, Conditions& conditions)
       conditions_(conditions),
       lane_(context.queue.AddLane({"steering_gatekeeper"})),
       patch_lane_(context.queue.AddLane({"steering_gates", 4, 500})),
-      intake_(context) {
+      intake_(context),
+      unchecked_(context.registry) {
   context.queue.Add(lane_, "", [this] { return Step(); });
 }
 
@@ -94,11 +95,13 @@ void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageS
                            {"nodefit is still labelling the nodes for this Pod's needs; see "
                             "`nodefit steering status`"});
   }
-  if (moment_.leads) context_.events.WarnOfImages(pod.pod, needs);
-  const bool may_know_less = !view.synced || std::any_of(needs.images.begin(), needs.images.end(),
-                                                         [](const policy::PodImage& image) {
-                                                           return !image.state.failure.ok();
-                                                         });
+  if (moment_.leads && !std::exchange(entry.notes.reported_images, true)) {
+    context_.events.WarnOfImages(pod.pod, needs);
+    unchecked_.Count(needs);
+  }
+  const auto has_failed = [](const policy::PodImage& image) { return !image.state.failure.ok(); };
+  const bool may_know_less =
+      !view.synced || std::any_of(needs.images.begin(), needs.images.end(), has_failed);
   // Even if no node fits, because autoscalers ignore gated Pods.
   Ungate(entry, steering::AdditionsFor(demand, state, *view.config, pod.takes_forecasts),
          may_know_less ? kLongestWait : kLeadersHeadStart);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "extender/policy/decision_metrics.h"
 #include "extender/steerer/conditions.h"
 #include "extender/steerer/context.h"
 #include "extender/steerer/need_intake.h"
@@ -36,6 +37,7 @@ class Gatekeeper {
     absl::Time next_patch = absl::InfinitePast();
     bool held = false;
     bool counted_left_out = false;
+    bool reported_images = false;
   };
   using Entry = PodSet<Notes>::Entry;
 
@@ -63,6 +65,7 @@ class Gatekeeper {
   controllers::WorkQueue::Lane& lane_;
   controllers::WorkQueue::Lane& patch_lane_;
   NeedIntake intake_;
+  policy::UncheckedImages unchecked_;
   PodSet<Notes> pods_;
   Moment moment_;
   absl::Time earliest_pass_ = absl::InfinitePast();

@@ -12,7 +12,7 @@ from harness.affinity import expression, preferred_terms, required_terms, requir
 from harness.api import ApiError, object_path
 from harness.chart import Release
 from harness.loopback import LoopbackServer
-from harness.objects import machine, module_spec, node_feature, pod, requirement
+from harness.objects import gpu_node, gpu_pod, machine, module_spec, node_feature, pod, requirement
 from harness.process import Process, wait_for
 from harness.serve import PLAIN_IMAGE
 from harness.steering import FIT, GATE, POOL, configure, is_gated, metric
@@ -116,6 +116,19 @@ def test_weights_become_preferences(cluster, api):
     assert [each["weight"] for each in preferred_terms(api.pod("p0"))] == [30, 100]
 
 
+def test_inferred_needs_are_steered_by_too(cluster):
+    api, scripted = cluster.api, cluster.scripted
+    for name, cuda in {"old": "11.8", "lesser": "12.2", "new": "12.4"}.items():
+        item = gpu_node(name, cuda)
+        item["metadata"]["labels"] |= machine(name)["metadata"]["labels"]
+        api.create(item)
+    cluster.start()
+    config = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=12.4"]}}
+    api.create(gpu_pod("llm", scripted.tag("llm:3", scripted.manifest("llm", config=config))))
+    assert api.bound_node("llm") == "new"
+    assert [cluster.marks(each) for each in ("old", "lesser", "new")] == [[], ["fit"], ["fit"] * 2]
+
+
 def test_a_sidecar_that_a_later_webhook_adds_counts(cluster, api, cleanup):
     cluster.start()
     app, sidecar = cluster.image("app", "vfio_pci", "ib_core"), cluster.image("mesh", "ib_core")
@@ -214,6 +227,8 @@ def test_a_failed_look_up_holds_only_what_the_config_says(cluster, api):
     api.create_all(pod(name, image) for name, image in images.items())
     assert api.bound_node("allowed")
     assert "the image is not checked" in cluster.event("ImageLookupFailed", "allowed")
+    assert not is_gated(api.create(pod("again", images["allowed"])))
+    assert metric(replica, "nodefit_unchecked_images_total", cause="not_found") == 2
     api.pending_message("held", f"nodefit cannot look up {images['held']}")
     assert "requires a compatibility spec" in cluster.event("Held", "vetted")
     assert [each["name"] for each in cluster.status()["gatedPods"]] == ["held", "vetted"]
