@@ -9,8 +9,8 @@ foreach(source IN LISTS sources)
     add_library(${name} OBJECT ${source})
     target_compile_options(${name} PRIVATE -O0)
   endif()
-  target_link_libraries(${name} PRIVATE extender_admission extender_draft extender_host
-                        extender_rollout extender_verbs matcher_lint matcher_programs)
+  target_link_libraries(${name} PRIVATE extender_admission extender_doctor extender_draft
+                        extender_host extender_rollout extender_verbs matcher_lint matcher_programs)
   list(APPEND targets ${name})
 endforeach()
 add_custom_target(fuzzers DEPENDS ${targets})
