@@ -9,7 +9,6 @@
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/net/url.h"
-#include "matcher/doc/json.h"
 #include "matcher/index/verdicts.h"
 
 namespace nodefit::controllers {
@@ -47,7 +46,7 @@ RequirementStatus VerdictOn(const RequirementRecord& record) {
   return status;
 }
 
-std::string StatusPatch(const RequirementRecord& record, const RequirementStatus& status) {
+doc::Value StatusPatch(const RequirementRecord& record, const RequirementStatus& status) {
   using doc::Value;
   const RequirementStatus& stored = record.object.status;
   const bool valid = status.reason == "Valid";
@@ -76,7 +75,7 @@ std::string StatusPatch(const RequirementRecord& record, const RequirementStatus
                                .SetText("spec", record.object.form.json));
   }
   const Value metadata = Value::Map().SetText("resourceVersion", record.object.resource_version);
-  return doc::ToJson(Value::Map().Set("metadata", metadata).Set("status", std::move(patch)));
+  return Value::Map().Set("metadata", metadata).Set("status", std::move(patch));
 }
 
 std::string StatusPath(const matcher::RequirementName& name) {
@@ -212,14 +211,10 @@ std::optional<int64_t> RequirementStatusWriter::CountFitting(
 void RequirementStatusWriter::Write(const Record& record, const RequirementStatus& status,
                                     History& history) {
   const cluster::RequirementObject& object = record.object;
-  const absl::Status result = context_.api
-                                  .Do({.method = "PATCH",
-                                       .path = StatusPath(object.name),
-                                       .body = StatusPatch(record, status),
-                                       .content_type = "application/merge-patch+json",
-                                       .timeout = absl::Seconds(5),
-                                       .cancelled = &context_.queue.stopping()})
-                                  .status();
+  kube::Call call = kube::MergePatch(StatusPath(object.name), StatusPatch(record, status));
+  call.timeout = absl::Seconds(5);
+  call.cancelled = &context_.queue.stopping();
+  const absl::Status result = context_.api.Do(call).status();
   const bool failed_alike = std::exchange(last_failure_, result.code()) == result.code();
   if (result.ok()) {
     written_.Increment();

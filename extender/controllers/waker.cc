@@ -10,7 +10,6 @@
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/metrics/limits.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::controllers {
 namespace {
@@ -38,12 +37,11 @@ kube::Call RetryPatch(const policy::Pod& pod, const std::atomic<bool>& cancelled
   const Value annotations = Value::Map().SetText(policy::kRetryAnnotation, now);
   // With the uid, a new Pod of the same name is left alone.
   const Value metadata = Value::Map().SetText("uid", pod.uid).Set("annotations", annotations);
-  return {.method = "PATCH",
-          .path = kube::CorePath(pod.ns, "pods", pod.name),
-          .body = doc::ToJson(Value::Map().Set("metadata", metadata)),
-          .content_type = "application/merge-patch+json",
-          .timeout = absl::Seconds(5),
-          .cancelled = &cancelled};
+  kube::Call call = kube::MergePatch(kube::CorePath(pod.ns, "pods", pod.name),
+                                     Value::Map().Set("metadata", metadata));
+  call.timeout = absl::Seconds(5);
+  call.cancelled = &cancelled;
+  return call;
 }
 
 }  // namespace

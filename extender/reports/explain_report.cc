@@ -52,14 +52,10 @@ const char* NoteOn(const policy::PodImage& image, const config::Config& config) 
 
 bool HasUnjudgedCudaVariables(const policy::PodImage& image, const policy::PodNeeds& needs) {
   if (image.is_volume || image.state.needs == nullptr) return false;
-  const auto has_variables = [](const matcher::Build& build) {
-    return build.config != nullptr && !build.config->cuda_variables.empty();
-  };
   const auto is_its_need = [&](const matcher::Need& need) {
     return need.origin == matcher::Origin::kCuda && need.image == image.name;
   };
-  const std::vector<matcher::Build>& builds = image.state.needs->builds;
-  return std::any_of(builds.begin(), builds.end(), has_variables) &&
+  return image.state.needs->HasCudaVariables() &&
          std::none_of(needs.needs.begin(), needs.needs.end(), is_its_need);
 }
 
