@@ -66,7 +66,12 @@ class SteeredCluster:
         self.replicas: list[LocalPod] = []
 
     def add_nodes(self, labels: dict[str, str] | None = None, **modules: list[str]) -> None:
-        self.api.create_all(machine(name, labels) for name in modules)
+        """The last one is the newest, which decides what a pool's sample is.
+
+        Made side by side, they could fall in either order around the turn of a second.
+        """
+        for name in modules:
+            self.api.create(machine(name, labels))
         self.api.create_all(node_feature(name, *each) for name, each in modules.items())
 
     def remove_nodes(self, *names: str) -> None:
