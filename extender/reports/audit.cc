@@ -12,30 +12,6 @@
 namespace nodefit::reports {
 namespace {
 
-absl::Status ForEachPod(runtime::Runtime& runtime,
-                        const std::function<void(const doc::Value&)>& visit) {
-  if (runtime.api() != nullptr) {
-    return doc::WithContext("cannot list Pods", runtime.api()->List("/api/v1/pods", visit));
-  }
-  if (runtime.file_pods().empty()) {
-    return absl::NotFoundError(
-        "the --cluster files hold no Pod; add the output of \"kubectl get pods -A -o json\"");
-  }
-  // As with Nodes, the last copy of a Pod counts.
-  std::map<std::pair<std::string, std::string>, const doc::Value*> named;
-  for (const doc::Value& object : runtime.file_pods()) {
-    const doc::Value& metadata = object["metadata"];
-    const std::string& name = metadata["name"].text();
-    if (name.empty()) {
-      visit(object);
-    } else {
-      named[{metadata["namespace"].text(), name}] = &object;
-    }
-  }
-  for (const auto& [key, object] : named) visit(*object);
-  return absl::OkStatus();
-}
-
 void AddVerdict(const policy::Pod& pod, const std::string& workload,
                 const policy::Decision& decision, matcher::Slot slot, AuditReport& report) {
   const auto note = [&](AuditFindings& findings, std::string reason) {
@@ -65,7 +41,7 @@ absl::StatusOr<AuditReport> Audit(const runtime::Options& options,
   const cluster::ViewPtr view = runtime->source().views().Latest();
   std::vector<policy::Pod> pods;
   std::vector<std::string> workloads;
-  NODEFIT_RETURN_IF_ERROR(ForEachPod(*runtime, [&](const doc::Value& object) {
+  NODEFIT_RETURN_IF_ERROR(runtime->ForEachPod("", [&](const doc::Value& object) {
     if (object["spec"]["nodeName"].text().empty() || policy::HasEnded(object)) return;
     pods.push_back(policy::Pod::From(object, *view));
     workloads.push_back(policy::WorkloadOf(object));

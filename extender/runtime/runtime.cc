@@ -1,6 +1,7 @@
 #include "extender/runtime/runtime.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -9,6 +10,7 @@
 #include "extender/images/registry_look_up.h"
 #include "extender/rollout/state.h"
 #include "matcher/base/status_macros.h"
+#include "matcher/doc/documents.h"
 
 namespace nodefit::runtime {
 
@@ -60,6 +62,33 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::ReadOnce(const Options& option
         {{"error", stored.status().message()}});
   }
   return opened;
+}
+
+absl::Status Runtime::ForEachPod(const std::string& ns,
+                                 const std::function<void(const doc::Value&)>& visit) {
+  if (api_ != nullptr) {
+    return doc::WithContext(
+        "cannot list Pods",
+        api_->List(ns.empty() ? "/api/v1/pods" : kube::CorePath(ns, "pods"), visit));
+  }
+  if (file_pods_.empty()) {
+    return absl::NotFoundError(
+        "the --cluster files hold no Pod; add the output of \"kubectl get pods -A -o json\"");
+  }
+  // As with Nodes, the last copy of a Pod counts.
+  std::map<std::pair<std::string, std::string>, const doc::Value*> named;
+  for (const doc::Value& object : file_pods_) {
+    const std::string& name = object["metadata"]["name"].text();
+    const std::string& own_ns = object["metadata"]["namespace"].text();
+    if (!ns.empty() && ns != (own_ns.empty() ? "default" : own_ns)) continue;
+    if (name.empty()) {
+      visit(object);
+    } else {
+      named[{own_ns, name}] = &object;
+    }
+  }
+  for (const auto& [key, object] : named) visit(*object);
+  return absl::OkStatus();
 }
 
 policy::Decision Runtime::DecideAndWait(policy::Decider& decider, const policy::Pod& pod,

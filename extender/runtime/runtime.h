@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct Options {
   std::string context;
   std::vector<std::string> cluster_paths;  // If there are any, no API server is used.
   std::string cache_dir;
+  // If it is set, it is told now and then how far a long read is.
+  std::function<void(absl::string_view)> progress;
 };
 
 // What `serve` and the commands need in order to decide: the config, the cluster and the images.
@@ -39,8 +42,11 @@ class Runtime {
   kube::ApiClient* api() { return api_.get(); }
   cluster::Source& source() { return *source_; }
   images::ImageStore& images() { return *images_; }
-  // The Pods among the --cluster files.
-  const std::vector<doc::Value>& file_pods() const { return file_pods_; }
+
+  // Visits each Pod of the API server or of the --cluster files, once. An empty `ns` means every
+  // namespace. Fails for files that hold no Pod at all.
+  absl::Status ForEachPod(const std::string& ns,
+                          const std::function<void(const doc::Value&)>& visit);
 
   // Decides once the Pod's look-ups have ended. For commands: it blocks.
   policy::Decision DecideAndWait(policy::Decider& decider, const policy::Pod& pod,
