@@ -2,6 +2,8 @@
 include(GNUInstallDirs)
 
 install(TARGETS nodefit)
+install(FILES ${PROJECT_BINARY_DIR}/kubectl-nodefit ${PROJECT_BINARY_DIR}/kubectl_complete-nodefit
+        TYPE BIN)
 install(DIRECTORY chart examples static-pod DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit
         USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 install(FILES spec.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit)

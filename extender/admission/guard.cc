@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
 #include "extender/policy/annotations.h"
+#include "extender/policy/workload.h"
 #include "matcher/base/text.h"
 #include "matcher/features/names.h"
 
@@ -18,9 +19,7 @@ namespace {
 // Refusing a mirror Pod would only hide it; refusing to change a terminating one would keep its
 // finalizers from being removed.
 bool AlwaysPasses(const doc::Value& pod) {
-  const doc::Value& metadata = pod["metadata"];
-  return metadata["annotations"].Find("kubernetes.io/config.mirror") != nullptr ||
-         !metadata["deletionTimestamp"].is_null();
+  return policy::IsMirrorPod(pod) || !pod["metadata"]["deletionTimestamp"].is_null();
 }
 
 // One call of Judge().

@@ -54,6 +54,11 @@ bool Review::WritesRequirement() const {
          (creates() || request()["operation"].text() == "UPDATE");
 }
 
+bool Review::WritesOtherObject() const {
+  return !WritesPod() && !WritesRequirement() && request()["subResource"].text().empty() &&
+         (creates() || request()["operation"].text() == "UPDATE");
+}
+
 std::string Review::Allow(absl::string_view warning) const {
   return warning.empty() ? AllowWith({}) : AllowWith({std::string(warning)});
 }

@@ -18,9 +18,11 @@ class Review {
 
   // Whether it creates a Pod, or changes or resizes one.
   bool WritesPod() const;
-  // Whether it creates or changes an ImageRequirement or ClusterImageRequirement. Nothing else is
-  // nodefit's to judge.
+  // Whether it creates or changes an ImageRequirement or ClusterImageRequirement.
   bool WritesRequirement() const;
+  // Whether it creates or changes a whole object of another kind, such as a Deployment.
+  bool WritesOtherObject() const;
+  bool is_dry_run() const { return request()["dryRun"].AsBool().value_or(false); }
   bool creates() const { return request()["operation"].text() == "CREATE"; }
   const std::string& ns() const { return request()["namespace"].text(); }
   const doc::Value& object() const { return request()["object"]; }

@@ -10,7 +10,10 @@
 #include <filesystem>
 #include <system_error>
 
+#include <algorithm>
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
@@ -43,6 +46,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
   }
 }
 
+absl::StatusOr<std::string> ReadFileIfNamed(const std::string& path) {
+  return path.empty() ? std::string() : ReadFile(path);
+}
+
 absl::StatusOr<doc::Value> ReadDocument(const std::string& path) {
   NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
   return doc::ParseDocument(std::move(bytes), path);
@@ -51,6 +58,40 @@ absl::StatusOr<doc::Value> ReadDocument(const std::string& path) {
 absl::StatusOr<std::vector<doc::Value>> ReadObjects(const std::string& path) {
   NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
   return doc::ParseObjects(std::move(bytes), path);
+}
+
+absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return std::vector{path};
+  std::vector<std::string> paths;
+  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string extension = absl::AsciiStrToLower(entry->path().extension().string());
+    if (absl::StartsWith(entry->path().filename().string(), ".")) {
+      entry.disable_recursion_pending();  // A mounted ConfigMap has its files twice.
+    } else if (extension == ".yaml" || extension == ".yml" || extension == ".json" ||
+               extension == ".jsonl") {
+      paths.push_back(entry->path());
+    }
+  }
+  if (error) return absl::UnavailableError(absl::StrCat(path, ": ", error.message()));
+  if (paths.empty()) return absl::NotFoundError(path + ": the folder has no YAML or JSON file");
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+absl::Status ForEachObject(
+    const std::vector<std::string>& paths,
+    absl::FunctionRef<absl::Status(const doc::Value& object, const std::string& file)> visit) {
+  for (const std::string& path : paths) {
+    NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(path));
+    for (const std::string& file : files) {
+      NODEFIT_ASSIGN_OR_RETURN(const std::vector<doc::Value> objects, ReadObjects(file));
+      for (const doc::Value& object : objects) NODEFIT_RETURN_IF_ERROR(visit(object, file));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "matcher/doc/value.h"
@@ -14,9 +15,20 @@ inline constexpr size_t kMaxFileBytes = size_t{256} << 20;
 
 // Every error here names the file. The path "-" is standard input.
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit = kMaxFileBytes);
+// The same for a flag that may not have been given: an empty path gives no bytes.
+absl::StatusOr<std::string> ReadFileIfNamed(const std::string& path);
 // See doc::ParseDocument() and doc::ParseObjects().
 absl::StatusOr<doc::Value> ReadDocument(const std::string& path);
 absl::StatusOr<std::vector<doc::Value>> ReadObjects(const std::string& path);
+
+// The .yaml, .yml, .json and .jsonl files below a folder, in order of path, without hidden ones.
+// Any other path gives itself.
+absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path);
+
+// Visits each object in FilesAt() each of `paths`, with its file, until `visit` fails.
+absl::Status ForEachObject(
+    const std::vector<std::string>& paths,
+    absl::FunctionRef<absl::Status(const doc::Value& object, const std::string& file)> visit);
 
 // Readers see the old contents or the new, never a part. Only the owner may read the file.
 absl::Status WriteFileAtomically(const std::string& path, absl::string_view contents);

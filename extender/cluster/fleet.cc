@@ -267,8 +267,8 @@ matcher::Node Fleet::Compose(const NodeObject& node) const {
   parts.push_back(
       pool_.Intern({.name = std::string(matcher::kTrustFeature), .flags = std::move(trust)}));
 
+  if (node.steering_labels != nullptr) parts.push_back(node.steering_labels);
   if (config_->steering.enabled) {
-    if (node.steering_labels != nullptr) parts.push_back(node.steering_labels);
     parts.push_back(pool_.Intern({.name = std::string(kLifecycleFeature),
                                   .attributes = {{{"created", node.created},
                                                   {"tainted", node.has_startup_taint ? "true" : ""},

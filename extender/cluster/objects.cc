@@ -32,6 +32,19 @@ matcher::ElementList TakeSteeringLabels(matcher::ElementList& labels) {
   return taken;
 }
 
+matcher::FeatureDraft TaintsOf(const Value& spec) {
+  matcher::FeatureDraft taints{.name = std::string(kTaintsFeature)};
+  const auto add = [&](absl::string_view key, const std::string& value, const std::string& effect) {
+    taints.instances.push_back({{"effect", effect}, {"key", std::string(key)}, {"value", value}});
+  };
+  if (spec["unschedulable"].AsBool().value_or(false)) add(kCordonTaint, "", "NoSchedule");
+  for (const Value& taint : spec["taints"].items()) {
+    if (taint["effect"].text() != "PreferNoSchedule")
+      add(taint["key"].text(), taint["value"].text(), taint["effect"].text());
+  }
+  return taints;
+}
+
 absl::StatusOr<FeatureObject> Identify(const Value& metadata) {
   if (metadata["name"].text().empty()) {
     return absl::InvalidArgumentError("a NodeFeature has no metadata.name");
@@ -107,6 +120,8 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
           matcher::RuntimeHandlersOf(status["runtimeHandlers"])) {
     features.push_back(pool_.Intern(*std::move(handlers)));
   }
+  if (matcher::FeatureDraft taints = TaintsOf(object["spec"]); !taints.instances.empty())
+    features.push_back(pool_.Intern(std::move(taints)));
   node.features = matcher::FeatureSet::Merge(std::move(features), pool_);
   return node;
 }
@@ -114,10 +129,10 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const {
   NODEFIT_ASSIGN_OR_RETURN(
       const Value object,
-      doc::JsonCursor(json).ReadSelected({"metadata.name", "metadata.uid", "metadata.labels",
-                                          "metadata.creationTimestamp", "spec.taints",
-                                          "status.conditions", "status.declaredFeatures",
-                                          "status.nodeInfo", "status.runtimeHandlers"}));
+      doc::JsonCursor(json).ReadSelected(
+          {"metadata.name", "metadata.uid", "metadata.labels", "metadata.creationTimestamp",
+           "spec.taints", "spec.unschedulable", "status.conditions", "status.declaredFeatures",
+           "status.nodeInfo", "status.runtimeHandlers"}));
   return ReadNode(object);
 }
 

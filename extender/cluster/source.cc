@@ -9,6 +9,7 @@
 #include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/cluster/index_metrics.h"
+#include "extender/net/url.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
@@ -177,7 +178,8 @@ absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
   return absl::OkStatus();
 }
 
-absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading) {
+absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
+                              const std::string& own_namespace) {
   CreateFeeds(api);
   if (reading == Reading::kNodesOnly) requirement_feeds_.clear();
   NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->reflector.List()));
@@ -186,8 +188,22 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading) {
   } else if (!status.ok()) {
     return doc::WithContext("cannot list NodeFeatures", status);
   }
-  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
-    const absl::Status status = feed->reflector.List();
+  for (std::unique_ptr<Feed>& feed : requirement_feeds_) {
+    absl::Status status = feed->reflector.List();
+    if (absl::IsPermissionDenied(status) && feed == requirement_feeds_[0] &&
+        !own_namespace.empty()) {
+      feed = std::make_unique<Feed>(
+          *this, api, kRequirementsResource,
+          absl::StrCat(kRequirementsApiPath, "/namespaces/", net::Escape(own_namespace), "/",
+                       kRequirementsResource),
+          std::make_unique<RequirementStore>(false, requirement_stores_, registry_),
+          /*optional=*/true);
+      status = feed->reflector.List();
+      if (status.ok()) {
+        Log(LogLevel::kWarning, "this account sees the ImageRequirements of one namespace only",
+            {{"namespace", own_namespace}});
+      }
+    }
     if (status.ok() || feed->store->DoesWithout(status)) continue;
     return doc::WithContext("cannot list ImageRequirements", status);
   }

@@ -32,7 +32,9 @@ class Source {
   // Returns the Pods that were among the objects.
   absl::StatusOr<std::vector<doc::Value>> LoadFiles(const std::vector<std::string>& paths);
   enum class Reading { kAll, kNodesOnly };  // The second leaves ImageRequirements out.
-  absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll);
+  // A caller who may not list all ImageRequirements gets those of `own_namespace`, if it is given.
+  absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll,
+                        const std::string& own_namespace = "");
   // Lists and watches in the background. `api` must outlive this object.
   void Follow(kube::ApiClient& api);
 

@@ -25,11 +25,12 @@ inline absl::string_view HashInLabel(absl::string_view key) {
   return key.substr(key.find('/') + 1);
 }
 
-// Internal features, which nodes have only while steering is enabled.
+// Internal features of nodes.
 // The labels above as attributes. They are kept out of k8s.label, so that no verdict depends on
 // one.
 inline constexpr absl::string_view kSteeringLabelsFeature = "SteeringLabels";
-// Attributes created and uid, and tainted if the node has kStartupTaint.
+// Attributes created and uid, and tainted if the node has kStartupTaint. Nodes have it only while
+// steering is enabled.
 inline constexpr absl::string_view kLifecycleFeature = "Lifecycle";
 
 inline bool HasStartupTaint(const matcher::Node& node) {

@@ -21,7 +21,7 @@ std::optional<KernelMismatch> KernelMismatchOf(const matcher::Node& node) {
 // network.virtual changes with every Pod that starts.
 bool IsLastingFeature(absl::string_view name) {
   return name != "network.virtual" && name != matcher::kTrustFeature && name != kGroupFeature &&
-         name != kSteeringLabelsFeature && name != kLifecycleFeature;
+         name != kSteeringLabelsFeature && name != kLifecycleFeature && name != kTaintsFeature;
 }
 
 }  // namespace nodefit::cluster

@@ -16,6 +16,10 @@ namespace nodefit::cluster {
 inline constexpr absl::string_view kGroupFeature = "Group";  // Attributes pool, minor.
 // Attributes published, running. Only on a node for which KernelMismatchOf() gives something.
 inline constexpr absl::string_view kKernelMismatchFeature = "KernelMismatch";
+// An instance, with the attributes key, value and effect, for each taint that keeps Pods away. A
+// cordon is among them as kCordonTaint. A node without any lacks the feature.
+inline constexpr absl::string_view kTaintsFeature = "Taints";
+inline constexpr absl::string_view kCordonTaint = "node.kubernetes.io/unschedulable";
 
 // The pool of a node that has no pool label. No label can have this value.
 inline constexpr absl::string_view kNoPool = "_none";

@@ -11,8 +11,8 @@
 
 namespace nodefit::cmd {
 
-// Exit status 0 or 1. An error, which is printed, exits with 2: could not tell.
-enum class Answer { kYes = 0, kNo = 1 };
+// The exit status. An error is printed, and then counts as kCouldNotTell.
+enum class Answer { kYes = 0, kNo = 1, kCouldNotTell = 2 };
 using Result = absl::StatusOr<Answer>;
 
 struct Flag {
@@ -33,12 +33,6 @@ class Command {
   // Results go to standard output, diagnostics to standard error.
   virtual Result Run() = 0;
 };
-
-// The flag -o, which leaves `format` as "table" or "json".
-inline Flag OutputFlag(std::string* format) {
-  *format = "table";
-  return {"-o,--output", format, "FORMAT", "How to print the result", false, {"table", "json"}};
-}
 
 inline Answer AnswerOf(bool yes) { return yes ? Answer::kYes : Answer::kNo; }
 

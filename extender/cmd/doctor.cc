@@ -5,15 +5,14 @@
 #include "absl/strings/str_split.h"
 #include "extender/base/files.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
 #include "extender/cmd/source_flags.h"
-#include "extender/config/load.h"
 #include "extender/doctor/checkup.h"
 #include "extender/doctor/dry_run.h"
 #include "extender/doctor/feature_gate.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -23,16 +22,18 @@ using doc::Value;
 class DoctorCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return {{"-f,--filename", &manifests_, "MANIFEST",
-             "List the fields of it that the cluster would drop, and no more; repeatable"},
-            {"--service-account", &account_, "NAMESPACE/NAME",
-             "Whose permissions to check; by default the caller's"},
-            {"--component", &components_, "NAME=URL",
-             "More metrics to read the feature gate from; may be a file; repeatable"},
-            {"--config", &config_file_, "FILE", "nodefit's config"},
-            KubeconfigFlag(&kubeconfig_),
-            ContextFlag(&context_),
-            OutputFlag(&format_)};
+    return {
+        FilenameFlag(&manifests_,
+                     "List the fields of these manifests that the cluster would drop, and no more"),
+        {"--service-account", &account_, "NAMESPACE/NAME",
+         "Whose permissions to check; by default the caller's"},
+        {"--component", &components_, "NAME=URL",
+         "More metrics to read the feature gate from; may be a file; repeatable"},
+        ConfigFlag(&options_.config_file),
+        ServedConfigFlag(&options_.served_config),
+        KubeconfigFlag(&options_.kubeconfig),
+        ContextFlag(&options_.context),
+        output_.AsFlag()};
   }
 
   Result Run() override { return manifests_.empty() ? CheckCluster() : CheckManifests(); }
@@ -45,9 +46,9 @@ class DoctorCommand : public Command {
       return absl::InvalidArgumentError("--service-account takes NAMESPACE/NAME");
     }
     NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
-    NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(config_file_));
-    config::LogWarnings(*config);
-    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_, context_));
+    NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, runtime::LoadConfig(options_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto api,
+                             kube::ApiClient::Connect(options_.kubeconfig, options_.context));
     NODEFIT_ASSIGN_OR_RETURN(
         const std::vector<doctor::Finding> findings,
         doctor::CheckCluster(*api, config, {account.first, account.second}, components));
@@ -65,30 +66,43 @@ class DoctorCommand : public Command {
                       .SetText("summary", finding.summary)
                       .SetText("lost", finding.lost)
                       .SetText("remedy", finding.remedy));
-      absl::StrAppend(&text, level, std::string(9 - level.size(), ' '),
-                      Printable(finding.summary, 1000), "\n");
+      const reports::Palette palette = TerminalPalette();
+      absl::StrAppend(&text,
+                      level == "ok"        ? palette.Good(level)
+                      : level == "failure" ? palette.Bad(level)
+                                           : palette.Doubtful(level),
+                      std::string(9 - level.size(), ' '), Printable(finding.summary, 1000), "\n");
       if (finding.lost.empty()) continue;
       absl::StrAppend(&text, "           lost:  ", finding.lost,
                       "\n           to do: ", finding.remedy, "\n");
     }
-    std::cout << (format_ == "json" ? doc::ToPrettyJson(Value::Map().Set("findings", list)) : text);
+    if (output_.is_data()) {
+      output_.Print(Value::Map().Set("findings", list));
+    } else {
+      std::cout << text;
+    }
     return AnswerOf(passed);
   }
 
   Result CheckManifests() {
-    std::vector<std::vector<Value>> files;
+    std::vector<std::pair<std::string, Value>> objects;
     for (const std::string& path : manifests_) {
-      NODEFIT_ASSIGN_OR_RETURN(files.emplace_back(), ReadObjects(path));
-      if (files.back().empty()) return absl::InvalidArgumentError(path + ": it holds no object");
+      const size_t before = objects.size();
+      NODEFIT_RETURN_IF_ERROR(
+          ForEachObject({path}, [&](const Value& object, const std::string& file) {
+            objects.emplace_back(file, object);
+            return absl::OkStatus();
+          }));
+      if (objects.size() == before)
+        return absl::InvalidArgumentError(path + ": it holds no object");
     }
-    NODEFIT_ASSIGN_OR_RETURN(const auto api, kube::ApiClient::Connect(kubeconfig_, context_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto api,
+                             kube::ApiClient::Connect(options_.kubeconfig, options_.context));
     NODEFIT_RETURN_IF_ERROR(api->Get("/version").status());
     doctor::DryRunner runner(*api);
-    for (size_t i = 0; i < files.size(); ++i) {
-      for (const Value& object : files[i]) CheckObject(runner, manifests_[i], object);
-    }
-    if (format_ == "json") {
-      std::cout << doc::ToPrettyJson(Value::Map().Set("objects", objects_));
+    for (const auto& [file, object] : objects) CheckObject(runner, file, object);
+    if (output_.is_data()) {
+      output_.Print(Value::Map().Set("objects", objects_));
     } else {
       std::cout << objects_.items().size() - unchecked_ << " object(s) checked: " << dropped_
                 << " field(s) would be dropped\n";
@@ -110,7 +124,7 @@ class DoctorCommand : public Command {
     for (const auto& field : fields.value_or(std::vector<doctor::DroppedField>())) {
       ++dropped_;
       paths.Append(Value::String(field.path));
-      if (format_ == "json") continue;
+      if (output_.is_data()) continue;
       std::cout << doc::Locate(file, field.place) << ": " << title << ": "
                 << Printable(field.path, 1000) << " would be dropped\n";
     }
@@ -126,10 +140,8 @@ class DoctorCommand : public Command {
   std::vector<std::string> manifests_;
   std::vector<std::string> components_;
   std::string account_;
-  std::string config_file_;
-  std::string kubeconfig_;
-  std::string context_;
-  std::string format_;
+  runtime::Options options_;
+  Output output_;
 
   Value objects_ = Value::List();
   size_t dropped_ = 0;

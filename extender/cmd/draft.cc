@@ -22,17 +22,17 @@ class DraftCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
     return {
-        {"IMAGE", &question_.images, "", "Images to draft, each with its own command"},
-        {"-f,--filename", &question_.files, "FILE",
-         "Draft the images of these Pods and workloads; repeatable; - is standard input"},
-        {"-n,--namespace", &question_.ns, "NAMESPACE", "Draft the images of this namespace's Pods"},
-        {"-A,--all-namespaces", &question_.all_namespaces, "", "Draft the images of all Pods"},
+        {"IMAGE,--image", &question_.images, "REF", "Images to draft, each with its own command"},
+        FilenameFlag(&question_.files, "Draft the images of these Pods and workloads"),
+        NamespaceFlag(&question_.ns, "Draft the images of this namespace's Pods"),
+        AllNamespacesFlag(&question_.all_namespaces, "Draft the images of all Pods"),
+        SelectorFlag(&question_.selector),
         {"-o,--output",
          &format_,
          "FORMAT",
-         "What to print; by default a spec for an IMAGE, and else requirements",
+         "What to print; yaml, the default, is a spec for an IMAGE and else requirements",
          false,
-         {"spec", "requirement", "json"}},
+         {"spec", "requirement", "json", "yaml"}},
         {"--trust-hints", &question_.trust_hints, "", "Require what hints would only prefer"},
         {"--emulate", &question_.emulate, "",
          "Confirm the CPU level by running the entry point under qemu-user, in a sandbox"},
@@ -40,16 +40,17 @@ class DraftCommand : public Command {
         {"--cache-dir", &question_.cache_folder, "DIR",
          "Where results are kept; by default ~/.cache/nodefit/drafts"},
         {"--no-cache", &question_.no_cache, "", "Neither use nor keep results on disk"},
-        {"--config", &question_.config_file, "FILE", "nodefit's config"},
-        {"--plain-http", &question_.plain_http, "", "Reach the images' registries without TLS"},
-        {"--ca-file", &question_.ca_file, "FILE", "An authority to trust for those registries"},
+        ConfigFlag(&question_.config_file),
+        PlainHttpFlag(&question_.plain_http),
+        CaFileFlag(&question_.ca_file),
         KubeconfigFlag(&question_.kubeconfig),
         ContextFlag(&question_.context),
     };
   }
 
   Result Run() override {
-    if (format_.empty()) format_ = question_.images.empty() ? "requirement" : "spec";
+    if (format_.empty() || format_ == "yaml")
+      format_ = question_.images.empty() ? "requirement" : "spec";
     NODEFIT_ASSIGN_OR_RETURN(const draft::Drafts drafts, DraftWithProgress());
     if (format_ == "json") {
       std::cout << doc::ToPrettyJson(draft::DraftsAsValue(drafts));

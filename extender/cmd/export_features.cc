@@ -1,9 +1,9 @@
 #include <iostream>
 
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
 #include "extender/host/discovery.h"
 #include "matcher/base/status_macros.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -11,7 +11,8 @@ namespace {
 class ExportFeaturesCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return {{"--root", &root_, "DIR", "Where the host's /proc, /sys, /etc, /boot and /lib are"}};
+    return {{"--root", &root_, "DIR", "Where the host's /proc, /sys, /etc, /boot and /lib are"},
+            output_.AsFlag({"json", "yaml"})};
   }
 
   Result Run() override {
@@ -20,12 +21,13 @@ class ExportFeaturesCommand : public Command {
       std::cerr << "nodefit: cannot discover " << feature << ": " << cause << "\n";
     }
     if (inventory.features.features().empty()) return absl::NotFoundError("discovered nothing");
-    std::cout << doc::ToPrettyJson(host::InventoryToValue(inventory));
+    output_.Print(host::InventoryToValue(inventory));
     return Answer::kYes;
   }
 
  private:
   std::string root_ = "/";
+  Output output_;
 };
 
 }  // namespace

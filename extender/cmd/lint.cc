@@ -1,10 +1,13 @@
-#include "matcher/lint/lint.h"
-
 #include <iostream>
+#include <memory>
+#include <string>
+#include <vector>
 
 #include "absl/strings/str_join.h"
-#include "extender/base/files.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
+#include "extender/cmd/source_flags.h"
+#include "extender/reports/lint_report.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::cmd {
@@ -13,33 +16,49 @@ namespace {
 class LintCommand : public Command {
  public:
   std::vector<Flag> Flags() override {
-    return {{"FILE", &files_, "", "Specs or ImageRequirements to check; - is standard input", true},
-            {"--strict", &strict_, "", "Exit with 1 on a warning too"}};
+    return {{"PATH", &paths_, "",
+             "Specs, ImageRequirements, configs, or folders of them; - is standard input"},
+            FilenameFlag(&flagged_paths_, "The same"),
+            {"--strict", &strict_, "", "Exit with 1 on a warning too"},
+            output_.AsFlag()};
   }
 
   Result Run() override {
+    using doc::Value;
+    paths_.insert(paths_.end(), flagged_paths_.begin(), flagged_paths_.end());
+    if (paths_.empty()) return absl::InvalidArgumentError("give a file or a folder to check");
+    const reports::LintReport report = reports::Lint(paths_);
+    const reports::Palette palette = TerminalPalette();
     bool passed = true;
-    std::vector<std::string> unreadable;
-    for (const std::string& file : files_) {
-      absl::StatusOr<std::string> bytes = ReadFile(file);
-      if (!bytes.ok()) {
-        unreadable.emplace_back(bytes.status().message());
-        continue;
-      }
-      for (const matcher::Finding& finding : matcher::LintSpec(*std::move(bytes))) {
-        const bool error = finding.severity == matcher::Finding::Severity::kError;
-        std::cout << doc::Locate(file, finding.place) << (error ? ": error: " : ": warning: ")
-                  << finding.message << "\n";
-        passed &= !error && !strict_;
-      }
+    Value findings = Value::List();
+    for (const auto& [file, finding] : report.findings) {
+      const bool error = finding.severity == matcher::Finding::Severity::kError;
+      passed &= !error && !strict_;
+      findings.Append(Value::Map()
+                          .SetText("file", file)
+                          .Set("line", Value::Integer(finding.place.line))
+                          .Set("column", Value::Integer(finding.place.column))
+                          .SetText("severity", error ? "error" : "warning")
+                          .SetText("message", finding.message));
+      if (output_.is_data()) continue;
+      std::cout << doc::Locate(file, finding.place) << ": "
+                << (error ? palette.Bad("error") : palette.Doubtful("warning")) << ": "
+                << finding.message << "\n";
     }
-    if (!unreadable.empty()) return absl::UnavailableError(absl::StrJoin(unreadable, "; "));
-    return AnswerOf(passed);
+    if (output_.is_data()) {
+      output_.Print(Value::Map()
+                        .Set("files", Value::Integer(report.files))
+                        .Set("findings", std::move(findings)));
+    }
+    if (report.unreadable.empty()) return AnswerOf(passed);
+    return absl::UnavailableError(absl::StrJoin(report.unreadable, "; "));
   }
 
  private:
-  std::vector<std::string> files_;
+  std::vector<std::string> paths_;
+  std::vector<std::string> flagged_paths_;
   bool strict_ = false;
+  Output output_;
 };
 
 }  // namespace

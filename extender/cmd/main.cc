@@ -3,14 +3,23 @@
 #include <iostream>
 #include <map>
 
+#include <filesystem>
+#include <string>
+#include <vector>
 #include "CLI/CLI.hpp"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "extender/base/log.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/completion.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::cmd {
 namespace {
 
-constexpr int kCouldNotTell = 2;
+constexpr int kCouldNotTell = static_cast<int>(Answer::kCouldNotTell);
+constexpr const char* kExitStatuses = "Exit status: 0 yes, 1 no, 2 could not tell.";
 
 CLI::Option* AddOption(CLI::App& app, const Flag& flag, bool* target) {
   return app.add_flag(flag.names, *target, flag.help);
@@ -46,10 +55,55 @@ int RunCommand(Command& command) {
   return static_cast<int>(*result);
 }
 
-int Main(int argc, char** argv) {
-  CLI::App app("Keeps Pods off the nodes that cannot run them, and says why.", "nodefit");
+std::string FooterOf(const CommandEntry& entry, const std::string& program) {
+  std::string footer = "Examples:\n";
+  for (const absl::string_view line : absl::StrSplit(entry.examples, '\n', absl::SkipEmpty()))
+    absl::StrAppend(&footer, "  ", line[0] == '#' ? "" : program + " ", line, "\n");
+  return absl::StrCat(footer, "\n", kExitStatuses);
+}
+
+// Fails, with a suggestion, if a word stands where a command should and is none.
+absl::Status CheckCommandWords(const std::vector<std::string>& words) {
+  std::string group;
+  for (const std::string& word : words) {
+    const std::vector<std::string> known = CommandsIn(group);
+    if (known.empty() || absl::StartsWith(word, "-")) break;
+    if (std::count(known.begin(), known.end(), word) == 0) {
+      return absl::InvalidArgumentError(absl::StrCat("unknown command ", Quoted(word), "; ",
+                                                     Suggest(word, {known.begin(), known.end()})));
+    }
+    absl::StrAppend(&group, group.empty() ? "" : " ", word);
+  }
+  return absl::OkStatus();
+}
+
+// The last line is the directive of Cobra's protocol, which kubectl reads. It says whether the
+// shell should fall back on file names.
+int PrintCompletions(const std::vector<std::string>& words) {
+  const std::vector<std::string> offers = Complete(words);
+  for (const std::string& offer : offers) std::cout << offer << "\n";
+  std::cout << (offers.empty() ? ":0\n" : ":4\n");
+  return 0;
+}
+
+// kubectl runs the program as kubectl-nodefit for `kubectl nodefit`, and as
+// kubectl_complete-nodefit to complete that.
+int Main(const std::string& called_as, std::vector<std::string> words) {
+  if (called_as == "kubectl_complete-nodefit") return PrintCompletions(words);
+  const std::string first = words.empty() ? "" : words[0];
+  if (first == "__complete" || first == "help") words.erase(words.begin());
+  if (first == "__complete") return PrintCompletions(words);
+  if (first == "help") words.emplace_back("--help");
+  if (const absl::Status status = CheckCommandWords(words); !status.ok()) {
+    std::cerr << "nodefit: " << status.message() << "\n";
+    return kCouldNotTell;
+  }
+
+  const std::string program = called_as == "kubectl-nodefit" ? "kubectl nodefit" : "nodefit";
+  CLI::App app("Keeps Pods off the nodes that cannot run them, and says why.", program);
   app.set_version_flag("--version", "nodefit " NODEFIT_VERSION);
-  app.footer("Exit status: 0 yes, 1 no, 2 could not tell.");
+  app.footer(absl::StrCat("`", program, " help COMMAND` lists a command's flags, with examples.\n",
+                          kExitStatuses));
   app.require_subcommand(0, 1);
 
   std::map<CLI::App*, std::unique_ptr<Command>> commands;
@@ -60,12 +114,14 @@ int Main(int argc, char** argv) {
         space == std::string::npos ? &app : app.get_subcommand(name.substr(0, space));
     CLI::App* child = parent->add_subcommand(name.substr(space + 1), entry.summary);
     if (entry.create == nullptr) continue;
+    child->footer(FooterOf(entry, program));
     const std::unique_ptr<Command>& command = commands[child] = entry.create();
     for (const Flag& flag : command->Flags()) AddFlag(*child, flag);
   }
 
   try {
-    app.parse(argc, argv);
+    // CLI11 takes the words from the back.
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kCouldNotTell;
   }
@@ -82,7 +138,8 @@ int Main(int argc, char** argv) {
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   try {
-    return nodefit::cmd::Main(argc, argv);
+    if (argc < 1) return nodefit::cmd::kCouldNotTell;
+    return nodefit::cmd::Main(std::filesystem::path(argv[0]).filename(), {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "nodefit: " << error.what() << "\n";
     return nodefit::cmd::kCouldNotTell;

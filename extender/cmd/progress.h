@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "extender/runtime/runtime.h"
 
 namespace nodefit::cmd {
 
@@ -13,6 +14,12 @@ namespace nodefit::cmd {
 class Progress {
  public:
   ~Progress() { Show(""); }
+
+  // `options`, reporting to this object. They must not be used to read once it is gone.
+  runtime::Options ShownFor(runtime::Options options) const {
+    options.progress = [this](absl::string_view text) { Show(text); };
+    return options;
+  }
 
   // Wrapping is off while the text is written, since a second line could not be rewritten.
   void Show(absl::string_view text) const {

@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
 #include "extender/cmd/rollout_flags.h"
 #include "extender/reports/rollout_rollback.h"
 #include "extender/reports/table.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -80,7 +80,9 @@ class CheckRollbackCommand : public Command {
                               "A pool that would lose it; repeatable; by default all"},
                              {"--skip-images", &question_.skip_images, "",
                               "Do not ask registries whether an image's spec needs it"},
-                             OutputFlag(&format_)});
+                             PlainHttpFlag(&options_.runtime.plain_http),
+                             CaFileFlag(&options_.runtime.ca_file),
+                             output_.AsFlag()});
   }
 
   Result Run() override {
@@ -93,8 +95,8 @@ class CheckRollbackCommand : public Command {
     const auto blocking = std::count_if(report.dependents.begin(), report.dependents.end(),
                                         [](const reports::Dependent& pod) { return pod.blocks; });
     const bool safe = blocking == 0 && report.unchecked.empty();
-    if (format_ == "json") {
-      std::cout << doc::ToPrettyJson(RollbackAsValue(report, safe));
+    if (output_.is_data()) {
+      output_.Print(RollbackAsValue(report, safe));
     } else {
       std::cout << RollbackAsText(report);
       if (safe) std::cout << "Safe to roll back.\n";
@@ -114,7 +116,7 @@ class CheckRollbackCommand : public Command {
  private:
   reports::RolloutSessionOptions options_;
   reports::RollbackQuestion question_;
-  std::string format_;
+  Output output_;
 };
 
 }  // namespace

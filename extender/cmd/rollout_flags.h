@@ -11,13 +11,14 @@ namespace nodefit::cmd {
 // `flags`, followed by those that every `nodefit rollout` command takes.
 inline std::vector<Flag> WithRolloutFlags(reports::RolloutSessionOptions& options,
                                           std::vector<Flag> flags) {
-  flags.push_back(
-      {"--config", &options.runtime.config_file, "FILE", "The config that `serve` has"});
-  flags.push_back(KubeconfigFlag(&options.runtime.kubeconfig));
-  flags.push_back(ContextFlag(&options.runtime.context));
-  flags.push_back(
-      {"-n,--namespace", &options.ns, "NAME",
-       "Where the rollout state is, unless the config says; by default the kubeconfig's"});
+  runtime::Options& source = options.runtime;
+  flags.insert(
+      flags.end(),
+      {ConfigFlag(&source.config_file), ServedConfigFlag(&source.served_config),
+       KubeconfigFlag(&source.kubeconfig), ContextFlag(&source.context),
+       NamespaceFlag(
+           &options.ns,
+           "Where the rollout state is, unless the config says; by default the kubeconfig's")});
   return flags;
 }
 

@@ -11,12 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
 #include "extender/cmd/rollout_flags.h"
 #include "extender/reports/rollout_evidence.h"
 #include "extender/reports/rollout_status.h"
 #include "extender/reports/table.h"
 #include "matcher/base/status_macros.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -161,7 +161,7 @@ class RolloutStatusCommand : public Command {
          {"--probe-namespace", &probe_.ns, "NAME", "By default the kubeconfig's"},
          {"--probe-scheduler", &probe_.scheduler, "NAME", "By default the first of schedulerNames"},
          {"--probe-timeout", &probe_seconds_, "SECONDS", "How long a probe may stay pending"},
-         OutputFlag(&format_)});
+         output_.AsFlag()});
   }
 
   Result Run() override {
@@ -178,7 +178,11 @@ class RolloutStatusCommand : public Command {
                                 {replicas_, components, absl::Seconds(window_seconds_), probe_}));
     const std::vector<Gate> gates = reports::JudgeGates(evidence, criteria_);
     const Value status = StatusAsValue(evidence, gates, *session.view->config);
-    std::cout << (format_ == "json" ? doc::ToPrettyJson(status) : StatusAsText(status));
+    if (output_.is_data()) {
+      output_.Print(status);
+    } else {
+      std::cout << StatusAsText(status);
+    }
 
     const Gate& worst =
         *std::max_element(gates.begin(), gates.end(),
@@ -211,7 +215,7 @@ class RolloutStatusCommand : public Command {
   std::vector<std::string> components_;
   double window_seconds_ = 0;
   double probe_seconds_ = 30;
-  std::string format_;
+  Output output_;
 };
 
 }  // namespace

@@ -6,13 +6,13 @@
 #include "extender/base/files.h"
 #include "extender/base/log.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
 #include "extender/reports/table.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/capabilities/gardener_file.h"
 #include "matcher/capabilities/selection.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -48,7 +48,7 @@ class SelectImageCommand : public Command {
         {"--shoot", &shoot_file_, "FILE", "The Shoot", true},
         {"--upgrade", &upgrade_, "", "Also show where maintenance could move each pool"},
         {"--at", &at_, "TIME", "Judge expiry at this time, such as 2030-01-31T00:00:00Z, not now"},
-        OutputFlag(&format_),
+        output_.AsFlag(),
     };
   }
 
@@ -82,12 +82,16 @@ class SelectImageCommand : public Command {
       all_served &= choice.selection.error.empty();
       choices.push_back(std::move(choice));
     }
-    std::cout << (format_ == "json" ? Json(choices) : Table(choices));
+    if (output_.is_data()) {
+      output_.Print(AsValue(choices));
+    } else {
+      std::cout << Table(choices);
+    }
     return AnswerOf(all_served);
   }
 
  private:
-  std::string Json(const std::vector<PoolChoice>& choices) const {
+  doc::Value AsValue(const std::vector<PoolChoice>& choices) const {
     doc::Value pools = doc::Value::List();
     for (const PoolChoice& choice : choices) {
       doc::Value pool =
@@ -95,11 +99,10 @@ class SelectImageCommand : public Command {
       if (upgrade_) pool.Add("upgrade", SelectionToValue(choice.upgrade, doc::Value::Map()));
       pools.Append(std::move(pool));
     }
-    return doc::ToPrettyJson(doc::Value::Map().Add("pools", std::move(pools)));
+    return doc::Value::Map().Add("pools", std::move(pools));
   }
 
   std::string Table(const std::vector<PoolChoice>& choices) const {
-    const auto cell = [](const std::string& text) { return text.empty() ? "-" : text; };
     std::vector<std::vector<std::string>> rows = {
         {"POOL", "IMAGE", "VERSION", "FLAVOR", upgrade_ ? "UPGRADE" : "CAPABILITIES"}};
     std::string notes;
@@ -108,9 +111,10 @@ class SelectImageCommand : public Command {
       for (const auto& [name, values] : selection.capabilities) {
         capabilities.push_back(absl::StrCat(name, "=", matcher::DescribeValues(values)));
       }
-      rows.push_back({pool, cell(selection.image), cell(selection.version),
-                      selection.flavor ? absl::StrCat(*selection.flavor) : "-",
-                      cell(upgrade_ ? upgrade.version : absl::StrJoin(capabilities, ","))});
+      rows.push_back(
+          {pool, reports::OrDash(selection.image), reports::OrDash(selection.version),
+           selection.flavor ? absl::StrCat(*selection.flavor) : "-",
+           reports::OrDash(upgrade_ ? upgrade.version : absl::StrJoin(capabilities, ","))});
       if (!selection.error.empty()) notes += Note(pool, selection, selection.error);
       if (!upgrade.error.empty()) {
         notes += Note(pool, upgrade, upgrade.error);
@@ -136,7 +140,7 @@ class SelectImageCommand : public Command {
   std::string shoot_file_;
   bool upgrade_ = false;
   std::string at_;
-  std::string format_;
+  Output output_;
 };
 
 }  // namespace

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
 #include "extender/cmd/source_flags.h"
 #include "extender/reports/steering_status.h"
 #include "extender/reports/steering_upkeep.h"
 #include "matcher/base/status_macros.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -28,9 +28,9 @@ class SteeringCommand : public Command {
  protected:
   virtual Result RunOn(kube::ApiClient& api) = 0;
 
-  static Flag NamespaceFlag(std::string* ns) {
-    return {"-n,--namespace", ns, "NAME",
-            "That of steering's Lease and ConfigMaps; by default all are searched"};
+  static Flag HomeFlag(std::string* ns) {
+    return NamespaceFlag(ns,
+                         "That of steering's Lease and ConfigMaps; by default all are searched");
   }
 
   // Prints each change that `upkeep` makes.
@@ -53,18 +53,22 @@ class SteeringCommand : public Command {
 class SteeringStatusCommand : public SteeringCommand {
   std::vector<Flag> Flags() override {
     std::vector<Flag> flags = SteeringCommand::Flags();
-    flags.insert(flags.begin(), {NamespaceFlag(&ns_), OutputFlag(&format_)});
+    flags.insert(flags.begin(), {HomeFlag(&ns_), output_.AsFlag()});
     return flags;
   }
 
   Result RunOn(kube::ApiClient& api) override {
     NODEFIT_ASSIGN_OR_RETURN(const auto status, reports::SteeringStatus::Read(api, ns_));
-    std::cout << (format_ == "json" ? doc::ToPrettyJson(status.AsValue()) : status.AsText());
+    if (output_.is_data()) {
+      output_.Print(status.AsValue());
+    } else {
+      std::cout << status.AsText();
+    }
     return AnswerOf(!status.leader.empty() && status.problems.empty());
   }
 
   std::string ns_;
-  std::string format_;
+  Output output_;
 };
 
 class SteeringReleaseCommand : public SteeringCommand {
@@ -77,7 +81,7 @@ class SteeringReleaseCommand : public SteeringCommand {
 class SteeringCleanCommand : public SteeringCommand {
   std::vector<Flag> Flags() override {
     std::vector<Flag> flags = SteeringCommand::Flags();
-    flags.insert(flags.begin(), NamespaceFlag(&ns_));
+    flags.insert(flags.begin(), HomeFlag(&ns_));
     return flags;
   }
 

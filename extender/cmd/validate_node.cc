@@ -7,12 +7,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/cmd/commands.h"
+#include "extender/cmd/output.h"
+#include "extender/cmd/source_flags.h"
 #include "extender/host/report.h"
 #include "extender/reports/table.h"
 #include "extender/reports/validation.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::cmd {
 namespace {
@@ -30,9 +31,11 @@ class ValidateNodeCommand : public Command {
         {"--tags", &question_.tags, "A,B", "Check only the sets with these tags"},
         {"--platform", &question_.platform, "OS[/ARCH]",
          "The image's platform; by default this machine's"},
-        {"--plain-http", &question_.plain_http, "", "Reach the registry without TLS"},
-        {"--ca-file", &question_.ca_file, "FILE", "An authority to trust for the registry"},
-        {"--output-json", &json_, "", "Print the result in NFD's JSON form"},
+        ConfigFlag(&question_.config_file),
+        PlainHttpFlag(&question_.plain_http),
+        CaFileFlag(&question_.ca_file),
+        output_.AsFlag(),
+        {"--output-json", &as_data_, "", "The same as -o json, which has the form that NFD prints"},
         {"--registry-username", &question_.username, "NAME", "Log in to the registry as this user"},
         {"--registry-password-stdin", &question_.password_on_stdin, "",
          "Read that user's password from standard input"},
@@ -42,21 +45,27 @@ class ValidateNodeCommand : public Command {
   }
 
   Result Run() override {
+    as_data_ |= output_.is_data();
     NODEFIT_ASSIGN_OR_RETURN(const reports::Validation result, reports::ValidateNode(question_));
     if (!result.wrong_platform.empty()) {
-      if (json_) std::cout << "[]\n";
-      (json_ ? std::cerr : std::cout) << "Not compatible: " << result.wrong_platform << ".\n";
+      if (as_data_) output_.Print(doc::Value::List());
+      (as_data_ ? std::cerr : std::cout) << "Not compatible: " << result.wrong_platform << ".\n";
       return Answer::kNo;
     }
-    std::cout << (json_ ? doc::ToPrettyJson(host::NfdReport(result.trace))
-                        : Tables(*result.spec, result.trace));
+    if (as_data_) {
+      output_.Print(host::NfdReport(result.trace));
+    } else {
+      std::cout << Tables(*result.spec, result.trace);
+    }
     if (result.fits == matcher::Truth::kUnknown) {
       return absl::UnknownError(absl::StrCat(
           "cannot tell, because the verdict depends on what is not known of this machine:\n  ",
           absl::StrJoin(host::MissingFacts(result.trace, result.inventory), "\n  ")));
     }
     const bool fits = result.fits == matcher::Truth::kYes;
-    if (!json_) std::cout << (fits ? "Compatible.\n" : "Not compatible.\n");
+    if (!as_data_)
+      std::cout << TerminalPalette().Verdict(fits, fits ? "Compatible." : "Not compatible.")
+                << "\n";
     return AnswerOf(fits);
   }
 
@@ -76,7 +85,8 @@ class ValidateNodeCommand : public Command {
   }
 
   reports::ValidationQuestion question_;
-  bool json_ = false;
+  Output output_;
+  bool as_data_ = false;
 };
 
 }  // namespace

@@ -63,6 +63,7 @@ struct Config {
   bool check_platform = true;
   bool report_drift = true;
   absl::Duration watch_timeout = absl::Seconds(60);
+  absl::Duration coverage_interval = absl::Minutes(30);  // Zero means never.
 
   struct Declared {
     bool infer = true;

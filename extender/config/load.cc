@@ -36,7 +36,9 @@ using doc::Value;
 
 class ConfigParser {
  public:
-  explicit ConfigParser(const std::string& path) : path_(path), read_(path) {
+  // With `served`, files come from that map of their contents and never from the disk.
+  explicit ConfigParser(const std::string& path, const Value* served = nullptr)
+      : path_(path), served_(served), read_(path) {
     config_.registries.docker_config_file = oci::DefaultDockerConfigFile();
   }
 
@@ -60,9 +62,17 @@ class ConfigParser {
 
   std::string PathOf(const Value& name) { return RelativeTo(path_, read_.Text(name)); }
 
+  absl::StatusOr<std::string> ServedFile(absl::string_view name) const {
+    for (const char* folder : {"/etc/nodefit/", "./"}) absl::ConsumePrefix(&name, folder);
+    if (const Value* file = served_->Find(name)) return file->text();
+    return absl::NotFoundError(Quoted(name) +
+                               " is not in the ConfigMap, and no local file is read");
+  }
+
   // The contents of the file that `name` names.
   std::string FileOf(const Value& name) {
-    absl::StatusOr<std::string> bytes = ReadFile(PathOf(name));
+    absl::StatusOr<std::string> bytes =
+        served_ != nullptr ? ServedFile(read_.Text(name)) : ReadFile(PathOf(name));
     read_.Check(name, bytes.status());
     if (!bytes.ok()) return "";
     NoteFile(PathOf(name), *bytes);
@@ -95,10 +105,26 @@ class ConfigParser {
   }
 
   void ReadRoot(const Value& root) {
-    read_.Map(root, {"apiVersion", "kind", "mode", "exemptNamespaces", "exemptPriorityClasses",
-                     "schedulerNames", "checkPlatform", "reportDrift", "watchTimeout",
-                     "declaredFeatures", "infer", "nodeFeatures", "images", "registries", "lookups",
-                     "waking", "rollout", "steering", "gardener"});
+    read_.Map(root, {"apiVersion",
+                     "kind",
+                     "mode",
+                     "exemptNamespaces",
+                     "exemptPriorityClasses",
+                     "schedulerNames",
+                     "checkPlatform",
+                     "reportDrift",
+                     "watchTimeout",
+                     "coverageInterval",
+                     "declaredFeatures",
+                     "infer",
+                     "nodeFeatures",
+                     "images",
+                     "registries",
+                     "lookups",
+                     "waking",
+                     "rollout",
+                     "steering",
+                     "gardener"});
     for (const auto& [key, wanted] :
          {std::pair("apiVersion", "nodefit.io/v1alpha1"), std::pair("kind", "Config")}) {
       if (root[key].is_null())
@@ -117,6 +143,8 @@ class ConfigParser {
     config_.report_drift = read_.Bool(root["reportDrift"], true);
     config_.watch_timeout =
         read_.Duration(root["watchTimeout"], config_.watch_timeout, absl::Seconds(2));
+    config_.coverage_interval =
+        read_.Duration(root["coverageInterval"], config_.coverage_interval, absl::ZeroDuration());
 
     const Value& features = read_.Map(root["nodeFeatures"], {"nfdNamespace", "namespaces"});
     config_.node_features = {
@@ -132,8 +160,10 @@ class ConfigParser {
     ReadDeclared(root["declaredFeatures"]);
     ReadInfer(root["infer"]);
     for (const Value& rule : read_.List(root["images"])) ReadImageRule(rule);
-    ReadRegistries(root["registries"]);
-    ReadLookups(root["lookups"]);
+    if (served_ == nullptr) {
+      ReadRegistries(root["registries"]);
+      ReadLookups(root["lookups"]);
+    }
     ReadRollout(root["rollout"]);
     ReadSteering(root["steering"]);
     WarnOfModesInVain();
@@ -397,6 +427,7 @@ class ConfigParser {
   }
 
   std::string path_;
+  const Value* served_;
   doc::Reader read_;
   Config config_;
   std::string digests_;
@@ -412,6 +443,10 @@ absl::StatusOr<ConfigPtr> Load(const std::string& path) {
 
 absl::StatusOr<ConfigPtr> Parse(std::string bytes, const std::string& path) {
   return ConfigParser(path).Parse(std::move(bytes));
+}
+
+absl::StatusOr<ConfigPtr> ParseServed(const Value& data, const std::string& name) {
+  return ConfigParser(name + "/config.yaml", &data).Parse(data["config.yaml"].text());
 }
 
 void LogWarnings(const Config& config) {

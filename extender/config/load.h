@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "extender/config/config.h"
+#include "matcher/doc/value.h"
 
 namespace nodefit::config {
 
@@ -13,6 +14,11 @@ absl::StatusOr<ConfigPtr> Load(const std::string& path);
 
 // The same for a file's bytes.
 absl::StatusOr<ConfigPtr> Parse(std::string bytes, const std::string& path);
+
+// The config in the `data` of the chart's ConfigMap, which is called `name` in errors. It is
+// another party's, so it may name only files in that same ConfigMap, and what it says of registries
+// and credentials is passed over.
+absl::StatusOr<ConfigPtr> ParseServed(const doc::Value& data, const std::string& name);
 
 // For when a config takes effect. Loading logs nothing, since a refused file is read every second.
 void LogWarnings(const Config& config);

@@ -1,1 +1,1 @@
-nodefit_library(extender_policy extender_rollout)
+nodefit_library(extender_rollout extender_workloads)

@@ -4,10 +4,13 @@
 #include <memory>
 
 #include "extender/cluster/source.h"
+#include "extender/controllers/binding_auditor.h"
+#include "extender/controllers/coverage_survey.h"
 #include "extender/controllers/drift.h"
 #include "extender/controllers/isolation_monitor.h"
 #include "extender/controllers/pending_watch.h"
 #include "extender/controllers/requirement_status.h"
+#include "extender/controllers/stuck_monitor.h"
 
 namespace nodefit::controllers {
 
@@ -29,8 +32,11 @@ class Controllers {
         waker_(context_, slow_lane),
         drift_(context_, events_),
         requirement_status_(context_, source.requirements()),
+        bindings_(context_, events_, slow_lane),
+        stuck_(context_, slow_lane),
+        coverage_(context_),
         observer_(make_observer ? make_observer(context_, events_) : nullptr),
-        pending_(context_, waker_, observer_.get()) {}
+        pending_(context_, waker_, {observer_.get(), &bindings_, &stuck_}) {}
   ~Controllers() { queue_.Stop(); }
 
   Waker& waker() { return waker_; }
@@ -44,6 +50,9 @@ class Controllers {
   Waker waker_;
   DriftMonitor drift_;
   RequirementStatusWriter requirement_status_;
+  BindingAuditor bindings_;
+  StuckMonitor stuck_;
+  CoverageSurvey coverage_;
   std::unique_ptr<PendingPodObserver> observer_;
   PendingWatch pending_;
 };

@@ -19,10 +19,11 @@ bool MayHaveBeenRejected(const doc::Value& object, const policy::PodNeeds& needs
 
 }  // namespace
 
-PendingWatch::PendingWatch(const Context& context, Waker& waker, PendingPodObserver* observer)
+PendingWatch::PendingWatch(const Context& context, Waker& waker,
+                           std::vector<PendingPodObserver*> observers)
     : context_(context),
       waker_(waker),
-      observer_(observer),
+      observers_(std::move(observers)),
       reflector_(
           {.resource = "pods",
            .path = kube::WithQuery("/api/v1/pods", "fieldSelector",
@@ -31,6 +32,7 @@ PendingWatch::PendingWatch(const Context& context, Waker& waker, PendingPodObser
            .cancelled = &loop_.stopping()},
           [&api = context.api](const kube::Call& call) { return api.Send(call); }, *this,
           context.registry) {
+  std::erase(observers_, nullptr);
   loop_.Start([this] {
     // While every Pod is held, the first list could not tell which ones nodefit had rejected.
     if (starting_ && context_.views.Latest()->awaits_requirements) return absl::Milliseconds(20);
@@ -48,7 +50,7 @@ std::string PendingWatch::Notice(absl::string_view json) {
           .value_or(doc::Value());
   const cluster::ViewPtr view = context_.views.Latest();
   const policy::Pod pod = policy::Pod::From(object, *view);
-  if (observer_ != nullptr) observer_->Pending(pod, object, *view);
+  for (PendingPodObserver* observer : observers_) observer->Pending(pod, object, *view);
   if (!view->config->Serves(pod.scheduler_name)) return pod.uid;
   images::ImageStore::Reader images(context_.images);
   const policy::PodNeeds needs =
@@ -83,7 +85,7 @@ void PendingWatch::Apply(absl::string_view json, bool deleted) {
 
 void PendingWatch::Forget(const std::string& uid, const doc::Value& last_seen) {
   waker_.Forget(uid);
-  if (observer_ != nullptr) observer_->NoLongerPending(uid, last_seen);
+  for (PendingPodObserver* observer : observers_) observer->NoLongerPending(uid, last_seen);
 }
 
 }  // namespace nodefit::controllers

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <vector>
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/string_view.h"
 #include "extender/base/loop.h"
@@ -27,8 +28,8 @@ class PendingPodObserver {
 // A watch blocks for as long as it lasts, so it has a thread and is no task of the work queue.
 class PendingWatch : private kube::Store {
  public:
-  // `observer` may be null.
-  PendingWatch(const Context& context, Waker& waker, PendingPodObserver* observer);
+  // Null observers are left out.
+  PendingWatch(const Context& context, Waker& waker, std::vector<PendingPodObserver*> observers);
   ~PendingWatch() override { loop_.Stop(); }
 
  private:
@@ -42,7 +43,7 @@ class PendingWatch : private kube::Store {
 
   const Context context_;
   Waker& waker_;
-  PendingPodObserver* const observer_;
+  std::vector<PendingPodObserver*> observers_;
   bool starting_ = true;
   absl::flat_hash_set<std::string> known_;
   absl::flat_hash_set<std::string> listed_;

@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "extender/doctor/compare.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
@@ -87,38 +86,7 @@ absl::Status ProbeZeros(const Value& sent, const std::vector<Field>& zeros,
 
 }  // namespace
 
-std::string DryRunner::Resource::Collection(const std::string& ns) const {
-  return absl::StrCat(group_path, namespaced ? "/namespaces/" + net::Escape(ns) : "", "/",
-                      net::Escape(plural));
-}
-
-absl::StatusOr<DryRunner::Resource> DryRunner::Discover(const Value& object) {
-  const std::string& version = object["apiVersion"].text();
-  const std::string& kind = object["kind"].text();
-  if (version.empty() || kind.empty()) {
-    return absl::InvalidArgumentError("expected an object with apiVersion and kind");
-  }
-  std::string path = absl::StrContains(version, '/') ? "/apis" : "/api";
-  for (const absl::string_view part : absl::StrSplit(version, absl::MaxSplits('/', 1))) {
-    if (part.find_first_not_of('.') == absl::string_view::npos) {
-      return absl::InvalidArgumentError("invalid apiVersion " + Quoted(version));
-    }
-    absl::StrAppend(&path, "/", net::Escape(part));
-  }
-  if (!discovered_.contains(path)) {
-    const absl::StatusOr<Value> list = api_.Get(path);
-    if (!list.ok() && !absl::IsNotFound(list.status())) return list.status();
-    discovered_[path] = list.value_or(Value());
-  }
-  for (const Value& each : discovered_[path]["resources"].items()) {
-    if (each["kind"].text() != kind || absl::StrContains(each["name"].text(), '/')) continue;
-    return Resource{path, each["name"].text(), each["namespaced"].AsBool().value_or(false)};
-  }
-  return absl::NotFoundError(
-      absl::StrCat("this cluster does not serve ", Quoted(kind), " in ", Quoted(version)));
-}
-
-absl::StatusOr<Value> DryRunner::Submit(const Resource& resource, const Value& object) {
+absl::StatusOr<Value> DryRunner::Submit(const kube::Resource& resource, const Value& object) {
   const auto create = [&](const std::string& ns, const Value& body) {
     return api_.Do({.method = "POST",
                     .path = resource.Collection(ns) + kDryRunQuery,
@@ -151,7 +119,8 @@ absl::StatusOr<Value> DryRunner::Submit(const Resource& resource, const Value& o
 }
 
 absl::StatusOr<std::vector<DroppedField>> DryRunner::Dropped(const Value& object) {
-  NODEFIT_ASSIGN_OR_RETURN(const Resource resource, Discover(object));
+  NODEFIT_ASSIGN_OR_RETURN(const kube::Resource resource,
+                           discovery_.OfKind(object["apiVersion"].text(), object["kind"].text()));
   NODEFIT_ASSIGN_OR_RETURN(const Value stored, Submit(resource, object));
   const Value sent = AsSubmitted(object);
   const Omissions omissions = OmissionsOf(sent, stored);

@@ -1,1 +1,1 @@
-nodefit_library(extender_policy extender_startup)
+nodefit_library(extender_startup extender_workloads)

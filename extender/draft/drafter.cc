@@ -153,10 +153,7 @@ class Drafter {
 
 absl::StatusOr<Drafts> Draft(const Question& question, const Progress& progress) {
   NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(question.config_file));
-  std::string ca_pem;
-  if (!question.ca_file.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(ca_pem, ReadFile(question.ca_file));
-  }
+  NODEFIT_ASSIGN_OR_RETURN(std::string ca_pem, ReadFileIfNamed(question.ca_file));
   NODEFIT_ASSIGN_OR_RETURN(const Sources sources, Sources::Read(question));
   NODEFIT_ASSIGN_OR_RETURN(ImageReader::Options options, ReaderOptions(question, progress));
   return Drafter(question, *config, std::move(ca_pem), sources, std::move(options)).DraftAll();

@@ -12,6 +12,7 @@ struct Question {
   std::vector<std::string> files;
   std::string ns;
   bool all_namespaces = false;
+  std::string selector;  // Narrows the last three.
 
   std::string platform;
   bool trust_hints = false;

@@ -4,7 +4,8 @@
 
 #include "absl/strings/str_join.h"
 #include "extender/base/files.h"
-#include "extender/policy/pod.h"
+#include "extender/base/log.h"
+#include "extender/workloads/templates.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 #include "matcher/needs/reference.h"
@@ -18,13 +19,14 @@ absl::StatusOr<Sources> Sources::Read(const Question& question) {
       1) {
     return absl::InvalidArgumentError("give one of IMAGE, -f, -n and -A");
   }
+  NODEFIT_ASSIGN_OR_RETURN(const auto selector, workloads::LabelSelector::Parse(question.selector));
   Sources sources;
   for (const std::string& name : question.images) {
     NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(name));
     sources.uses_.AddImage(reference);
   }
   if (!question.files.empty()) {
-    NODEFIT_RETURN_IF_ERROR(sources.ReadFiles(question.files));
+    NODEFIT_RETURN_IF_ERROR(sources.ReadFiles(question.files, selector));
   }
   if (lists_pods || !question.kubeconfig.empty() || !question.context.empty()) {
     NODEFIT_ASSIGN_OR_RETURN(sources.api_,
@@ -35,26 +37,30 @@ absl::StatusOr<Sources> Sources::Read(const Question& question) {
     const absl::Status listed = sources.api_->List(
         question.all_namespaces ? "/api/v1/pods" : kube::CorePath(question.ns, "pods"),
         [&](const doc::Value& pod) {
-          sources.uses_.AddPod(pod["metadata"]["namespace"].text(), pod["spec"]);
+          if (selector.Selects(pod))
+            sources.uses_.AddPod(pod["metadata"]["namespace"].text(), pod["spec"]);
         });
     NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Pods", listed));
   }
   return sources;
 }
 
-absl::Status Sources::ReadFiles(const std::vector<std::string>& paths) {
+absl::Status Sources::ReadFiles(const std::vector<std::string>& paths,
+                                const workloads::LabelSelector& selector) {
   std::vector<doc::Value> pods;
   std::vector<doc::Value> secrets;
-  for (const std::string& path : paths) {
-    NODEFIT_ASSIGN_OR_RETURN(std::vector<doc::Value> objects, ReadObjects(path));
-    for (doc::Value& object : objects) {
-      if (object["kind"].text() == "Secret") {
-        secrets.push_back(std::move(object));
-      } else if (doc::Value pod = policy::PodOfWorkload(object); !pod.is_null()) {
-        pods.push_back(std::move(pod));
-      }
-    }
-  }
+  NODEFIT_RETURN_IF_ERROR(
+      ForEachObject(paths, [&](const doc::Value& object, const std::string& file) {
+        if (object["kind"].text() == "Secret") secrets.push_back(object);
+        if (!selector.Selects(object)) return absl::OkStatus();
+        workloads::Templates templates = workloads::FindTemplates(object);
+        for (workloads::Template& each : templates.found) pods.push_back(std::move(each.pod));
+        for (const workloads::Omission& each : templates.omissions) {
+          Log(LogLevel::kWarning, "an image is left out",
+              {{"at", doc::Locate(file, each.place)}, {"cause", each.cause}});
+        }
+        return absl::OkStatus();
+      }));
   if (pods.empty()) {
     return absl::InvalidArgumentError(absl::StrJoin(paths, ", ") +
                                       ": found no Pod, and no workload with a Pod template");

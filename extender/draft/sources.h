@@ -11,6 +11,7 @@
 #include "extender/draft/image_uses.h"
 #include "extender/draft/question.h"
 #include "extender/kube/api_client.h"
+#include "extender/workloads/label_selector.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::draft {
@@ -27,7 +28,8 @@ class Sources {
   absl::StatusOr<doc::Value> Secret(const std::string& ns, const std::string& name) const;
 
  private:
-  absl::Status ReadFiles(const std::vector<std::string>& paths);
+  absl::Status ReadFiles(const std::vector<std::string>& paths,
+                         const workloads::LabelSelector& selector);
 
   ImageUses uses_;
   std::map<std::pair<std::string, std::string>, doc::Value> secrets_;  // By namespace and name.

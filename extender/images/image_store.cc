@@ -172,6 +172,12 @@ ImageState ImageStore::Reader::Get(const ImageKey& key, const Requester& request
   return record->state;
 }
 
+std::optional<ImageState> ImageStore::Reader::LastResult(const ImageKey& key) {
+  const ImageRecord* record = tables_.Get()->Find(key.ToString());
+  if (record == nullptr || record->finished == absl::InfinitePast()) return std::nullopt;
+  return ImageState{.needs = record->state.needs, .failure = record->state.failure};
+}
+
 ImageState ImageStore::GetAndSchedule(const ImageKey& key, const std::string& name,
                                       const Requester& requester) {
   const MutexLock lock(mutex_);

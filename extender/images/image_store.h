@@ -54,6 +54,8 @@ class ImageStore {
     explicit Reader(ImageStore& store) : store_(store), tables_(store.tables_) {}
 
     ImageState Get(const ImageKey& key, const Requester& requester) override;
+    // The result of the last look-up, however old, if there has been one. It starts none.
+    std::optional<ImageState> LastResult(const ImageKey& key);
     // An idle Reader keeps an old table alive, so it should call this now and then.
     void Tick() { tables_.Get(); }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::policy {
@@ -150,6 +151,15 @@ std::string Decision::Describe(const Cause& cause) const {
   const matcher::Outcome& outcome = tables_[cause.need]->outcomes()[cause.outcome];
   if (outcome.demand.empty()) return absl::StrCat("node(s) ", outcome.text, ", needed by ", owner);
   return absl::StrCat("node(s) ", outcome.text, " ", owner, " ", outcome.demand);
+}
+
+std::string Decision::NameLack(const Cause& cause) const {
+  if (!IsKnownMismatch(cause.reason)) return NameOf(cause.reason);
+  const matcher::Outcome& outcome = tables_[cause.need]->outcomes()[cause.outcome];
+  absl::string_view text = outcome.text;
+  return outcome.demand.empty() && absl::ConsumePrefix(&text, "lack ")
+             ? std::string(text)
+             : needs_.needs[cause.need].check->Describe();
 }
 
 }  // namespace nodefit::policy

@@ -66,9 +66,15 @@ class Decision {
   std::array<size_t, matcher::kReasonNames.size()> CountReasons(matcher::Bitmap slots) const;
   // A need that the node is known to fail, even if the Pod is held for another reason.
   std::optional<Cause> KnownMismatch(Slot slot) const;
+  // Whether the node might fit once more is known, of it or of an image. REQUIRES: !Fits(slot).
+  bool IsInDoubt(Slot slot) const {
+    return !KnownMismatch(slot) && !NeedsAPerson(CauseOf(slot).reason);
+  }
   // The preferred needs that the node is known not to meet.
   std::vector<Cause> UnmetPreferences(Slot slot) const;
   std::string Describe(const Cause& cause) const;
+  // The same in a few words that name no image, such as "kernel.loadedmodule vfio_pci".
+  std::string NameLack(const Cause& cause) const;
 
   // Why no node at all fits, if that is so whatever the nodes are like.
   std::optional<Reason> hold() const {

@@ -91,18 +91,4 @@ const doc::Value& ScheduledCondition(const doc::Value& pod) {
   return *none;
 }
 
-doc::Value PodOfWorkload(const doc::Value& workload) {
-  const doc::Value& spec = workload["spec"];
-  for (const doc::Value* holder : {&workload, &spec["template"], &workload["template"],
-                                   &spec["jobTemplate"]["spec"]["template"]}) {
-    if (!(*holder)["spec"]["containers"].is_list()) continue;
-    doc::Value metadata =
-        (*holder)["metadata"].is_map() ? (*holder)["metadata"] : doc::Value::Map();
-    metadata.Set("name", workload["metadata"]["name"]);
-    metadata.Set("namespace", workload["metadata"]["namespace"]);
-    return doc::Value::Map().Set("metadata", std::move(metadata)).Set("spec", (*holder)["spec"]);
-  }
-  return {};
-}
-
 }  // namespace nodefit::policy

@@ -27,6 +27,7 @@ struct Pod {
   // Declared features are inferred here, by the config and version in `view`.
   static Pod From(const doc::Value& object, const cluster::View& view);
 
+  bool operator==(const Pod& other) const = default;
   bool IsExempt(const config::Config& config) const { return config.IsExempt(ns, priority_class); }
 
   std::string ns = "default";
@@ -49,8 +50,5 @@ struct Pod {
 
 // The Pod's PodScheduled condition, which the scheduler sets at its first failed attempt; or null.
 const doc::Value& ScheduledCondition(const doc::Value& pod);
-
-// The Pod that a Pod, Deployment, Job, CronJob or other workload stands for; null if it has none.
-doc::Value PodOfWorkload(const doc::Value& workload);
 
 }  // namespace nodefit::policy

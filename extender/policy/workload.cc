@@ -5,20 +5,30 @@
 
 namespace nodefit::policy {
 
+const doc::Value& ControllerOf(const doc::Value& object) {
+  static const doc::Value* const none = new doc::Value();
+  for (const doc::Value& owner : object["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].AsBool().value_or(false)) return owner;
+  }
+  return *none;
+}
+
+bool IsMirrorPod(const doc::Value& pod) {
+  return pod["metadata"]["annotations"].Find("kubernetes.io/config.mirror") != nullptr;
+}
+
 std::string WorkloadOf(const doc::Value& pod) {
   const doc::Value& metadata = pod["metadata"];
-  for (const doc::Value& owner : metadata["ownerReferences"].items()) {
-    if (!owner["controller"].AsBool().value_or(false)) continue;
-    absl::string_view name = owner["name"].text();
-    // A Deployment names its ReplicaSets after itself and this label, which spares reading them.
-    const std::string& hash = metadata["labels"]["pod-template-hash"].text();
-    if (owner["kind"].text() == "ReplicaSet" && !hash.empty() &&
-        absl::ConsumeSuffix(&name, "-" + hash)) {
-      return absl::StrCat("Deployment/", name);
-    }
-    return absl::StrCat(owner["kind"].text(), "/", name);
+  const doc::Value& owner = ControllerOf(pod);
+  if (owner.is_null()) return "Pod/" + metadata["name"].text();
+  absl::string_view name = owner["name"].text();
+  // A Deployment names its ReplicaSets after itself and this label, which spares reading them.
+  const std::string& hash = metadata["labels"]["pod-template-hash"].text();
+  if (owner["kind"].text() == "ReplicaSet" && !hash.empty() &&
+      absl::ConsumeSuffix(&name, "-" + hash)) {
+    return absl::StrCat("Deployment/", name);
   }
-  return "Pod/" + metadata["name"].text();
+  return absl::StrCat(owner["kind"].text(), "/", name);
 }
 
 bool HasEnded(const doc::Value& pod) {

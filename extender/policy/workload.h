@@ -6,6 +6,12 @@
 
 namespace nodefit::policy {
 
+// The object's owner reference that has `controller: true`, or null.
+const doc::Value& ControllerOf(const doc::Value& object);
+
+// Whether it is the API server's copy of a static Pod, which a kubelet runs from a file.
+bool IsMirrorPod(const doc::Value& pod);
+
 // What a Pod belongs to, such as "Deployment/web"; "Pod/NAME" if it has no controller.
 std::string WorkloadOf(const doc::Value& pod);
 

@@ -1,57 +1,65 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "extender/policy/decision.h"
-#include "matcher/doc/value.h"
-#include "matcher/eval/explain.h"
+#include "extender/reports/node_findings.h"
+#include "extender/reports/palette.h"
+#include "extender/reports/subjects.h"
+#include "extender/workloads/assessment.h"
+#include "matcher/doc/writer.h"
 
 namespace nodefit::reports {
 
 // One of the `needs` in JSON output.
 doc::Value NeedAsValue(const matcher::Need& need);
 
-// A decision, spelt out node by node.
+// One subject's verdict, node by node. It keeps references to its arguments.
 class ExplainReport {
  public:
-  ExplainReport(const policy::Decision& decision, const cluster::View& view);
+  ExplainReport(const Subject& subject, const policy::Pod& pod, const policy::Decision& decision,
+                const cluster::View& view);
 
-  bool some_node_fits() const;
-  // The `nodes` list of the JSON output, in order of name.
-  doc::Value NodesAsValue() const;
-  // The `needs` list of the JSON output.
-  const doc::Value& NeedsAsValue() const { return needs_; }
-  // The `warnings` list of the JSON output.
-  doc::Value WarningsAsValue() const { return doc::Value::Strings(warnings_); }
-  // Alike nodes are grouped.
-  std::string AsText() const;
+  const workloads::Assessment& assessment() const { return assessment_; }
+  // Whether the Pod has a node that fits and is eligible. For a DaemonSet, whether every eligible
+  // node fits.
+  bool placeable() const;
+
+  // Writes its members into the map that is open.
+  void Write(doc::Writer& writer) const;
+  // Alike nodes are grouped. `wide` adds a line for each node, and leaves no group out.
+  std::string AsText(bool wide, const Palette& palette) const;
 
  private:
-  struct Failure {
-    std::string image;
-    matcher::Mismatch mismatch;
+  struct Row {
+    const matcher::Node* node;
+    const NodeFinding* finding;
+    bool eligible;
   };
-  struct NodeReport {
-    std::string name;
-    bool fits;
-    int score;
-    std::string reason;
-    std::string kind;
-    std::vector<Failure> failures;
-    std::vector<std::string> unmet_preferences;
-    std::vector<std::string> capabilities;
-    std::string why_no_capabilities;  // Only for an unfit node of a Gardener cluster.
+  struct PoolCounts {
+    int64_t nodes = 0;
+    int64_t fitting = 0;
+    int64_t homes = 0;
   };
 
-  static std::vector<Failure> FailuresOf(const policy::Decision& decision,
-                                         const matcher::Node& node);
-  static std::string Details(const NodeReport& node);
+  std::map<std::string, PoolCounts> CountByPool() const;
+  doc::Value RowAsValue(const Row& row) const;
 
-  std::vector<NodeReport> nodes_;
-  doc::Value needs_ = doc::Value::List();
-  std::vector<std::string> warnings_;
-  std::string notes_;  // What was not checked, or would not be enforced.
+  // These are in explain_text.cc.
+  std::string Headline(const Palette& palette) const;
+  std::string PoolTable() const;
+  std::string NodeTable() const;
+  std::string Groups(bool all, const Palette& palette) const;
+  std::string Exclusions(const Palette& palette) const;
+
+  const Subject& subject_;
+  const policy::Pod& pod_;
+  const policy::Decision& decision_;
+  const cluster::View& view_;
+  const workloads::Assessment assessment_;
+  NodeFindings findings_;
+  std::vector<Row> rows_;  // In order of name.
 };
 
 }  // namespace nodefit::reports

@@ -10,7 +10,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "extender/base/files.h"
-#include "extender/config/load.h"
 #include "extender/images/compiler.h"
 #include "extender/images/registry_look_up.h"
 #include "extender/reports/explain_report.h"
@@ -66,11 +65,9 @@ std::string Indented(absl::string_view text) {
   return result;
 }
 
-absl::StatusOr<cluster::View> ViewToInspectIn(const runtime::Options& options,
-                                              const InspectQuestion& question) {
-  if (question.ns.empty() && !options.NamesApiServer() && options.cluster_paths.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, config::Load(options.config_file));
-    config::LogWarnings(*config);
+absl::StatusOr<cluster::View> ViewToInspectIn(const runtime::Options& options) {
+  if (options.ns.empty() && !options.NamesApiServer() && options.cluster_paths.empty()) {
+    NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, runtime::LoadConfig(options));
     return cluster::View{.config = std::move(config), .synced = true};
   }
   NODEFIT_ASSIGN_OR_RETURN(const auto runtime,
@@ -81,23 +78,19 @@ absl::StatusOr<cluster::View> ViewToInspectIn(const runtime::Options& options,
 }  // namespace
 
 absl::StatusOr<Inspection> Inspection::Of(const runtime::Options& options,
-                                          const InspectQuestion& question) {
-  const std::string& image = question.image;
+                                          const std::string& image) {
   NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(image));
-  NODEFIT_ASSIGN_OR_RETURN(cluster::View view, ViewToInspectIn(options, question));
-  std::string ca_pem;
-  if (!question.ca_file.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(ca_pem, ReadFile(question.ca_file));
-  }
+  NODEFIT_ASSIGN_OR_RETURN(cluster::View view, ViewToInspectIn(options));
+  NODEFIT_ASSIGN_OR_RETURN(const std::string ca_pem, ReadFileIfNamed(options.ca_file));
   auto config = std::make_shared<config::Config>(*view.config);
-  config->registries.TrustNamedHost(reference.host, question.plain_http, ca_pem);
+  config->registries.TrustNamedHost(reference.host, options.plain_http, ca_pem);
   config->exempt_namespaces.clear();
   view.config = config;
   view.platforms = matcher::PlatformSet::All();
 
   Inspection result;
   result.name_ = reference.ToString();
-  const policy::Pod pod{.ns = question.ns.empty() ? "default" : question.ns,
+  const policy::Pod pod{.ns = options.ns.empty() ? "default" : options.ns,
                         .images = {image},
                         .facts = {.containers = {{.image = image, .requests_gpu = true}}}};
   DirectLookUp source(*config, result.image_);

@@ -11,21 +11,12 @@
 
 namespace nodefit::reports {
 
-// The flags of `nodefit inspect`.
-struct InspectQuestion {
-  std::string image;
-  std::string ns;
-  bool plain_http = false;
-  std::string ca_file;
-};
-
 // All that nodefit knows of one image, whatever the nodes are like.
 class Inspection {
  public:
   // Looks the image up, unless the config says not to. Its needs are those of a Pod that runs the
   // image's own command and requests a GPU. A cluster is read only if a flag points to one.
-  static absl::StatusOr<Inspection> Of(const runtime::Options& options,
-                                       const InspectQuestion& question);
+  static absl::StatusOr<Inspection> Of(const runtime::Options& options, const std::string& image);
 
   doc::Value AsValue() const;
   std::string AsText() const;

@@ -8,7 +8,9 @@
 namespace nodefit::reports {
 namespace {
 
-std::string CellText(const std::string& cell) { return Printable(cell, 1000); }
+constexpr size_t kWidestColumn = 160;
+
+std::string CellText(const std::string& cell) { return Printable(cell, 4 * cell.size()); }
 
 size_t CharacterCount(const std::string& text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -22,7 +24,8 @@ std::string FormatTable(const std::vector<std::vector<std::string>>& rows,
   for (const std::vector<std::string>& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], CharacterCount(CellText(row[i])));
+      const size_t width = CharacterCount(CellText(row[i]));
+      if (width <= kWidestColumn) widths[i] = std::max(widths[i], width);
     }
   }
   std::string table;
@@ -30,7 +33,7 @@ std::string FormatTable(const std::vector<std::vector<std::string>>& rows,
     std::string line = indent;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string text = CellText(row[i]);
-      line.append(text).append(widths[i] - CharacterCount(text) + 2, ' ');
+      line.append(text).append(widths[i] - std::min(widths[i], CharacterCount(text)) + 2, ' ');
     }
     absl::StripTrailingAsciiWhitespace(&line);
     table.append(line).append("\n");

@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
+#include "extender/config/load.h"
 #include "extender/host/discovery.h"
 #include "extender/images/compiler.h"
 #include "extender/oci/registry_client.h"
@@ -84,12 +85,9 @@ absl::StatusOr<oci::Image> LookUp(const ValidationQuestion& question) {
   NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(name));
   NODEFIT_ASSIGN_OR_RETURN(const std::vector<oci::Credential> credentials,
                            GivenCredentials(question));
-  oci::Settings settings;
-  settings.docker_config_file = oci::DefaultDockerConfigFile();
-  std::string ca_pem;
-  if (!question.ca_file.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(ca_pem, ReadFile(question.ca_file));
-  }
+  NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(question.config_file));
+  oci::Settings settings = config->registries;
+  NODEFIT_ASSIGN_OR_RETURN(const std::string ca_pem, ReadFileIfNamed(question.ca_file));
   settings.TrustNamedHost(reference.host, question.plain_http, ca_pem);
   absl::StatusOr<oci::Image> image = oci::RegistryClient().LookUp(
       settings, reference, {.credentials = [&](const matcher::Reference&) { return credentials; }});

@@ -17,6 +17,7 @@ struct ValidationQuestion {
   std::string root = "/";
   std::vector<std::string> tags;
   std::string platform;
+  std::string config_file;  // Only what it says of registries counts.
   bool plain_http = false;
   std::string ca_file;
 

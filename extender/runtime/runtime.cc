@@ -5,23 +5,50 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "extender/base/files.h"
 #include "extender/base/log.h"
 #include "extender/config/load.h"
 #include "extender/images/registry_look_up.h"
 #include "extender/rollout/state.h"
+#include "extender/runtime/served_config.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::runtime {
+namespace {
+
+absl::StatusOr<images::ImageStore::LookUp> WithRegistryFlags(const Options& options,
+                                                             images::ImageStore::LookUp look_up) {
+  if (!options.plain_http && options.ca_file.empty()) return look_up;
+  NODEFIT_ASSIGN_OR_RETURN(std::string ca_pem, ReadFileIfNamed(options.ca_file));
+  return
+      [look_up = std::move(look_up), plain_http = options.plain_http, ca_pem = std::move(ca_pem)](
+          config::Config config, const images::ImageKey& key, oci::LookUpOptions how) {
+        config.registries.TrustNamedHost(key.reference.host, plain_http, ca_pem);
+        return look_up(config, key, std::move(how));
+      };
+}
+
+}  // namespace
+
+absl::StatusOr<config::ConfigPtr> LoadConfig(const Options& options) {
+  NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, config::Load(options.config_file));
+  if (!options.served_config.empty()) {
+    NODEFIT_ASSIGN_OR_RETURN(const auto api,
+                             kube::ApiClient::Connect(options.kubeconfig, options.context));
+    NODEFIT_ASSIGN_OR_RETURN(config, ReadServedConfig(*api, options.served_config, *config));
+  }
+  config::LogWarnings(*config);
+  return config;
+}
 
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, Cluster cluster) {
-  if (options.NamesApiServer() && !options.cluster_paths.empty()) {
+  if (options.NamesApiServer() && !options.cluster_paths.empty() && options.served_config.empty()) {
     return absl::InvalidArgumentError(
         absl::StrCat("give ", options.kubeconfig.empty() ? "--context" : "--kubeconfig",
                      " or --cluster, not both"));
   }
-  NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(options.config_file));
-  config::LogWarnings(*config);
+  NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, LoadConfig(options));
   images::DiskCache disk(options.cache_dir);
   NODEFIT_RETURN_IF_ERROR(disk.Prepare());
 
@@ -36,7 +63,9 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
     if (cluster == Cluster::kFollow) {
       opened->source_->Follow(*opened->api_);
     } else {
-      NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(*opened->api_));
+      const std::string& usual = opened->api_->connection().default_namespace;
+      NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(
+          *opened->api_, cluster::Source::Reading::kAll, options.ns.empty() ? usual : options.ns));
     }
     read_secret = [api = opened->api()](const std::string& ns, const std::string& name) {
       return api->Do({.path = kube::CorePath(ns, "secrets", name), .timeout = absl::Seconds(3)});
@@ -44,8 +73,11 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
   } else {
     NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_, opened->source_->LoadFiles(options.cluster_paths));
   }
-  opened->images_ = std::make_unique<images::ImageStore>(
-      config, images::RegistryLookUp(std::move(read_secret)), std::move(disk), opened->registry_);
+  NODEFIT_ASSIGN_OR_RETURN(
+      images::ImageStore::LookUp look_up,
+      WithRegistryFlags(options, images::RegistryLookUp(std::move(read_secret))));
+  opened->images_ = std::make_unique<images::ImageStore>(config, std::move(look_up),
+                                                         std::move(disk), opened->registry_);
   return opened;
 }
 

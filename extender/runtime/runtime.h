@@ -16,15 +16,27 @@ namespace nodefit::runtime {
 
 struct Options {
   bool NamesApiServer() const { return !kubeconfig.empty() || !context.empty(); }
+  void ShowProgress(absl::string_view text) const {
+    if (progress) progress(text);
+  }
 
   std::string config_file;
   std::string kubeconfig;
   std::string context;
   std::vector<std::string> cluster_paths;  // If there are any, no API server is used.
   std::string cache_dir;
+  // NAMESPACE or NAMESPACE/NAME of an installed chart, whose rules and modes replace the file's.
+  std::string served_config;
+  std::string ns;  // The namespace that the command is about, if there is one.
+  // Either has every registry that an image names trusted; see oci::Settings::TrustNamedHost().
+  bool plain_http = false;
+  std::string ca_file;
   // If it is set, it is told now and then how far a long read is.
   std::function<void(absl::string_view)> progress;
 };
+
+// The config that the options name. Its warnings are logged.
+absl::StatusOr<config::ConfigPtr> LoadConfig(const Options& options);
 
 // What `serve` and the commands need in order to decide: the config, the cluster and the images.
 class Runtime {

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "extender/admission/advice.h"
 #include "extender/admission/mutation.h"
 #include "extender/admission/requirement_guard.h"
 #include "extender/base/log.h"
@@ -80,30 +81,40 @@ bool WebhookHandler::Validate(Review review, http::Exchange& exchange) {
         });
     return true;
   }
-  if (!review.WritesPod()) {
-    exchange.response.body = review.Allow();
-    return true;
-  }
-  // Once the wait is over, the last result stands for a tag that is still being resolved.
   const cluster::View& view = *views_.Get();
-  Finding finding =
-      admission::Judge(review, view, images_, decider_,
-                       exchange.resumed ? policy::Tags::kAsCached : policy::Tags::kCheckForNewPod);
-  if (steering_ && review.creates() && finding.objection.empty() && finding.node == nullptr &&
-      (finding.pending_lookups.empty() || exchange.resumed)) {
-    finding = admission::CheckSteered(review, view, images_);
-  }
-  if (finding.objection.empty() && !finding.pending_lookups.empty() && !exchange.resumed) {
-    backend_.images.NotifyWhenDone(finding.pending_lookups, exchange.Suspend(kLookupWait));
-    return false;
+  const Finding finding = review.WritesPod() ? JudgePod(review, view, exchange.resumed) : Finding();
+  admission::Advice advice;
+  if (finding.objection.empty()) {
+    advice = admission::Advise(review, view, images_, decider_,
+                               steering_ && view.config->steering.enabled);
+    std::vector<images::ImageKey>& awaited = advice.pending_lookups;
+    awaited.insert(awaited.end(), finding.pending_lookups.begin(), finding.pending_lookups.end());
+    if (!awaited.empty() && !exchange.resumed) {
+      backend_.images.NotifyWhenDone(awaited, exchange.Suspend(kLookupWait));
+      return false;
+    }
   }
   CountRejection(finding);
-  exchange.response.body = Answer(review, finding);
+  exchange.response.body = Answer(review, finding, std::move(advice.warnings));
   return true;
 }
 
-std::string WebhookHandler::Answer(const Review& review, const Finding& finding) {
-  if (finding.objection.empty()) return review.Allow(finding.caution);
+Finding WebhookHandler::JudgePod(const Review& review, const cluster::View& view, bool has_waited) {
+  // Once the wait is over, the last result stands for a tag that is still being resolved.
+  Finding finding =
+      admission::Judge(review, view, images_, decider_,
+                       has_waited ? policy::Tags::kAsCached : policy::Tags::kCheckForNewPod);
+  if (steering_ && review.creates() && finding.objection.empty() && finding.node == nullptr &&
+      (finding.pending_lookups.empty() || has_waited)) {
+    return admission::CheckSteered(review, view, images_);
+  }
+  return finding;
+}
+
+std::string WebhookHandler::Answer(const Review& review, const Finding& finding,
+                                   std::vector<std::string> warnings) {
+  if (!finding.caution.empty()) warnings.push_back(finding.caution);
+  if (finding.objection.empty()) return review.AllowWith(warnings);
   Log(LogLevel::kInfo, finding.enforced ? "refused a Pod" : "audit: a Pod would have been refused",
       {{"pod", review.ns() + "/" + review.pod()["metadata"]["name"].text()},
        {"reason", finding.objection}});

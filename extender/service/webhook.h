@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "extender/admission/guard.h"
 #include "extender/service/routes.h"
 
@@ -24,8 +25,11 @@ class WebhookHandler : public http::Handler {
  private:
   // False if the call was put off.
   bool Validate(admission::Review review, http::Exchange& exchange);
+  admission::Finding JudgePod(const admission::Review& review, const cluster::View& view,
+                              bool has_waited);
   std::string Mutate(const admission::Review& review);
-  std::string Answer(const admission::Review& review, const admission::Finding& finding);
+  std::string Answer(const admission::Review& review, const admission::Finding& finding,
+                     std::vector<std::string> warnings);
   void CountRejection(const admission::Finding& finding);
 
   Backend& backend_;

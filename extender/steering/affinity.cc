@@ -19,25 +19,18 @@ using doc::Value;
 constexpr const char* kRequiredKey = "requiredDuringSchedulingIgnoredDuringExecution";
 constexpr const char* kPreferredKey = "preferredDuringSchedulingIgnoredDuringExecution";
 
-// `actual` is nothing if the node lacks the label.
-bool Holds(const Expression& expression, std::optional<absl::string_view> actual) {
-  const auto& [key, op, values] = expression;
-  const bool is_listed = actual && std::count(values.begin(), values.end(), *actual) != 0;
-  if (op == "In" || op == "NotIn") return is_listed == (op == "In");
-  if (op == "Exists" || op == "DoesNotExist") return actual.has_value() == (op == "Exists");
-  int64_t has = 0;
-  int64_t bound = 0;
-  return actual && values.size() == 1 && absl::SimpleAtoi(*actual, &has) &&
-         absl::SimpleAtoi(values[0], &bound) && (op == "Gt" ? has > bound : has < bound);
-}
-
-bool HoldOnLabels(const Expressions& expressions, const matcher::Node& node) {
+bool HoldOnLabels(const Expressions& expressions, const matcher::Node& node,
+                  NodeAffinity::Marks marks) {
   if (expressions.empty()) return true;
-  const matcher::Feature::Elements labels = node.features.Find(matcher::kNodeLabels)->attributes();
+  const matcher::Feature* own_labels = node.features.Find(matcher::kNodeLabels);
   return std::all_of(expressions.begin(), expressions.end(), [&](const Expression& each) {
-    const std::optional<size_t> index = labels.IndexOf(each.key);
-    return cluster::IsSteeringLabel(each.key) ||
-           Holds(each, index ? std::optional(labels.value(*index)) : std::nullopt);
+    const bool is_mark = cluster::IsSteeringLabel(each.key);
+    if (is_mark && marks == NodeAffinity::Marks::kAsIfMet) return true;
+    const matcher::Feature* labels =
+        is_mark ? node.features.Find(cluster::kSteeringLabelsFeature) : own_labels;
+    const std::optional<size_t> index =
+        labels != nullptr ? labels->attributes().IndexOf(each.key) : std::nullopt;
+    return each.Holds(index ? std::optional(labels->attributes().value(*index)) : std::nullopt);
   });
 }
 
@@ -58,6 +51,17 @@ Expressions WithoutAdded(Expressions expressions, const std::vector<Expressions>
 }
 
 }  // namespace
+
+bool Expression::Holds(std::optional<absl::string_view> actual) const {
+  const bool is_listed = actual && std::count(values.begin(), values.end(), *actual) != 0;
+  if (op == "In" || op == "NotIn") return is_listed == (op == "In");
+  if (op == "Exists" || op == "DoesNotExist") return actual.has_value() == (op == "Exists");
+  int64_t has = 0;
+  int64_t bound = 0;
+  return (op == "Gt" || op == "Lt") && actual && values.size() == 1 &&
+         absl::SimpleAtoi(*actual, &has) && absl::SimpleAtoi(values[0], &bound) &&
+         (op == "Gt" ? has > bound : has < bound);
+}
 
 Value ToValue(const Expressions& expressions) {
   Value list = Value::List();
@@ -167,16 +171,30 @@ void NodeAffinity::Remove(const std::vector<Expressions>& alternatives) {
   });
 }
 
-bool NodeAffinity::Allows(const matcher::Node& node) const {
+bool NodeAffinity::SelectorAllows(const matcher::Node& node, Marks marks) const {
+  return HoldOnLabels(selector_, node, marks);
+}
+
+bool NodeAffinity::TermsAllow(const matcher::Node& node, Marks marks) const {
   const auto matches = [&](const Term& term) {
     // The node's name is the only field that a term can test.
     return !term.empty() &&
            std::all_of(term.fields.begin(), term.fields.end(),
-                       [&](const Expression& each) { return Holds(each, node.name); }) &&
-           HoldOnLabels(term.expressions, node);
+                       [&](const Expression& each) { return each.Holds(node.name); }) &&
+           HoldOnLabels(term.expressions, node, marks);
   };
-  return HoldOnLabels(selector_, node) &&
-         (terms_.empty() || std::any_of(terms_.begin(), terms_.end(), matches));
+  return terms_.empty() || std::any_of(terms_.begin(), terms_.end(), matches);
+}
+
+size_t NodeAffinity::CountComparisons() const {
+  size_t count = selector_.size();
+  for (const Term& term : terms_) {
+    ++count;
+    for (const Expressions* list : {&term.expressions, &term.fields}) {
+      for (const Expression& each : *list) count += 1 + each.values.size();
+    }
+  }
+  return count;
 }
 
 std::set<std::string> NodeAffinity::SteeringLabels() const {

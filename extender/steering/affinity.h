@@ -11,6 +11,8 @@
 #include <string>
 #include <vector>
 
+#include <cstdint>
+#include <optional>
 #include "matcher/doc/value.h"
 #include "matcher/index/snapshot.h"
 
@@ -18,6 +20,8 @@ namespace nodefit::steering {
 
 struct Expression {
   auto operator<=>(const Expression& other) const = default;
+  // `actual` is nothing if the label is absent.
+  bool Holds(std::optional<absl::string_view> actual) const;
 
   std::string key;
   std::string op;
@@ -72,8 +76,16 @@ class NodeAffinity {
   // Undoes any of those, even if others have added expressions or terms since.
   void Remove(const std::vector<Expressions>& alternatives);
 
-  // Whether the node matches, apart from steering's labels.
-  bool Allows(const matcher::Node& node) const;
+  // How an expression on one of steering's labels is judged.
+  enum class Marks : uint8_t { kAsIfMet, kAsTheyAre };
+  bool SelectorAllows(const matcher::Node& node, Marks marks) const;
+  bool TermsAllow(const matcher::Node& node, Marks marks) const;
+  // Whether the node matches both, apart from steering's labels.
+  bool Allows(const matcher::Node& node) const {
+    return SelectorAllows(node, Marks::kAsIfMet) && TermsAllow(node, Marks::kAsIfMet);
+  }
+  // How many keys and values those may compare for one node.
+  size_t CountComparisons() const;
   // The keys of steering's labels that it names anywhere.
   std::set<std::string> SteeringLabels() const;
   // Whether each term that can match asks for the verdict on that need.

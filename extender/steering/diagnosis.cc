@@ -1,10 +1,10 @@
 #include "extender/steering/diagnosis.h"
 
-#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "extender/cluster/steering_marks.h"
+#include "extender/policy/tally.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::steering {
@@ -46,36 +46,24 @@ policy::PodNeeds NeedsInAffinity(const SteeredPod& pod, const policy::PodNeeds& 
 
 std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const policy::Decision& decision,
                                   const cluster::View& view) {
-  NodeAffinity own = pod.affinity;
-  if (pod.added) own.Remove(*pod.added);
-  size_t allowed = 0;
+  const NodeAffinity own = pod.OwnAffinity();
   bool some_passes = false;
-  std::map<policy::Decision::Cause, size_t> counts;
-  matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
-    if (some_passes || !own.Allows(view.index->node(slot))) return;
+  const matcher::Bitmap allowed = matcher::Where(view.index->Occupied(), [&](matcher::Slot slot) {
+    if (some_passes || !own.Allows(view.index->node(slot))) return false;
     some_passes = decision.Passes(slot);
-    ++allowed;
-    if (!some_passes) ++counts[decision.CauseOf(slot)];
+    return true;
   });
-  if (some_passes || allowed == 0) return std::nullopt;
+  const size_t count = matcher::Count(allowed);
+  if (some_passes || count == 0) return std::nullopt;
 
-  // Sorted by text, so that every replica words it alike.
-  std::map<std::string, size_t> by_text;
-  for (const auto& [cause, count] : counts) by_text[decision.Describe(cause)] += count;
+  const policy::Tally tally = policy::TallyCauses(decision, allowed);
   Diagnosis diagnosis{
-      absl::StrCat("0/", allowed,
-                   allowed == view.index->node_count()
-                       ? " nodes fit:"
-                       : " nodes that the Pod's own selector and affinity allow fit:")};
-  constexpr size_t kMostCauses = 5;
-  size_t shown = 0;
-  for (const auto& [text, count] : by_text) {
-    if (++shown > kMostCauses) break;
-    absl::StrAppend(&diagnosis.message, shown == 1 ? " " : "; ", count, " ", text);
-    diagnosis.causes += text;
-  }
-  absl::StrAppend(&diagnosis.message, shown > kMostCauses ? "; and more." : ".",
-                  AdviceForDaemonSet(pod));
+      absl::StrCat("0/", count,
+                   count == view.index->node_count()
+                       ? " nodes fit: "
+                       : " nodes that the Pod's own selector and affinity allow fit: ",
+                   policy::Summarize(tally), ".", AdviceForDaemonSet(pod))};
+  for (const auto& [text, nodes] : tally) diagnosis.causes += text;
   return diagnosis;
 }
 

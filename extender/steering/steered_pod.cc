@@ -85,6 +85,12 @@ SteeredPod SteeredPod::Of(const Value& object) {
             object);
 }
 
+NodeAffinity SteeredPod::OwnAffinity() const {
+  NodeAffinity own = affinity;
+  if (added) own.Remove(*added);
+  return own;
+}
+
 std::string AnnotationFor(const Additions& additions) {
   Value alternatives = Value::List();
   for (const Expressions& each : additions.alternatives) alternatives.Append(ToValue(each));

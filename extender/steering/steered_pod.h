@@ -30,6 +30,9 @@ struct SteeredPod {
   // For callers that decide nothing. Of `pod`, only the namespace, name and uid are set.
   static SteeredPod Of(const doc::Value& object);
 
+  // Without what steering has added.
+  NodeAffinity OwnAffinity() const;
+
   policy::Pod pod;
   std::string resource_version;
   absl::Time created;

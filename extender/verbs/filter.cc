@@ -46,6 +46,8 @@ void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& 
 
 void LogAudit(const policy::Pod& pod, const policy::Decision& decision,
               const std::vector<matcher::Slot>& slots) {
+  // Under Enforce the Pod would only have waited for this.
+  if (decision.hold() && PassesByItself(*decision.hold())) return;
   size_t audited = 0;
   matcher::Slot first = matcher::kNoSlot;
   for (const matcher::Slot slot : slots) {

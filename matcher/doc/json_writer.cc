@@ -1,4 +1,4 @@
-// The part of json.h that writes JSON.
+// The parts of json.h and writer.h that write JSON.
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +10,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/string_sink.h"
+#include "matcher/doc/writer.h"
 #include "rapidjson/prettywriter.h"
 #include "rapidjson/writer.h"
 
@@ -27,8 +28,8 @@ std::string WithValidUtf8(absl::string_view text) {
   return valid;
 }
 
-template <typename Writer>
-void WriteString(const std::string& text, Writer& writer) {
+template <typename Sink>
+void WriteString(const std::string& text, Sink& writer) {
   if (std::all_of(text.begin(), text.end(), absl::ascii_isascii)) {
     writer.String(text.data(), text.size());
   } else {
@@ -49,8 +50,8 @@ std::optional<std::string> JsonNumber(const Value& value) {
   return std::nullopt;
 }
 
-template <typename Writer>
-void WriteValue(const Value& value, Writer& writer) {
+template <typename Sink>
+void WriteValue(const Value& value, Sink& writer) {
   switch (value.kind()) {
     case Value::Kind::kNull:
       writer.Null();
@@ -84,6 +85,31 @@ void WriteValue(const Value& value, Writer& writer) {
   }
 }
 
+class JsonWriter : public Writer {
+ public:
+  explicit JsonWriter(std::ostream& out) : out_(out), sink_(pending_), writer_(sink_) {
+    writer_.SetIndent(' ', 2);
+  }
+  ~JsonWriter() override { out_ << pending_ << "\n"; }
+
+  void BeginMap() override { writer_.StartObject(); }
+  void EndMap() override { writer_.EndObject(); }
+  void BeginList() override { writer_.StartArray(); }
+  void EndList() override { writer_.EndArray(); }
+  void Key(const std::string& name) override { WriteString(name, writer_); }
+  void Write(const Value& value) override {
+    WriteValue(value, writer_);
+    out_ << pending_;
+    pending_.clear();
+  }
+
+ private:
+  std::ostream& out_;
+  std::string pending_;  // A stream would take each byte in a call of its own.
+  StringSink sink_;
+  rapidjson::PrettyWriter<StringSink> writer_;
+};
+
 }  // namespace
 
 // The filter and prioritize replies quote thousands of node names straight into one buffer.
@@ -110,6 +136,10 @@ void AppendJsonString(absl::string_view text, std::string& out) {
   }
   out.append(text.data() + copied, text.size() - copied);
   out += '"';
+}
+
+std::unique_ptr<Writer> Writer::Json(std::ostream& out) {
+  return std::make_unique<JsonWriter>(out);
 }
 
 std::string ToJson(const Value& value) {

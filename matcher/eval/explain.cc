@@ -126,9 +126,13 @@ void AppendMismatches(const std::vector<Trace::TermStep>& steps, const Mismatch&
 
 }  // namespace
 
-std::string DescribeExpression(const Expression& expression) {
+std::string NameOfSet(const Program& program, const CompatibilitySet& set) {
+  return set.tag.empty() ? absl::StrCat(&set - program.spec().sets.data() + 1) : Printable(set.tag);
+}
+
+std::string DescribeExpression(const Expression& expression, size_t most_values) {
   const std::string name = expression.element.empty() ? "name" : Printable(expression.element);
-  const std::string values = JoinSome(expression.values, ", ", 5);
+  const std::string values = JoinSome(expression.values, ", ", most_values);
   const bool single = expression.values.size() == 1;
   switch (expression.op) {
     case Op::kAny:
@@ -213,10 +217,7 @@ std::vector<Mismatch> ListMismatches(const Program& program, const Trace& trace)
   for (const Trace::SetStep& set : trace.sets) {
     for (const Trace::RuleStep& rule : set.rules) {
       if (rule.truth == Truth::kYes) continue;
-      const Mismatch where{.set = set.set->tag.empty()
-                                      ? absl::StrCat(set.set - program.spec().sets.data() + 1)
-                                      : Printable(set.set->tag),
-                           .rule = Printable(rule.rule->name)};
+      const Mismatch where{.set = NameOfSet(program, *set.set), .rule = Printable(rule.rule->name)};
       if (!rule.template_error.empty()) {
         mismatches.push_back({where.set, where.rule, "", "varsTemplate", rule.template_error});
       }
@@ -232,6 +233,8 @@ std::vector<Mismatch> ListMismatches(const Program& program, const Trace& trace)
       mismatches.insert(mismatches.end(), alternatives.begin(), alternatives.end());
     }
   }
+  std::set<Mismatch> seen;
+  std::erase_if(mismatches, [&](const Mismatch& each) { return !seen.insert(each).second; });
   return mismatches;
 }
 

@@ -5,12 +5,18 @@
 #include <string>
 #include <vector>
 
+#include <compare>
+#include <cstddef>
 #include "matcher/eval/program.h"
 
 namespace nodefit::matcher {
 
-// Such as "vfio_pci", "major>=6" or "vendor in (8086, 15b3)".
-std::string DescribeExpression(const Expression& expression);
+// Such as "vfio_pci", "major>=6" or "vendor in (8086, 15b3)". Values beyond the most
+// are only counted.
+std::string DescribeExpression(const Expression& expression, size_t most_values = 5);
+
+// The set's tag, or else its number counted from 1.
+std::string NameOfSet(const Program& program, const CompatibilitySet& set);
 
 // What a node lacks, such as "kernel.loadedmodule vfio_pci", with alternatives joined by "or".
 // Holds nothing of the node itself, so that the scheduler can count equal reasons together.
@@ -29,14 +35,16 @@ struct ExpressionReport {
 std::vector<ExpressionReport> ExplainTerm(const Trace::TermStep& step);
 
 struct Mismatch {
-  std::string set;  // Its tag, or its number counted from 1.
+  auto operator<=>(const Mismatch& other) const = default;
+
+  std::string set;  // See NameOfSet().
   std::string rule;
   std::string feature;
   std::string expression;
   std::string actual;
 };
 
-// Each expression that does not hold, in each rule that does not match.
+// Each expression that does not hold, in each rule that does not match, once.
 std::vector<Mismatch> ListMismatches(const Program& program, const Trace& trace);
 
 }  // namespace nodefit::matcher

@@ -47,4 +47,14 @@ void ForEachSlot(const Bitmap& bitmap, Visit visit) {
   }
 }
 
+// Those of `slots` for which `holds` is true.
+template <typename Predicate>
+Bitmap Where(const Bitmap& slots, Predicate holds) {
+  Bitmap found(slots.size());
+  ForEachSlot(slots, [&](Slot slot) {
+    if (holds(slot)) found[slot / kSlotsPerPage] |= BitOf(slot);
+  });
+  return found;
+}
+
 }  // namespace nodefit::matcher

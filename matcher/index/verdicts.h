@@ -60,6 +60,7 @@ class VerdictTable {
 class VerdictCache {
  public:
   static constexpr size_t kUsualBytes = size_t{16} << 20;
+  static constexpr size_t kSmallBytes = size_t{1} << 20;  // For work in the background.
 
   explicit VerdictCache(size_t max_bytes = kUsualBytes) : max_bytes_(max_bytes) {}
 

@@ -12,6 +12,8 @@ namespace nodefit::matcher {
 
 // What a Pod says of one of its containers, as far as inference depends on it.
 struct ContainerFacts {
+  bool operator==(const ContainerFacts& other) const = default;
+
   std::string image;
   // The first words of `command` and of `args`.
   std::string command;
@@ -31,6 +33,8 @@ struct PodFacts {
   static constexpr size_t kMaxContainers = 256;
 
   static PodFacts From(const doc::Value& spec);
+
+  bool operator==(const PodFacts& other) const = default;
 
   std::vector<ContainerFacts> containers;  // Init containers too.
   bool has_runtime_class = false;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "matcher/doc/documents.h"
@@ -13,19 +14,6 @@
 
 namespace nodefit::matcher {
 namespace {
-
-// `message` is ":LINE:COLUMN: cause" or ": cause", as an error about a nameless source reads.
-Finding UnreadableFinding(absl::string_view message) {
-  Finding finding{Finding::Severity::kError};
-  absl::ConsumePrefix(&message, ":");
-  const std::vector<absl::string_view> parts = absl::StrSplit(message, absl::MaxSplits(':', 2));
-  if (parts.size() == 3 && absl::SimpleAtoi(parts[0], &finding.place.line) &&
-      absl::SimpleAtoi(parts[1], &finding.place.column)) {
-    message = parts[2];
-  }
-  finding.message = std::string(absl::StripPrefix(message, " "));
-  return finding;
-}
 
 void CheckSpec(const Spec& spec, Warnings warnings) {
   for (const CompatibilitySet& set : spec.sets) {
@@ -96,17 +84,28 @@ std::vector<Finding> LintManifests(const std::vector<doc::Value>& objects) {
 
 }  // namespace
 
+Finding FindingOfError(const absl::Status& error, absl::string_view source) {
+  absl::string_view message = error.message();
+  Finding finding{Finding::Severity::kError};
+  absl::ConsumePrefix(&message, absl::StrCat(source, ":"));
+  const std::vector<absl::string_view> parts = absl::StrSplit(message, absl::MaxSplits(':', 2));
+  if (parts.size() == 3 && absl::SimpleAtoi(parts[0], &finding.place.line) &&
+      absl::SimpleAtoi(parts[1], &finding.place.column)) {
+    message = parts[2];
+  }
+  finding.message = std::string(absl::StripPrefix(message, " "));
+  return finding;
+}
+
 std::vector<Finding> LintSpec(std::string bytes) {
-  // A file of many objects may be larger than one spec.
-  constexpr size_t kMaxManifestBytes = size_t{16} << 20;
-  if (bytes.size() <= kMaxManifestBytes) {
+  if (bytes.size() <= kMaxLintedBytes) {
     const absl::StatusOr<std::vector<doc::Value>> objects = doc::ParseObjects(bytes, "");
     if (objects.ok() && std::any_of(objects->begin(), objects->end(), IsRequirement)) {
       return LintManifests(*objects);
     }
   }
   absl::StatusOr<SpecReading> reading = ReadSpec(std::move(bytes), "");
-  if (!reading.ok()) return {UnreadableFinding(reading.status().message())};
+  if (!reading.ok()) return {FindingOfError(reading.status(), "")};
   return InFileOrder(FindingsOf(*std::move(reading)));
 }
 

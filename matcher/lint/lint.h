@@ -8,6 +8,12 @@
 
 namespace nodefit::matcher {
 
+// A file of many objects may be larger than one spec.
+inline constexpr size_t kMaxLintedBytes = size_t{16} << 20;
+
+// An error from doc::ErrorAt() or from a parser, about `source`, as a finding with its place.
+Finding FindingOfError(const absl::Status& error, absl::string_view source);
+
 // The spec's errors or, if it has none, what is valid but unlikely to do what its author meant.
 // In the order of the file. Bytes that are no YAML at all give one error.
 //

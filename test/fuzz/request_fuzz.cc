@@ -1,12 +1,15 @@
 // The scheduler's and the API server's calls, and what is read from a Pod: annotations, declared
 // features, quantities and affinity.
 
+#include "extender/admission/advice.h"
 #include "extender/admission/mutation.h"
 #include "extender/admission/requirement_guard.h"
 #include "extender/admission/review.h"
 #include "extender/config/load.h"
 #include "extender/policy/annotations.h"
 #include "extender/verbs/request.h"
+#include "extender/workloads/placement.h"
+#include "extender/workloads/templates.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {
@@ -15,7 +18,8 @@ namespace {
 void TryPod(const doc::Value& old_pod, const doc::Value& pod) {
   static const cluster::View view{.config = *config::Load("")};
   policy::ReadRequests(policy::Pod::From(pod, view), view).IgnoreError();
-  policy::PodOfWorkload(pod);
+  for (const workloads::Template& each : workloads::FindTemplates(pod).found)
+    workloads::Placement::Of(each.pod, each.on_every_node).Key();
   view.config->declared.catalog.ForUpdate(old_pod, pod, std::nullopt);
 }
 

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
+#include "extender/controllers/pending_watch.h"
+#include "extender/policy/decider.h"
+#include "extender/workloads/placement.h"
+#include "matcher/base/mutex.h"
+
+namespace nodefit::controllers {
+
+// Counts the pending Pods that fit nowhere, by namespace and by what the nodes lack, and how long
+// that has lasted. See workloads::Assessment::IsStuck().
+class StuckMonitor : public PendingPodObserver {
+ public:
+  // Past this many pairs of labels, the smallest groups are counted together as "other".
+  static constexpr size_t kMaxGroups = 200;
+
+  StuckMonitor(const Context& context, policy::SlowLane& slow_lane);
+
+  void Pending(const policy::Pod& pod, const doc::Value& object,
+               const cluster::View& view) override;
+  void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
+
+ private:
+  struct Unscheduled {
+    policy::Pod pod;
+    workloads::Placement placement;
+  };
+  struct Stuck {
+    std::string lack;
+    absl::Time since;
+  };
+  struct Group {
+    size_t pods = 0;
+    absl::Time since = absl::InfiniteFuture();
+  };
+  // By namespace and lack.
+  using Groups = std::map<std::pair<std::string, std::string>, Group>;
+
+  absl::Duration Step();
+  static Groups Bounded(Groups groups);
+
+  const Context context_;
+  Mutex mutex_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const Unscheduled>> pods_
+      ABSL_GUARDED_BY(mutex_);  // By uid.
+  Groups groups_ ABSL_GUARDED_BY(mutex_);
+
+  // Only Step() uses these.
+  policy::Decider decider_;
+  absl::flat_hash_map<std::string, Stuck> stuck_;  // By uid.
+};
+
+}  // namespace nodefit::controllers

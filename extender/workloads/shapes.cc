@@ -1,0 +1,36 @@
+#include "extender/workloads/shapes.h"
+
+#include "absl/hash/hash.h"
+#include "absl/strings/match.h"
+#include "extender/policy/workload.h"
+
+namespace nodefit::workloads {
+
+bool IsTiedToItsNode(const doc::Value& pod) {
+  return absl::EndsWith(policy::ControllerOf(pod)["kind"].text(), "DaemonSet") ||
+         policy::IsMirrorPod(pod);
+}
+
+size_t Shapes::Add(const doc::Value& object, const cluster::View& view) {
+  policy::Pod pod = policy::Pod::From(object, view);
+  const bool stays = !pod.node_name.empty() && IsTiedToItsNode(object);
+  Placement own = stays ? Placement() : Placement::OfStored(object);
+  std::unique_ptr<const Placement>& shared = placement_of_key_[own.Key()];
+  if (shared == nullptr) shared = std::make_unique<const Placement>(std::move(own));
+
+  pod.name = pod.uid = pod.node_name = "";
+  pod.wants_tags_as_of = absl::InfiniteFuture();
+  const std::pair key(absl::HashOf(pod.ns, pod.images, pod.annotations), shared.get());
+  for (auto [each, end] = candidates_.equal_range(key); each != end; ++each) {
+    if (pods_[each->second] != pod) continue;
+    ++counts_[each->second];
+    return each->second;
+  }
+  candidates_.emplace(key, pods_.size());
+  pods_.push_back(std::move(pod));
+  placements_.push_back(shared.get());
+  counts_.push_back(1);
+  return pods_.size() - 1;
+}
+
+}  // namespace nodefit::workloads

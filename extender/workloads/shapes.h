@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "extender/policy/pod.h"
+#include "extender/workloads/placement.h"
+
+namespace nodefit::workloads {
+
+// Whether the Pod exists for the sake of one node, as a DaemonSet's or a static Pod does.
+bool IsTiedToItsNode(const doc::Value& pod);
+
+// Pods, grouped by all that decides where they can run. Each group is a *shape*. A large cluster
+// has few, so each is kept and decided on once. Thread-compatible.
+class Shapes {
+ public:
+  // Returns the position of the Pod's shape. A bound Pod that is tied to its node gets a placement
+  // that allows any, since its own differs from node to node.
+  size_t Add(const doc::Value& object, const cluster::View& view);
+
+  size_t size() const { return pods_.size(); }
+  // One Pod for each shape, without a name, uid or node.
+  const std::vector<policy::Pod>& pods() const { return pods_; }
+  const Placement& placement(size_t shape) const { return *placements_[shape]; }
+  // How many Pods have been added with that shape.
+  size_t count(size_t shape) const { return counts_[shape]; }
+
+ private:
+  std::vector<policy::Pod> pods_;
+  std::vector<const Placement*> placements_;
+  std::vector<size_t> counts_;
+  std::map<std::string, std::unique_ptr<const Placement>> placement_of_key_;
+  // The shapes that have a given hash of their namespace and images.
+  std::multimap<std::pair<size_t, const Placement*>, size_t> candidates_;
+};
+
+}  // namespace nodefit::workloads
