@@ -3,7 +3,6 @@
 namespace nodefit::doc {
 namespace {
 
-#if defined(__SSE2__)
 constexpr size_t kScanBlock = 64;
 
 // One bit for each byte of a block.
@@ -18,12 +17,11 @@ BlockMasks Classify(const char* block) {
   BlockMasks masks;
 #pragma GCC unroll 4
   for (size_t at = 0; at < kScanBlock; at += 16) {
-    const auto find = [at](__m128i bytes, char wanted) {
-      const int mask = _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8(wanted)));
-      return static_cast<uint64_t>(mask) << at;
+    const auto find = [at](Bytes16 bytes, char wanted) {
+      return uint64_t{bytes.Equal(wanted).Mask()} << at;
     };
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + at));
-    const __m128i braces = _mm_or_si128(bytes, _mm_set1_epi8(0x20));  // '[' becomes '{'.
+    const Bytes16 bytes = Bytes16::Load(block + at);
+    const Bytes16 braces = bytes | Bytes16::Repeat(0x20);  // '[' becomes '{'.
     masks.quotes |= find(bytes, '"');
     masks.backslashes |= find(bytes, '\\');
     masks.opening |= find(braces, '{');
@@ -38,7 +36,6 @@ uint64_t InsideStrings(uint64_t quotes) {
   for (int shift = 1; shift < 64; shift *= 2) quotes ^= quotes << shift;
   return quotes;
 }
-#endif
 
 }  // namespace
 
@@ -61,8 +58,7 @@ bool BracketScanner::ScanBytes(absl::string_view text, size_t end) {
 }
 
 size_t BracketScanner::Scan(absl::string_view text) {
-#if defined(__SSE2__)
-  while (text.size() - scanned_ >= kScanBlock) {
+  while (Bytes16::kIsVector && text.size() - scanned_ >= kScanBlock) {
     const BlockMasks masks = Classify(text.data() + scanned_);
     if (masks.backslashes != 0 || escaped_) {
       if (ScanBytes(text, scanned_ + kScanBlock)) return scanned_;
@@ -77,7 +73,6 @@ size_t BracketScanner::Scan(absl::string_view text) {
     in_string_ = (inside >> 63) != 0;
     scanned_ += kScanBlock;
   }
-#endif
   return ScanBytes(text, text.size()) ? scanned_ : kUnfinished;
 }
 

@@ -1,34 +1,24 @@
 #pragma once
 
-// Finds boundaries in JSON many bytes at a time, without parsing it. Uses SSE2 where the compiler
-// has it, as it does on every x86-64, and plain loops elsewhere.
+// Finds boundaries in JSON many bytes at a time, without parsing it.
 
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
 #include "absl/strings/string_view.h"
-
-#if defined(__SSE2__)
-#include <emmintrin.h>
-#endif
+#include "matcher/doc/bytes16.h"
 
 namespace nodefit::doc {
 
 // The first byte in [at, end) that is a quote, a backslash, a control character or not ASCII;
 // `end` if there is none. Text without these is the same in JSON and outside it.
 inline const char* FindStringStop(const char* at, const char* end) {
-#if defined(__SSE2__)
-  for (; end - at >= 16; at += 16) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
-    // The comparison is signed, so bytes above 0x7F are below a space too.
-    const __m128i stops = _mm_or_si128(_mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')),
-                                       _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-                                                    _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
-    const auto mask = static_cast<unsigned>(_mm_movemask_epi8(stops));
-    if (mask != 0) return at + std::countr_zero(mask);
+  for (; Bytes16::kIsVector && end - at >= 16; at += 16) {
+    const Bytes16 bytes = Bytes16::Load(at);
+    const uint32_t stops = (bytes.Below(' ') | bytes.Equal('"') | bytes.Equal('\\')).Mask();
+    if (stops != 0) return at + std::countr_zero(stops);
   }
-#endif
   while (at != end && static_cast<int8_t>(*at) >= ' ' && *at != '"' && *at != '\\') ++at;
   return at;
 }
