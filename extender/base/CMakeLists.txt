@@ -1,1 +1,1 @@
-nodefit_library(matcher_doc OpenSSL::Crypto Threads::Threads)
+nodefit_library(matcher_doc OpenSSL::Crypto Threads::Threads PkgConfig::ZSTD)

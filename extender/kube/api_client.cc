@@ -8,6 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/base/pacing.h"
+#include "extender/base/packed_texts.h"
+#include "extender/kube/splitters.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
@@ -15,6 +17,15 @@
 
 namespace nodefit::kube {
 namespace {
+
+constexpr size_t kPageBlockBytes = size_t{512} << 10;
+constexpr size_t kMaxPackedPageBytes = size_t{64} << 20;
+
+absl::StatusOr<doc::Value> ParseReply(absl::string_view json) {
+  absl::StatusOr<doc::Value> value = doc::ParseJson(json, {.omit = {"managedFields"}});
+  if (value.ok()) return value;
+  return absl::UnavailableError(absl::StrCat("the API server's reply: ", value.status().message()));
+}
 
 absl::StatusCode CodeOf(int http_status) {
   switch (http_status) {
@@ -226,10 +237,10 @@ absl::StatusOr<net::Response> ApiClient::Send(const Call& call) {
   return client_.Send(request);
 }
 
-absl::StatusOr<doc::Value> ApiClient::Do(const Call& call) {
+absl::StatusOr<std::string> ApiClient::Fetch(const Call& call) {
   constexpr int kMaxAttempts = 4;
   for (int attempt = 1;; ++attempt) {
-    NODEFIT_ASSIGN_OR_RETURN(const net::Response response, Send(call));
+    NODEFIT_ASSIGN_OR_RETURN(net::Response response, Send(call));
     const std::optional<absl::Duration> delay = response.RetryAfter(absl::Now());
     const bool throttled = response.status == 429 || response.status >= 500;
     const bool cancelled = call.cancelled != nullptr && *call.cancelled;
@@ -238,11 +249,13 @@ absl::StatusOr<doc::Value> ApiClient::Do(const Call& call) {
       continue;
     }
     NODEFIT_RETURN_IF_ERROR(StatusOf(response.status, response.body));
-    absl::StatusOr<doc::Value> value = doc::ParseJson(response.body, {.omit = {"managedFields"}});
-    if (value.ok()) return value;
-    return absl::UnavailableError(
-        absl::StrCat("the API server's reply: ", value.status().message()));
+    return std::move(response.body);
   }
+}
+
+absl::StatusOr<doc::Value> ApiClient::Do(const Call& call) {
+  NODEFIT_ASSIGN_OR_RETURN(const std::string body, Fetch(call));
+  return ParseReply(body);
 }
 
 absl::Status ApiClient::List(const std::string& path,
@@ -250,10 +263,24 @@ absl::Status ApiClient::List(const std::string& path,
                              const std::atomic<bool>* cancelled) {
   const std::string first_page = WithQuery(path, "limit", "250");
   for (std::string page_path = first_page;;) {
-    NODEFIT_ASSIGN_OR_RETURN(const doc::Value page,
-                             Do({.path = page_path, .cancelled = cancelled}));
-    for (const doc::Value& item : page["items"].items()) visit(item);
-    const std::string& token = page["metadata"]["continue"].text();
+    // A page is kept compressed until it has all arrived, so that the time which `visit` takes
+    // does not count against the call's timeout.
+    PackedTexts page(kPageBlockBytes);
+    ListSplitter splitter([&page](absl::string_view json) {
+      page.Add(json);
+      if (page.bytes() <= kMaxPackedPageBytes) return absl::OkStatus();
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "a page of the list is larger than the limit of ", kMaxPackedPageBytes >> 20, " MiB"));
+    });
+    const auto feed = [&splitter](absl::string_view piece) { return splitter.Feed(piece); };
+    NODEFIT_RETURN_IF_ERROR(
+        Fetch({.path = page_path, .stream = feed, .cancelled = cancelled}).status());
+    NODEFIT_ASSIGN_OR_RETURN(const doc::Value metadata, splitter.Finish());
+    for (size_t i = 0; i < page.size(); ++i) {
+      NODEFIT_ASSIGN_OR_RETURN(const doc::Value object, ParseReply(page.Get(i)));
+      visit(object);
+    }
+    const std::string& token = metadata["continue"].text();
     if (token.empty()) return absl::OkStatus();
     page_path = WithQuery(first_page, "continue", token);
   }

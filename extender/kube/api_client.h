@@ -66,7 +66,8 @@ class ApiClient {
   // The reply's JSON without managedFields; see StatusOf(). Waits out brief throttling.
   absl::StatusOr<doc::Value> Do(const Call& call);
   absl::StatusOr<doc::Value> Get(const std::string& path) { return Do({.path = path}); }
-  // Visits each object of a collection, page by page.
+  // Visits each object of a collection, page by page and without managedFields. Only one object is
+  // parsed at a time. No call is open while `visit` runs, so it may take its time.
   absl::Status List(const std::string& path, const std::function<void(const doc::Value&)>& visit,
                     const std::atomic<bool>* cancelled = nullptr);
 
@@ -78,6 +79,8 @@ class ApiClient {
     absl::Time expires = absl::InfinitePast();
   };
 
+  // The body of a 2xx reply. Waits out brief throttling.
+  absl::StatusOr<std::string> Fetch(const Call& call);
   absl::Status Authenticate(net::Request& request, bool renew);
   absl::StatusOr<Identity> AwaitExecIdentity(const net::Request& request, bool renew);
   absl::StatusOr<Identity> RunExecPlugin(const std::string& ca) const;
