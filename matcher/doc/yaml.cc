@@ -1,29 +1,133 @@
 #include "matcher/doc/yaml.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
-#include <sstream>
+#include <istream>
+#include <streambuf>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
-#include "matcher/doc/json.h"
-#include "yaml-cpp/eventhandler.h"
-#include "yaml-cpp/exceptions.h"
-#include "yaml-cpp/mark.h"
+#include "matcher/doc/yaml_tree.h"
 #include "yaml-cpp/parser.h"
 
 namespace nodefit::doc {
 namespace {
 
-Place PlaceOf(const YAML::Mark& mark) {
-  return {static_cast<uint32_t>(mark.line + 1), static_cast<uint32_t>(mark.column + 1)};
+// Names a slip that is hard to see, if the lines up to `last_line` have one. `text` starts
+// after line `number`.
+std::string HintAt(absl::string_view text, uint32_t number, uint32_t last_line,
+                   const PlaceMap& places) {
+  std::string hint;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (++number > last_line) break;
+    const absl::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
+    const char* slip = nullptr;
+    if (absl::StrContains(indent, '\t') && indent != line) slip = "is indented with a tab";
+    if (absl::StrContains(line, "\xC2\xA0")) slip = "has a no-break space";
+    if (absl::StartsWith(line, "```")) slip = "is a Markdown fence";
+    if (absl::StartsWith(line.substr(indent.size()), "//")) slip = "is a // comment; use #";
+    if (slip == nullptr) continue;
+    const Place line_end = places.Apply(Place{number, static_cast<uint32_t>(line.size() + 1)});
+    hint = absl::StrCat(" (line ", line_end.line, " ", slip, ")");
+  }
+  return hint;
 }
+
+// Gives yaml-cpp a source's text, mended in two ways. yaml-cpp keeps a lone CR as content, so all
+// line ends become LF. It also takes a quote that is still open at the end of the input for closed
+// if a newline comes last, so a closing marker is added, which makes that an error.
+class YamlFeed : public std::streambuf {
+ public:
+  YamlFeed(const YamlSource& source, const YamlTreeBuilder& builder)
+      : source_(source), builder_(builder) {
+    Append(source.start);
+  }
+
+  std::string Hint(uint32_t last_line) const {
+    return HintAt(text_, dropped_lines_, last_line, source_.places);
+  }
+
+ private:
+  // So much of the text that has been given is kept, for Hint().
+  static constexpr size_t kKeptBytes = size_t{64} << 10;
+  static constexpr size_t kLeastBytesAtOnce = 4096;
+
+  int_type underflow() override {
+    CheckProgress();
+    DropOldText();
+    const size_t start = given_;
+    while (!ended_ && text_.size() - start < kLeastBytesAtOnce) {
+      const absl::string_view piece = source_.next ? source_.next() : "";
+      ended_ = piece.empty();
+      Append(piece);
+      if (ended_) text_ += text_.empty() || text_.back() == '\n' ? "...\n" : "\n...\n";
+    }
+    given_ = text_.size();
+    bytes_without_value_ += given_ - start;
+    setg(text_.data(), text_.data() + start, text_.data() + given_);
+    return start == given_ ? traits_type::eof() : traits_type::to_int_type(text_[start]);
+  }
+
+  void Append(absl::string_view piece) {
+    for (const char byte : piece) {
+      if (byte != '\n' || !after_return_) text_ += byte == '\r' ? '\n' : byte;
+      after_return_ = byte == '\r';
+    }
+  }
+
+  void DropOldText() {
+    if (ended_ || given_ < 2 * kKeptBytes) return;
+    const size_t dropped = given_ - kKeptBytes;
+    dropped_lines_ += std::count(text_.data(), text_.data() + dropped, '\n');
+    text_.erase(0, dropped);
+    given_ -= dropped;
+  }
+
+  void CheckProgress() {
+    const YAML::Mark& latest = builder_.latest();
+    if (std::exchange(latest_position_, latest.pos) != latest.pos) bytes_without_value_ = 0;
+    if (!source_.next || bytes_without_value_ <= source_.max_value_bytes) return;
+    throw YAML::Exception(
+        latest, absl::StrCat("the next value does not end within the limit of ",
+                             source_.max_value_bytes >> 20, " MiB; is a quote or bracket open?"));
+  }
+
+  const YamlSource& source_;
+  const YamlTreeBuilder& builder_;
+  std::string text_;
+  size_t given_ = 0;  // How much of `text_` the parser has been given.
+  uint32_t dropped_lines_ = 0;
+  bool after_return_ = false;
+  bool ended_ = false;
+  int latest_position_ = 0;
+  size_t bytes_without_value_ = 0;
+};
+
+// A source without `next` is all in `start`.
+absl::Status RunYamlParser(const YamlSource& source, YamlTreeBuilder& builder) {
+  YamlFeed feed(source, builder);
+  std::istream input(&feed);
+  try {
+    YAML::Parser parser(input);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const YAML::Exception& error) {
+    const Place place = source.places.Apply(PlaceOfMark(error.mark));
+    const std::string cause =
+        error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed" : error.msg;
+    return absl::InvalidArgumentError(absl::StrCat(place.line, ":", place.column,
+                                                   ": invalid YAML: ", Printable(cause),
+                                                   feed.Hint(PlaceOfMark(error.mark).line)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 Value::Kind KindOfUnquoted(const std::string& text) {
   if (ParseYamlBool(text)) return Value::Kind::kBool;
@@ -35,173 +139,25 @@ Value::Kind KindOfUnquoted(const std::string& text) {
   return number ? Value::Kind::kNumber : Value::Kind::kString;
 }
 
-// Builds Values from yaml-cpp's events. Its own tree shares aliased nodes and may hold cycles,
-// which would leave every reader to bound its walk. Throws YAML::Exception to stop the parser.
-class YamlTreeBuilder : public YAML::EventHandler {
- public:
-  std::vector<Value> TakeDocuments() { return std::move(documents_); }
-
-  void OnDocumentStart(const YAML::Mark& mark) override {
-    // On a stray ',' the parser consumes nothing and reports empty documents without end.
-    if (mark.pos == document_start_) throw YAML::Exception(mark, "unexpected character");
-    document_start_ = mark.pos;
-    anchors_.clear();
-  }
-  void OnDocumentEnd() override {}
-
-  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    Attach(Value(Value::Kind::kNull, {}, PlaceOf(mark)), anchor, mark);
-  }
-  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
-                const std::string& text) override {
-    const Value::Kind kind = tag == "?" ? KindOfUnquoted(text) : Value::Kind::kString;
-    Attach(Value(kind, text, PlaceOf(mark)), anchor, mark);
-  }
-  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const auto found = anchors_.find(anchor);
-    if (found == anchors_.end()) throw YAML::Exception(mark, "this alias refers to itself");
-    ChargeCopy(found->second, open_.size(), mark);
-    Attach(found->second, YAML::NullAnchor, mark);
-  }
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                       YAML::EmitterStyle::value /*style*/) override {
-    Open(Value::Kind::kList, anchor, mark);
-  }
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
-                  YAML::EmitterStyle::value /*style*/) override {
-    Open(Value::Kind::kMap, anchor, mark);
-  }
-  void OnSequenceEnd() override { Close(); }
-  void OnMapEnd() override { Close(); }
-
- private:
-  struct OpenValue {
-    Value value;
-    YAML::anchor_t anchor;
-    YAML::Mark mark;
-    std::optional<Value> key;
-    std::vector<Value> merged;  // The maps under `<<`, strongest first.
-  };
-
-  static void CheckDepth(size_t depth, const YAML::Mark& mark) {
-    if (depth < kMaxDepth) return;
-    throw YAML::Exception(mark,
-                          absl::StrCat("nested deeper than the limit of ", kMaxDepth, " levels"));
-  }
-
-  void ChargeCopy(const Value& value, size_t depth, const YAML::Mark& mark) {
-    CheckDepth(depth, mark);
-    alias_bytes_ += sizeof(Value) + value.text().size() + value.key().size();
-    if (alias_bytes_ > kMaxAliasBytes) {
-      throw YAML::Exception(
-          mark, absl::StrCat("aliases expand past the limit of ", kMaxAliasBytes >> 20, " MiB"));
-    }
-    for (const Value& child : value.is_map() ? value.members() : value.items()) {
-      ChargeCopy(child, depth + 1, mark);
-    }
-  }
-
-  void Open(Value::Kind kind, YAML::anchor_t anchor, const YAML::Mark& mark) {
-    CheckDepth(open_.size(), mark);
-    open_.push_back({Value(kind, {}, PlaceOf(mark)), anchor, mark});
-  }
-
-  void Close() {
-    OpenValue done = std::move(open_.back());
-    open_.pop_back();
-    if (!done.merged.empty()) ApplyMerges(done);
-    Attach(std::move(done.value), done.anchor, done.mark);
-  }
-
-  static void ApplyMerges(OpenValue& map) {
-    std::set<std::string> keys;
-    for (const Value& member : map.value.members()) keys.insert(member.key());
-    for (const Value& source : map.merged) {
-      if (!source.is_map()) throw YAML::Exception(map.mark, "'<<' takes a map or a list of maps");
-      for (const Value& member : source.members()) {
-        if (keys.insert(member.key()).second) {
-          map.value.Add(member.key(), member, member.key_place());
-        }
-      }
-    }
-  }
-
-  void Attach(Value value, YAML::anchor_t anchor, const YAML::Mark& mark) {
-    if (anchor != YAML::NullAnchor) {
-      ChargeCopy(value, open_.size(), mark);
-      anchors_[anchor] = value;
-    }
-    if (open_.empty()) {
-      if (!value.is_null()) documents_.push_back(std::move(value));
-      return;
-    }
-    OpenValue& parent = open_.back();
-    if (parent.value.is_list()) {
-      parent.value.Append(std::move(value));
-      return;
-    }
-    if (!parent.key) {
-      if (!value.is_scalar()) {
-        throw YAML::Exception(mark, absl::StrCat("a key must be text, not ", value.KindName()));
-      }
-      parent.key = std::move(value);
-      return;
-    }
-    if (parent.key->text() != "<<") {
-      parent.value.Add(parent.key->text(), std::move(value), parent.key->place());
-    } else if (value.is_list()) {
-      parent.merged.insert(parent.merged.end(), value.items().begin(), value.items().end());
-    } else {
-      parent.merged.push_back(std::move(value));
-    }
-    parent.key.reset();
-  }
-
-  std::vector<Value> documents_;
-  std::vector<OpenValue> open_;
-  std::map<YAML::anchor_t, Value> anchors_;
-  size_t alias_bytes_ = 0;
-  int document_start_ = -1;
-};
-
-// Names a slip that is hard to see, if the lines up to `last_line` have one.
-std::string HintAt(absl::string_view text, uint32_t last_line) {
-  std::string hint;
-  uint32_t number = 0;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-    if (++number > last_line) break;
-    const absl::string_view indent = line.substr(0, line.find_first_not_of(" \t"));
-    const char* slip = nullptr;
-    if (absl::StrContains(indent, '\t') && indent != line) slip = "is indented with a tab";
-    if (absl::StrContains(line, "\xC2\xA0")) slip = "has a no-break space";
-    if (absl::StartsWith(line, "```")) slip = "is a Markdown fence";
-    if (absl::StartsWith(line.substr(indent.size()), "//")) slip = "is a // comment; use #";
-    if (slip != nullptr) hint = absl::StrCat(" (line ", number, " ", slip, ")");
-  }
-  return hint;
+absl::StatusOr<std::vector<Value>> ParseYaml(absl::string_view text) {
+  const YamlSource source{.start = std::string(text)};
+  YamlTreeBuilder builder(source.places);
+  NODEFIT_RETURN_IF_ERROR(RunYamlParser(source, builder));
+  return builder.TakeDocuments();
 }
 
-}  // namespace
+absl::StatusOr<Value> ParseYamlExcerpt(absl::string_view text, const PlaceMap& places) {
+  const YamlSource source{.start = std::string(text), .places = places};
+  YamlTreeBuilder builder(source.places);
+  NODEFIT_RETURN_IF_ERROR(RunYamlParser(source, builder));
+  std::vector<Value> documents = builder.TakeDocuments();
+  if (documents.size() == 1 && !builder.has_seen_anchor()) return std::move(documents[0]);
+  return places.Apply(absl::InvalidArgumentError("1:1: expected one document without anchors"));
+}
 
-absl::StatusOr<std::vector<Value>> ParseYaml(absl::string_view text) {
-  // yaml-cpp keeps a lone CR as content, and takes a quote that is still open at the end of the
-  // input for closed if a newline comes last. A closing marker makes the latter an error.
-  std::istringstream input(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}}) +
-                           (text.empty() || text.back() == '\n' ? "...\n" : "\n...\n"));
-  YamlTreeBuilder builder;
-  try {
-    YAML::Parser parser(input);
-    while (parser.HandleNextDocument(builder)) {
-    }
-  } catch (const YAML::Exception& error) {
-    const Place place = PlaceOf(error.mark);
-    const std::string cause =
-        error.msg == YAML::ErrorMsg::DOC_IN_SCALAR ? "a quote is never closed" : error.msg;
-    return absl::InvalidArgumentError(absl::StrCat(place.line, ":", place.column,
-                                                   ": invalid YAML: ", Printable(cause),
-                                                   HintAt(text, place.line)));
-  }
-  return builder.TakeDocuments();
+absl::Status StreamYaml(const YamlSource& source, ObjectHandler& handler) {
+  YamlTreeBuilder builder(source.places, &handler, source.has_stand_in);
+  return RunYamlParser(source, builder);
 }
 
 }  // namespace nodefit::doc
