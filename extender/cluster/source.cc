@@ -128,11 +128,12 @@ std::vector<Source::Feed*> Source::Feeds() const {
   return feeds;
 }
 
-absl::StatusOr<std::vector<doc::Value>> Source::LoadFiles(const std::vector<std::string>& paths) {
+absl::StatusOr<PodStore> Source::LoadFiles(const std::vector<std::string>& paths,
+                                           const ReadProgress& progress) {
   ClusterFiles files;
   ObjectReader reader(pool_);
   for (const std::string& path : paths) {
-    NODEFIT_RETURN_IF_ERROR(ReadClusterPath(path, reader, files));
+    NODEFIT_RETURN_IF_ERROR(ReadClusterPath(path, reader, files, progress));
   }
   if (files.nodes.empty()) Log(LogLevel::kWarning, "the --cluster files hold no Node");
   for (const FeatureObject& object : files.features) {

@@ -30,7 +30,8 @@ class Source {
   ~Source();
 
   // Returns the Pods that were among the objects.
-  absl::StatusOr<std::vector<doc::Value>> LoadFiles(const std::vector<std::string>& paths);
+  absl::StatusOr<PodStore> LoadFiles(const std::vector<std::string>& paths,
+                                     const ReadProgress& progress = nullptr);
   enum class Reading { kAll, kNodesOnly };  // The second leaves ImageRequirements out.
   absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll);
   // Lists and watches in the background. `api` must outlive this object.

@@ -1,7 +1,6 @@
 #include "extender/runtime/runtime.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -42,7 +41,8 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
       return api->Do({.path = kube::CorePath(ns, "secrets", name), .timeout = absl::Seconds(3)});
     };
   } else {
-    NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_, opened->source_->LoadFiles(options.cluster_paths));
+    NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_,
+                             opened->source_->LoadFiles(options.cluster_paths, options.progress));
   }
   opened->images_ = std::make_unique<images::ImageStore>(
       config, images::RegistryLookUp(std::move(read_secret)), std::move(disk), opened->registry_);
@@ -71,24 +71,11 @@ absl::Status Runtime::ForEachPod(const std::string& ns,
         "cannot list Pods",
         api_->List(ns.empty() ? "/api/v1/pods" : kube::CorePath(ns, "pods"), visit));
   }
-  if (file_pods_.empty()) {
+  if (file_pods_.size() == 0) {
     return absl::NotFoundError(
         "the --cluster files hold no Pod; add the output of \"kubectl get pods -A -o json\"");
   }
-  // As with Nodes, the last copy of a Pod counts.
-  std::map<std::pair<std::string, std::string>, const doc::Value*> named;
-  for (const doc::Value& object : file_pods_) {
-    const std::string& name = object["metadata"]["name"].text();
-    const std::string& own_ns = object["metadata"]["namespace"].text();
-    if (!ns.empty() && ns != (own_ns.empty() ? "default" : own_ns)) continue;
-    if (name.empty()) {
-      visit(object);
-    } else {
-      named[{own_ns, name}] = &object;
-    }
-  }
-  for (const auto& [key, object] : named) visit(*object);
-  return absl::OkStatus();
+  return file_pods_.ForEach(ns, visit);
 }
 
 policy::Decision Runtime::DecideAndWait(policy::Decider& decider, const policy::Pod& pod,

@@ -61,7 +61,7 @@ class Runtime {
   std::unique_ptr<kube::ApiClient> api_;
   std::unique_ptr<cluster::Source> source_;
   std::unique_ptr<images::ImageStore> images_;
-  std::vector<doc::Value> file_pods_;
+  cluster::PodStore file_pods_;
 };
 
 }  // namespace nodefit::runtime
