@@ -1,4 +1,4 @@
-"""Usage: run.py [micro | service | stress | throughput | steering | draft]...
+"""Usage: run.py [micro | service | stress | throughput | steering | draft | files]...
 
 Runs the benchmarks. A run of all of them rewrites the figures in docs/performance.md.
 """
@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import draft
+import files
 import micro
 import report
 import service
@@ -24,6 +25,7 @@ PARTS: dict[str, Callable[[Path, Results], None]] = {
     "throughput": throughput.measure,
     "steering": steering.measure,
     "draft": draft.measure,
+    "files": files.measure,
 }
 
 
