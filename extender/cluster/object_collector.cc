@@ -11,6 +11,7 @@
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/packed_value.h"
+#include "matcher/doc/place_map.h"
 
 namespace nodefit::cluster {
 namespace {
@@ -32,6 +33,12 @@ std::optional<std::string> ItemKindOf(const doc::Value& document) {
   absl::string_view kind = document["kind"].text();
   if (!document.is_list() && !absl::ConsumeSuffix(&kind, "List")) return std::nullopt;
   return std::string(kind);
+}
+
+// The same without a tree, and nothing unless the file has the object as JSON.
+std::optional<std::string> ItemKindOfJson(const doc::StreamedObject& object) {
+  if (!object.yaml.empty()) return std::nullopt;
+  return ItemKindOf(doc::JsonCursor(object.json).ReadSelected({"kind"}).value_or(doc::Value()));
 }
 
 }  // namespace
@@ -68,14 +75,35 @@ absl::Status ObjectCollector::AddItem(doc::StreamedObject& item) {
   const std::string kind = list_->item_kind.value_or("");
   const bool others_wait = list_->waiting.size() != 0;
   if (!others_wait && AddJson(item.json, kind)) return absl::OkStatus();
-  const bool is_json = !item.json.empty() && item.yaml.empty();
+  if (const auto inner = ItemKindOfJson(item); inner && !others_wait && !list_->is_bare) {
+    return AddInnerList(item, *inner);
+  }
   NODEFIT_ASSIGN_OR_RETURN(doc::Value object, TreeOf(item));
   if (others_wait || (!list_->item_kind && object["kind"].is_null())) {
     list_->waiting.Add(doc::PackValue(object, /*with_places=*/true));
     return absl::OkStatus();
   }
-  // In JSON, a Kubernetes list may hold others.
-  return AddTree(std::move(object), kind, /*flattens_lists=*/is_json && !list_->is_bare);
+  return AddTree(std::move(object), kind);
+}
+
+absl::Status ObjectCollector::AddInnerList(const doc::StreamedObject& list,
+                                           absl::string_view item_kind) {
+  doc::JsonCursor cursor(list.json);
+  doc::Place place = list.start;
+  const char* placed = list.json.data();
+  const auto add_item = [&]() -> absl::Status {
+    NODEFIT_ASSIGN_OR_RETURN(const absl::string_view json, cursor.ReadUnchecked());
+    place = doc::PlaceAfter(place, absl::string_view(placed, json.data() - placed));
+    placed = json.data();
+    if (AddJson(json, item_kind)) return absl::OkStatus();
+    doc::StreamedObject item{.start = place, .json = json};
+    if (const auto inner = ItemKindOfJson(item)) return AddInnerList(item, *inner);
+    NODEFIT_ASSIGN_OR_RETURN(doc::Value object, TreeOf(item));
+    return AddTree(std::move(object), item_kind);
+  };
+  return cursor.ReadObject([&](absl::string_view key) {
+    return key == "items" && cursor.Peek() == '[' ? cursor.ReadArray(add_item) : cursor.Skip();
+  });
 }
 
 absl::Status ObjectCollector::AddDocument(doc::StreamedObject& document) {
@@ -88,17 +116,16 @@ absl::Status ObjectCollector::AddDocument(doc::StreamedObject& document) {
                           "the list ends with this item and has no kind; is the file cut short?");
     }
     TakeBackItems();
-    return AddTree(std::move(object), "", /*flattens_lists=*/false);
+    return AddTree(std::move(object), "");
   }
   if (list_) {
     NODEFIT_RETURN_IF_ERROR(list_->status);
     for (size_t i = 0; i < list_->waiting.size(); ++i) {
-      NODEFIT_RETURN_IF_ERROR(
-          AddTree(doc::UnpackValue(list_->waiting.Get(i)), *kind, /*flattens_lists=*/false));
+      NODEFIT_RETURN_IF_ERROR(AddTree(doc::UnpackValue(list_->waiting.Get(i)), *kind));
     }
   }
   for (const doc::Value& item : (object.is_list() ? object : object["items"]).items()) {
-    NODEFIT_RETURN_IF_ERROR(AddTree(item, *kind, /*flattens_lists=*/false));
+    NODEFIT_RETURN_IF_ERROR(AddTree(item, *kind));
   }
   return absl::OkStatus();
 }
@@ -126,8 +153,7 @@ bool ObjectCollector::AddJson(absl::string_view json, absl::string_view default_
   return true;
 }
 
-absl::Status ObjectCollector::AddTree(doc::Value object, absl::string_view default_kind,
-                                      bool flattens_lists) {
+absl::Status ObjectCollector::AddTree(doc::Value object, absl::string_view default_kind) {
   if (object.is_map() && object["kind"].is_null()) object.SetText("kind", default_kind);
   const std::string& kind = object["kind"].text();
   const std::string place = doc::Locate(source_, object.place());
@@ -144,11 +170,6 @@ absl::Status ObjectCollector::AddTree(doc::Value object, absl::string_view defau
     files_.features.push_back(*std::move(features));
   } else if (kind == "Pod") {
     files_.pods.Add(object);
-  } else if (const auto item_kind = ItemKindOf(object);
-             flattens_lists && item_kind && object.is_map()) {
-    for (const doc::Value& item : object["items"].items()) {
-      NODEFIT_RETURN_IF_ERROR(AddTree(item, *item_kind, flattens_lists));
-    }
   } else {
     return doc::WithContext(place, CheckOtherKind(kind));
   }

@@ -50,7 +50,9 @@ class ObjectCollector : public doc::ObjectHandler {
   // Adds a sound Node, NodeFeature or Pod without building its tree. For anything else it returns
   // false, and leaves the object to AddTree(), which can say where a fault is.
   bool AddJson(absl::string_view json, absl::string_view default_kind);
-  absl::Status AddTree(doc::Value object, absl::string_view default_kind, bool flattens_lists);
+  absl::Status AddTree(doc::Value object, absl::string_view default_kind);
+  // In JSON, a Kubernetes list may hold others.
+  absl::Status AddInnerList(const doc::StreamedObject& list, absl::string_view item_kind);
   absl::StatusOr<doc::Value> TreeOf(doc::StreamedObject& object) const;
 
   std::string source_;

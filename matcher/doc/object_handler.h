@@ -13,7 +13,10 @@ namespace nodefit::doc {
 // A document or a list's item. Most are handed over as JSON text, so that no tree is built for
 // them. The texts are valid only during the call that hands the object over.
 struct StreamedObject {
-  static StreamedObject Of(Value tree) { return {.start = tree.place(), .tree = std::move(tree)}; }
+  static StreamedObject Of(Value tree) {
+    const Place start = tree.place();
+    return {.start = start, .tree = std::move(tree)};
+  }
 
   // The object with its places in the file. Call it only once. Errors read "LINE:COLUMN: cause".
   absl::StatusOr<Value> TakeTree();

@@ -34,7 +34,7 @@
 namespace nodefit::doc {
 namespace {
 
-constexpr size_t kMaxJsonObjectBytes = size_t{256} << 20;
+constexpr size_t kMaxJsonObjectBytes = size_t{4} << 30;
 // The YAML parser keeps every token of a flow collection until it closes, at about 20 times the
 // size of its text. Kubernetes stores no object above 1.5 MiB.
 constexpr size_t kMaxFlowValueBytes = size_t{2} << 20;
@@ -123,7 +123,7 @@ class ObjectStream {
       if (status.ok() || status == earlier) return status;
       if (held >= kMaxJsonObjectBytes) {
         return absl::ResourceExhaustedError(absl::StrCat(
-            "1:1: an object is larger than the limit of ", kMaxJsonObjectBytes >> 20, " MiB"));
+            "1:1: an object is larger than the limit of ", kMaxJsonObjectBytes >> 30, " GiB"));
       }
       input_.Want(std::min(2 * held + 64, kMaxJsonObjectBytes));
       if (input_.text().size() == held) return status;
@@ -180,8 +180,9 @@ class ObjectStream {
     });
     if (!skipped.ok()) {
       std::optional<Value> item = TakeFlowYaml(start);
-      if (item) handler_.OnItem(StreamedObject::Of(*std::move(item)));
-      return item.has_value();
+      if (!item) return false;
+      handler_.OnItem(StreamedObject::Of(*std::move(item)));
+      return true;
     }
     input_.Consume(start);
     handler_.OnItem({.start = input_.place(), .json = input_.text().substr(0, end - start)});

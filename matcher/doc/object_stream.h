@@ -22,7 +22,7 @@ struct StreamTuning {
 // document, or an item of a list. An error reads "SOURCE:LINE:COLUMN: cause", and objects before
 // the fault have been handed over by then.
 //
-// An object may have 256 MiB as JSON. In YAML a scalar may have 16 MiB; in a document that starts
+// An object may have 4 GiB as JSON. In YAML a scalar may have 16 MiB; in a document that starts
 // with a bracket but is not JSON, an item may have 2 MiB.
 absl::Status StreamObjects(ByteReader read, absl::string_view source, ObjectHandler& handler,
                            const StreamTuning& tuning = {});

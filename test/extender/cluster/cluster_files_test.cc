@@ -45,6 +45,9 @@ TEST(StreamedFiles, ItemsTakeTheirKindFromTheListWhereverItStands) {
   EXPECT_EQ(
       NamesIn(absl::StrCat(R"({"kind": "List", "items": [{"kind": "NodeList",)", items, "}]}")),
       "a b");
+  EXPECT_EQ(NamesIn(R"({"kind": "List", "items": [{"kind": "NodeList", "items": [)"
+                    "\n{\"kind\": \"Pod\"},\n {}]}]}"),
+            "f:3:2: a Node has no metadata.name");
   EXPECT_EQ(NamesIn("items:\n- metadata:\n    name: a\n- spec: {}\nkind: NodeList\n"),
             "f:4:3: a Node has no metadata.name");
 }
