@@ -5,11 +5,13 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "matcher/base/text.h"
+#include "matcher/doc/block_yaml.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/encoding.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/json_scan.h"
+#include "matcher/doc/yaml.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {
@@ -21,6 +23,14 @@ void Try(absl::string_view input) {
     }
   }
   Expect(doc::DecodeText(Quoted(input)).ok(), "printable text to be UTF-8");
+  if (std::string json;
+      doc::DecodeText(std::string(input)).ok() && doc::BlockYamlToJson(input, json)) {
+    const auto parsed = doc::ParseYaml(input);
+    const absl::StatusOr<doc::Value> translated = doc::ParseJson(json);
+    Expect(parsed.ok() && parsed->size() == 1 && translated.ok() &&
+               doc::ToJson(parsed->front()) == doc::ToJson(*translated),
+           "the translation of YAML to agree with the parser");
+  }
 
   const absl::StatusOr<doc::Value> selected = doc::JsonCursor(input).ReadSelected({"kind", "a.b"});
   size_t end = 0;
