@@ -63,7 +63,8 @@ def fleet_texts(layout: Layout) -> Iterator[str]:
 
 def running_pod() -> Any:
     """With $NAME wherever real Pods differ, since alike Pods take less memory."""
-    pod = {"apiVersion": "v1", "kind": "Pod", **json.loads((ROOT / "bench/pod.json").read_text())}
+    pod = json.loads((ROOT / "bench/pod.json").read_text())
+    pod.update(apiVersion="v1", kind="Pod")
     metadata, spec = pod["metadata"], pod["spec"]
     metadata.update(name="$app-$suffix", generateName="$app-", namespace="$ns", uid="$uid")
     metadata.update(resourceVersion="$version", creationTimestamp="$time")
@@ -82,7 +83,7 @@ def running_pod() -> Any:
         "state": {"running": {"startedAt": "$time"}},
     }
     pod["status"].update(phase="Running", podIP="$ip", podIPs=[{"ip": "$ip"}], startTime="$time")
-    pod["status"]["conditions"] = [{"type": step, **condition} for step in steps]
+    pod["status"]["conditions"] = [dict(condition, type=step) for step in steps]
     pod["status"]["containerStatuses"] = [container]
     return pod
 
