@@ -1,8 +1,10 @@
 image:
-  # Where you pushed the image that the Dockerfile builds. Required.
+  # Where you pushed the image, as with `make image`. Required.
   repository: ""
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:4f1c..., which `make image` prints. With one, the tag is only a comment.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -57,6 +59,8 @@ scheduler:
     repository: registry.k8s.io/kube-scheduler
     # Empty means the cluster's version at the time of `helm install` or `helm upgrade`.
     tag: ""
+    # With a digest the scheduler no longer follows the cluster's version.
+    digest: ""
     pullPolicy: IfNotPresent
   # The minor that the API server emulates, such as "1.33", while it does. `nodefit doctor` says.
   emulatedVersion: ""
@@ -97,6 +101,11 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  # Also scrapes the second scheduler, as job="nodefit-scheduler".
+  scheduler:
+    enabled: false
+    # {name, key} of a Secret with the token to send. Empty sends that of Prometheus's own account.
+    tokenSecret: {}
 prometheusRule:
   enabled: false
   labels: {}
@@ -107,6 +116,27 @@ prometheusRule:
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
+
+# Opens only the ports that are in use, also in a namespace that denies all traffic by default.
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers, such as {namespaceSelector: ...} or {ipBlock: ...}. Empty means anyone.
+  metricsFrom: []
+  webhookFrom: []
+  # NetworkPolicy egress rules, which must allow DNS, the API server and the registries. Empty
+  # allows everything.
+  egress: []
+
+securityContext:
+  # true leaves out the user and group IDs, for a platform that assigns them, as OpenShift does.
+  platformAssignsIDs: false
+
+# These run before nodefit, such as to copy a credential plugin into one of `volumes`. One without a
+# securityContext gets that of the chart's own containers.
+initContainers: []
+
+# One without a labelSelector selects the replicas.
+topologySpreadConstraints: []
 
 priorityClassName: ""
 podAnnotations: {}

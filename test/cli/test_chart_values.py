@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from harness.certs import Authority
-from harness.chart import CHART, helm, render
+from harness.chart import CHART, config_of, find, helm, pod_of, render
 from harness.command import ROOT, nodefit
 from harness.manual import blocks
 from harness.process import run
@@ -16,20 +16,6 @@ from harness.prometheus import ALERTS, DASHBOARD
 from harness.tools import tool
 
 STATIC = ROOT / "manifests/static-pod"
-
-
-def find(objects, kind, name=None):
-    of_kind = (each for each in objects if each and each["kind"] == kind)
-    (found,) = (each for each in of_kind if name in (None, each["metadata"]["name"]))
-    return found
-
-
-def pod_of(objects):
-    return find(objects, "Deployment")["spec"]["template"]
-
-
-def config_of(objects, name="nodefit"):
-    return yaml.safe_load(find(objects, "ConfigMap", name)["data"]["config.yaml"])
 
 
 @pytest.fixture(scope="module")

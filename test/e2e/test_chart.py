@@ -82,6 +82,12 @@ def test_the_api_server_accepts_everything_strictly_and_as_restricted(installed,
         dashboard={"enabled": True},
         priorityClassName="system-cluster-critical",
         imagePullSecrets=[{"name": "pull"}],
+        networkPolicy={"enabled": True, "webhookFrom": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]},
+        securityContext={"platformAssignsIDs": True},
+        initContainers=[{"name": "copy", "image": PLAIN_IMAGE}],
+        topologySpreadConstraints=[
+            {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
+        ],
         tolerations=[{"operator": "Exists"}],
         volumes=[{"name": "login", "secret": {"secretName": "login"}}],
         nodefit={

@@ -1,6 +1,7 @@
 """Renders and installs the Helm chart."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import yaml
@@ -30,6 +31,21 @@ def render(kubernetes: str = "1.34.3", release: str = "nodefit", **values: objec
     flags = ("--namespace=nodefit", f"--kube-version={kubernetes}")
     text = helm("template", release, CHART, *flags, values=values)
     return [each for each in yaml.safe_load_all(text) if each]
+
+
+def find(objects: Iterable[Object], kind: str, name: str | None = None) -> Object:
+    """The only object of that kind, and of that name if one is given."""
+    of_kind = (each for each in objects if each and each["kind"] == kind)
+    (found,) = (each for each in of_kind if name in (None, each["metadata"]["name"]))
+    return found
+
+
+def pod_of(objects: Iterable[Object]) -> Object:
+    return dict(find(objects, "Deployment")["spec"]["template"])
+
+
+def config_of(objects: Iterable[Object], name: str = "nodefit") -> Object:
+    return dict(yaml.safe_load(find(objects, "ConfigMap", name)["data"]["config.yaml"]))
 
 
 def kubectl(plane: ControlPlane, *args: object, stdin: str = "") -> str:

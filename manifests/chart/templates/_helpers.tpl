@@ -42,13 +42,17 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
 {{- append (.Values.config.exemptNamespaces | default list) .Release.Namespace | uniq | toJson -}}
 {{- end }}
 
-{{/* These two give "true" or nothing. Values kept from an older chart lack their keys. */}}
+{{/* These three give "true" or nothing. Values kept from an older chart lack their keys. */}}
 {{- define "nodefit.steers" -}}
 {{- if (.Values.steering).enabled }}true{{ end -}}
 {{- end }}
 
 {{- define "nodefit.schedules" -}}
 {{- if ne (toString .Values.scheduler.enabled) "false" }}true{{ end -}}
+{{- end }}
+
+{{- define "nodefit.scrapesScheduler" -}}
+{{- if and .Values.serviceMonitor.enabled (.Values.serviceMonitor.scheduler).enabled }}{{ include "nodefit.schedules" . }}{{ end -}}
 {{- end }}
 
 {{- define "nodefit.steeringNamespace" -}}
@@ -64,8 +68,16 @@ startup-taint.cluster-autoscaler.kubernetes.io/nodefit
 {{- dict "key" (include "nodefit.startupTaint" .) "operator" "Exists" | toJson -}}
 {{- end }}
 
+{{/* Takes an image's values and its default tag. */}}
+{{- define "nodefit.reference" -}}
+{{- $tag := .image.tag | default .tag -}}
+{{- if and .image.digest (contains "@" $tag) }}{{ fail (printf "the tag %s has a digest, so leave `digest` empty" $tag) }}{{ end -}}
+{{ .image.repository }}:{{ $tag }}{{ with .image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
 {{- define "nodefit.image" -}}
-{{ required "set image.repository to where you pushed nodefit's image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- $_ := required "set image.repository to where you pushed nodefit's image" .Values.image.repository -}}
+{{ include "nodefit.reference" (dict "image" .Values.image "tag" .Chart.AppVersion) }}
 {{- end }}
 
 {{- define "nodefit.stateName" -}}
@@ -84,16 +96,17 @@ startup-taint.cluster-autoscaler.kubernetes.io/nodefit
 {{/* Managed clusters report versions such as v1.33.4-eks-1a2b3c, which no image is tagged with. */}}
 {{- define "nodefit.schedulerImage" -}}
 {{- $version := semver .Capabilities.KubeVersion.Version -}}
-{{- with .Values.scheduler.image -}}
-{{ .repository }}:{{ .tag | default (printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch) }}
-{{- end -}}
+{{- $tag := printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch -}}
+{{ include "nodefit.reference" (dict "image" .Values.scheduler.image "tag" $tag) }}
 {{- end }}
 
 {{- define "nodefit.podSecurity" -}}
 runAsNonRoot: true
+{{- if not (.Values.securityContext).platformAssignsIDs }}
 runAsUser: 65532
 runAsGroup: 65532
 fsGroup: 65532
+{{- end }}
 seccompProfile: {type: RuntimeDefault}
 {{- end }}
 

@@ -1,3 +1,4 @@
+{{- include "nodefit.checkFiles" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:

@@ -34,8 +34,13 @@ spec:
       serviceAccountName: {{ $name }}
       securityContext:
         {{- include "nodefit.podSecurity" . | nindent 8 }}
-      {{- if $schedules }}
+      {{- if or $schedules .Values.initContainers }}
       initContainers:
+      {{- end }}
+      {{- range .Values.initContainers }}
+      - {{ set (deepCopy .) "securityContext" (.securityContext | default (include "nodefit.containerSecurity" $ | fromYaml)) | toJson }}
+      {{- end }}
+      {{- if $schedules }}
       # A native sidecar: the kubelet starts the scheduler once this startup probe has passed,
       # and stops the scheduler first.
       - name: nodefit
@@ -127,9 +132,16 @@ spec:
         # renew its lease exits by itself.
         livenessProbe:
           httpGet: {path: /readyz, port: {{ $metricsPort }}}
-          periodSeconds: 2
-          timeoutSeconds: 2
-          failureThreshold: 3
+          periodSeconds: 1
+          timeoutSeconds: 1
+          failureThreshold: 4
+        # The kubelet restarts a stopped scheduler at once, twice, before it backs off. Each time
+        # the scheduler may win the lease back, so one failure is enough to stop it again.
+        startupProbe:
+          httpGet: {path: /readyz, port: {{ $metricsPort }}}
+          periodSeconds: 1
+          timeoutSeconds: 1
+          failureThreshold: 1
         {{- else }}
         # This scheduler is meant to carry on without its nodefit.
         livenessProbe:
@@ -176,6 +188,13 @@ spec:
                 matchLabels:
                   {{- include "nodefit.selector" . | nindent 18 }}
         {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+      {{- $replicas := dict "matchLabels" (include "nodefit.selector" $ | fromYaml) }}
+      {{- range . }}
+      - {{ set (deepCopy .) "labelSelector" (.labelSelector | default $replicas) | toJson }}
+      {{- end }}
+      {{- end }}
       {{- $tolerations := .Values.tolerations | default list }}
       {{- if $steers }}
       {{- $tolerations = append $tolerations (include "nodefit.startupToleration" . | fromJson) }}

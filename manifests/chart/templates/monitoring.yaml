@@ -15,6 +15,21 @@ spec:
       {{- include "nodefit.selector" . | nindent 6 }}
   endpoints:
   - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+  {{- if include "nodefit.scrapesScheduler" . }}
+  - port: scheduler
+    interval: {{ .Values.serviceMonitor.interval }}
+    scheme: https
+    # kube-scheduler signs a new certificate for itself at each start.
+    tlsConfig: {insecureSkipVerify: true}
+    {{- with .Values.serviceMonitor.scheduler.tokenSecret }}
+    authorization: {credentials: {{ toJson . }}}
+    {{- else }}
+    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    {{- end }}
+    # The alerts and the dashboard count each target of job="nodefit" as a replica.
+    relabelings:
+    - {action: replace, targetLabel: job, replacement: nodefit-scheduler}
+  {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

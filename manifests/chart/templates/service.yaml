@@ -8,6 +8,9 @@ spec:
   # By number, since not every controller resolves the port names of a sidecar.
   ports:
   - {name: metrics, port: {{ .Values.nodefit.metricsPort | int }}, targetPort: {{ .Values.nodefit.metricsPort | int }}}
+  {{- if include "nodefit.scrapesScheduler" . }}
+  - {name: scheduler, port: 10259, targetPort: 10259}
+  {{- end }}
   {{- if .Values.webhook.enabled }}
   - {name: webhook, port: 443, targetPort: {{ .Values.webhook.port | int }}}
   {{- end }}

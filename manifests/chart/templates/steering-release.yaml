@@ -34,6 +34,19 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $clusterName }}}
 subjects:
 - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+{{- if (.Values.networkPolicy).enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  annotations: {{ toJson $hook }}
+spec:
+  podSelector: {matchLabels: {batch.kubernetes.io/job-name: {{ $name }}}}
+  policyTypes: [Ingress, Egress]
+  egress: {{ .Values.networkPolicy.egress | default (list dict) | toJson }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
