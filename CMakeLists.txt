@@ -19,6 +19,13 @@ option(NODEFIT_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
 set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
+# Full RELRO: every symbol is bound at start, and the table of their addresses is then read-only.
+add_link_options(LINKER:-z,relro,-z,now)
+# glibc checks buffer sizes only in optimised code, and its checks would hide calls from a sanitizer.
+if(NOT NODEFIT_SANITIZE)
+  add_compile_options(
+    "$<$<CONFIG:Release,RelWithDebInfo,MinSizeRel>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+endif()
 if(NODEFIT_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -4,16 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <filesystem>
 #include <system_error>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "extender/base/files.h"
@@ -24,8 +20,6 @@
 
 namespace nodefit::cluster {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr size_t kReadBytes = size_t{128} << 10;
 constexpr size_t kMegabyte = 1'000'000;
@@ -69,25 +63,6 @@ absl::Status ReadClusterFile(const std::string& path, ObjectReader& reader, Clus
   return Collect(read_block, path, reader, files);
 }
 
-absl::StatusOr<std::vector<std::string>> FilesBelow(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string extension = absl::AsciiStrToLower(entry->path().extension().string());
-    if (absl::StartsWith(entry->path().filename().string(), ".")) {
-      entry.disable_recursion_pending();  // A mounted ConfigMap has its files twice.
-    } else if (extension == ".yaml" || extension == ".yml" || extension == ".json" ||
-               extension == ".jsonl") {
-      paths.push_back(entry->path());
-    }
-  }
-  if (error) return absl::UnavailableError(absl::StrCat(folder, ": ", error.message()));
-  if (paths.empty()) return absl::NotFoundError(folder + ": the folder has no YAML or JSON file");
-  std::sort(paths.begin(), paths.end());
-  return paths;
-}
-
 }  // namespace
 
 absl::Status ReadClusterBytes(absl::string_view bytes, const std::string& source,
@@ -97,10 +72,7 @@ absl::Status ReadClusterBytes(absl::string_view bytes, const std::string& source
 
 absl::Status ReadClusterPath(const std::string& path, ObjectReader& reader, ClusterFiles& files,
                              const ReadProgress& progress) {
-  std::vector<std::string> paths = {path};
-  if (std::error_code error; fs::is_directory(path, error)) {
-    NODEFIT_ASSIGN_OR_RETURN(paths, FilesBelow(path));
-  }
+  NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesAt(path));
   for (const std::string& file : paths) {
     NODEFIT_RETURN_IF_ERROR(ReadClusterFile(file, reader, files, progress));
   }

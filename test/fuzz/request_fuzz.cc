@@ -39,6 +39,8 @@ void TrySteering(const admission::Review& review) {
   Expect(doc::ParseJson(review.AllowPatched(admission::Steer(review, view, {}, images).patch)).ok(),
          "a reply to be JSON");
   admission::CheckSteered(review, view, images);
+  static policy::Decider decider;
+  admission::Advise(review, view, images, decider, /*steers=*/true);
 }
 
 }  // namespace
