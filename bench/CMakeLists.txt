@@ -1,4 +1,4 @@
-nodefit_library(extender_base)
+nodefit_library(extender_base extender_http)
 
 foreach(program fleet load micro)
   add_executable(nodefit-${program} ${program}_main.cc)

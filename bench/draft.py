@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import os
-import statistics
 import sys
 import tarfile
 import time
@@ -17,7 +16,7 @@ from harness.images import Compiler, Image, push, real_glibc
 from harness.process import run
 from harness.registry import Registry
 from harness.tools import tool
-from results import Results, Target, duration
+from results import Results, Target, median_ratio
 
 # The image's size when unpacked. A smaller one gives a quick trial.
 MEGABYTES = int(os.environ.get("DRAFT_MEGABYTES", 2000))
@@ -97,15 +96,10 @@ def measure(folder: Path, results: Results) -> None:
         for _ in range(PAIRS):
             ours.append(seconds_and_megabytes(*draft))
             cranes.append(seconds_and_megabytes(tool("crane"), "export", name, "-"))
-    own, crane = (statistics.median(seconds for seconds, _ in each) for each in (ours, cranes))
+    pairs = [(own * 1e6, crane * 1e6) for (own, _), (crane, _) in zip(ours, cranes)]
     subject = f"Drafting a {MEGABYTES / 1000:g} GB image"
     results.targets += [
-        Target(
-            f"{subject}, against `crane export`",
-            f"{duration(own * 1e6)} / {duration(crane * 1e6)}",
-            own / crane,
-            2,
-        ),
+        median_ratio(f"{subject}, against `crane export`", pairs, 2),
         Target(
             f"{subject}: peak memory",
             f"an entry point of {PROGRAM_BYTES / 1e6:.0f} MB",

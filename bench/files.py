@@ -70,6 +70,7 @@ def running_pod() -> Any:
     metadata.update(resourceVersion="$version", creationTimestamp="$time")
     metadata["ownerReferences"][0].update(name="$app", uid="$owner")
     spec["nodeName"] = "$node"
+    del spec["containers"][1:], spec["initContainers"]  # Most Pods of a cluster have no sidecar.
     spec["volumes"][0]["name"] = spec["containers"][0]["volumeMounts"][0]["name"] = "api-$volume"
     steps = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"]
     condition = {"status": "True", "lastProbeTime": None, "lastTransitionTime": "$time"}

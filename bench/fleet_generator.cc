@@ -62,8 +62,13 @@ FleetGenerator::FleetGenerator(Options options) : options_(options) {
   for (size_t kind = 0; kind < kHardwareKinds; ++kind) {
     const bool fits = kind % 2 == 0;
     Hardware& hardware = hardware_.emplace_back();
-    hardware.cpu_flags = Members(
-        FillUp({kind % 4 == 0 ? "AVX512F" : "AVX2"}, 48 + random() % 30, 8, 'A', random), "{}");
+    const Words flags =
+        FillUp({kind % 4 == 0 ? "AVX512F" : "AVX2"}, 48 + random() % 30, 8, 'A', random);
+    hardware.cpu_flags = Members(flags, "{}");
+    if (options.large_nodes) {
+      hardware.nfd_labels =
+          Members(flags, "\"true\"", "feature.node.kubernetes.io/cpu-cpuid.") + ",";
+    }
     hardware.loaded_modules =
         Members(FillUp({fits ? "vfio_pci" : "ena"}, 41 + random() % 40, 10, 'a', random), "{}");
     hardware.attributes = absl::StrFormat(
@@ -92,15 +97,17 @@ void FleetGenerator::AppendNode(size_t node, uint64_t version, std::string& out)
   const uint64_t id = Mix(node, options_.seed);
   absl::StrAppendFormat(
       &out,
-      R"({"kind":"Node","apiVersion":"v1","metadata":{"name":"%s","resourceVersion":"%d","labels":{)"
+      R"({"kind":"Node","apiVersion":"v1","metadata":{"name":"%s","resourceVersion":"%d","labels":{%s)"
       R"("beta.kubernetes.io/arch":"amd64","beta.kubernetes.io/instance-type":"kind-%d",)"
       R"("beta.kubernetes.io/os":"linux","karpenter.sh/capacity-type":"on-demand",)"
       R"("karpenter.sh/nodepool":"pool-%d","kubernetes.io/arch":"amd64",)"
       R"("kubernetes.io/hostname":"%s","kubernetes.io/os":"linux",)"
-      R"("node.kubernetes.io/instance-type":"kind-%d","topology.kubernetes.io/region":"eu-west-1",)"
+      R"("node.kubernetes.io/instance-type":"kind-%d",)"
+      R"("nvidia.com/cuda.runtime-version.full":"%s","topology.kubernetes.io/region":"eu-west-1",)"
       R"("topology.kubernetes.io/zone":"eu-west-1%c"}},"spec":{"providerID":"example:///%016x"},)"
       R"("status":{"allocatable":{"cpu":"64","memory":"256Gi","pods":"250"},"conditions":[)",
-      name, version, kind, kind % 8, name, kind, 'a' + node % 3, id);
+      name, version, hardware_[kind].nfd_labels, kind, kind % 8, name, kind,
+      kind % 4 == 3 ? "11.8" : "12.4", 'a' + node % 3, id);
   for (const char* type : {"MemoryPressure", "DiskPressure", "PIDPressure", "Ready"}) {
     const bool ready = type[0] == 'R';
     absl::StrAppendFormat(
@@ -116,7 +123,7 @@ void FleetGenerator::AppendNode(size_t node, uint64_t version, std::string& out)
       R"("containerd://2.1.4","kubeletVersion":"v1.34.3","kubeProxyVersion":"",)"
       R"("operatingSystem":"linux","architecture":"amd64"},"images":[)",
       id, ~id, id + 1, id + 2, kernels_[node / kHardwareKinds % kernels_.size()].release);
-  for (int image = 0; image < 20; ++image) {
+  for (int image = 0; image < (options_.large_nodes ? 50 : 20); ++image) {
     absl::StrAppendFormat(&out, R"(%s{"names":["bench.test/app-%d@sha256:%064x"],"sizeBytes":%d})",
                           image == 0 ? "" : ",", image, Mix(image, 0), 1'000'000 * (image + 1));
   }
@@ -165,13 +172,14 @@ void FleetGenerator::AppendNodeFeature(size_t node, uint64_t version, uint64_t r
                   R"("rotational":"0"}}]},"usb.device":{"elements":[]}}},"labels":{}}})");
 }
 
-std::string ExtenderRequest(const std::string& pod, const std::vector<std::string>& nodes) {
+std::string RequestStart(const std::string& pod) { return absl::StrCat(R"({"Pod":)", pod); }
+
+std::string RequestEnd(const std::vector<std::string>& nodes) {
   const std::string list = absl::StrJoin(nodes, ",");
   if (!nodes.empty() && nodes[0][0] == '{') {
-    return absl::StrCat(R"({"Pod":)", pod, R"(,"Nodes":{"metadata":{},"items":[)", list,
-                        R"(]},"NodeNames":null})");
+    return absl::StrCat(R"(,"Nodes":{"metadata":{},"items":[)", list, R"(]},"NodeNames":null})");
   }
-  return absl::StrCat(R"({"Pod":)", pod, R"(,"Nodes":null,"NodeNames":[)", list, "]}");
+  return absl::StrCat(R"(,"Nodes":null,"NodeNames":[)", list, "]}");
 }
 
 }  // namespace nodefit::bench

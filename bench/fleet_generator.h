@@ -16,6 +16,7 @@ class FleetGenerator {
     uint64_t seed = 1;
     bool unique_pci = false;      // The worst case: no two nodes list the same devices.
     bool managed_fields = false;  // As an API server stores them, which doubles the size.
+    bool large_nodes = false;  // Nodes of 12 KB, with NFD's labels and 50 images, instead of 4 KB.
   };
 
   explicit FleetGenerator(Options options);
@@ -38,6 +39,7 @@ class FleetGenerator {
     std::string loaded_modules;
     std::string attributes;
     std::string pci_devices;
+    std::string nfd_labels;
   };
 
   Options options_;
@@ -45,7 +47,9 @@ class FleetGenerator {
   std::vector<Hardware> hardware_;
 };
 
-// The body of a filter or prioritize call. Each of `nodes` is JSON: a quoted name, or a Node.
-std::string ExtenderRequest(const std::string& pod, const std::vector<std::string>& nodes);
+// The body of a filter or prioritize call is these two in a row. Each of `nodes` is JSON: a quoted
+// name, or a Node.
+std::string RequestStart(const std::string& pod);
+std::string RequestEnd(const std::vector<std::string>& nodes);
 
 }  // namespace nodefit::bench

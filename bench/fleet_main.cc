@@ -10,6 +10,7 @@ int FleetMain(int argc, char** argv) {
   FleetGenerator::Options options;
   size_t nodes = 5000;
   std::string what;
+  std::string requirement;
   CLI::App app("Generates a fleet of Nodes and NodeFeatures.");
   app.add_option("WHAT", what,
                  "names, nodes or all: print those, one a line; serve: act as the API server")
@@ -19,13 +20,15 @@ int FleetMain(int argc, char** argv) {
   app.add_option("--seed", options.seed)->capture_default_str();
   app.add_flag("--unique-pci", options.unique_pci, "Give every node a PCI list of its own");
   app.add_flag("--managed-fields", options.managed_fields, "Add what an API server adds");
+  app.add_flag("--large-nodes", options.large_nodes, "Make Nodes of 12 KB");
+  app.add_option("--requirement", requirement, "The JSON of an ImageRequirement to serve");
   CLI11_PARSE(app, argc, argv);
 
   const FleetGenerator generator(options);
   if (what == "serve") {
     const Listener listener;
     std::cout << listener.address() << std::endl;
-    FleetServer(generator, nodes).Serve(listener);
+    FleetServer(generator, nodes, requirement).Serve(listener);
   }
   for (size_t node = 0; node < nodes; ++node) {
     std::string lines = what == "names" ? generator.Name(node) : "";

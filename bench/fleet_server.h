@@ -6,6 +6,7 @@
 #include <deque>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "bench/fleet_generator.h"
 #include "bench/wire.h"
@@ -21,8 +22,9 @@ namespace nodefit::bench {
 // It serves one watcher of each resource.
 class FleetServer {
  public:
-  FleetServer(const FleetGenerator& generator, size_t nodes)
-      : generator_(generator), nodes_(nodes) {}
+  // `requirement` is the JSON of the one ImageRequirement, or empty.
+  FleetServer(const FleetGenerator& generator, size_t nodes, std::string requirement)
+      : generator_(generator), nodes_(nodes), requirement_(std::move(requirement)) {}
 
   [[noreturn]] void Serve(const Listener& listener);
 
@@ -45,6 +47,7 @@ class FleetServer {
 
   const FleetGenerator& generator_;
   const size_t nodes_;
+  const std::string requirement_;
   std::mutex mutex_;
   std::condition_variable changed_;
   size_t first_node_ = 0;

@@ -32,6 +32,23 @@ std::vector<std::string> ReadNodeLines(const std::string& path) {
   return nodes;
 }
 
+doc::Value Number(double value) {
+  return doc::Value(doc::Value::Kind::kNumber, absl::StrFormat("%.1f", value));
+}
+
+// The median of each fifth of the run, which shows how steady it was.
+doc::Value MediansOfParts(const std::vector<double>& latencies) {
+  const size_t parts = std::min<size_t>(5, latencies.size());
+  const auto start = [&](size_t part) {
+    return latencies.begin() + part * latencies.size() / parts;
+  };
+  doc::Value medians = doc::Value::List();
+  for (size_t part = 0; part < parts; ++part) {
+    medians.Append(Number(Percentile({start(part), start(part + 1)}, 50)));
+  }
+  return medians;
+}
+
 void Print(const Samples& samples, bool json) {
   doc::Value all = doc::Value::Map();
   std::string table =
@@ -40,10 +57,11 @@ void Print(const Samples& samples, bool json) {
     doc::Value row = doc::Value::Map().Set("calls", doc::Value::Integer(std::ssize(latencies)));
     absl::StrAppendFormat(&table, "%-8s %8d", name, latencies.size());
     for (const double percent : {50.0, 99.0, 99.9}) {
-      const std::string value = absl::StrFormat("%.1f", Percentile(latencies, percent));
-      row.Set(absl::StrFormat("p%g", percent), doc::Value(doc::Value::Kind::kNumber, value));
-      absl::StrAppendFormat(&table, " %10s", value);
+      const doc::Value value = Number(Percentile(latencies, percent));
+      row.Set(absl::StrFormat("p%g", percent), value);
+      absl::StrAppendFormat(&table, " %10s", value.text());
     }
+    row.Set("parts", MediansOfParts(latencies));
     table += '\n';
     all.Set(name, std::move(row));
   }
@@ -56,6 +74,7 @@ int LoadMain(int argc, char** argv) {
   std::string nodes_file;
   size_t count = 0;
   bool first_calls = false;
+  bool turns = false;
   bool json = false;
   CLI::App app("Measures a nodefit's latency over plain HTTP, beside that of moving the bytes.");
   app.option_defaults()->always_capture_default();
@@ -66,25 +85,34 @@ int LoadMain(int argc, char** argv) {
       ->required();
   app.add_option("--count", count, "How many of the nodes a call offers, at random; 0 is all");
   app.add_option("--rate", load.per_second, "Calls a second")->check(CLI::Range(0.1, 100'000.0));
-  app.add_option("--seconds", load.seconds, "For each of nodefit and the floor")
+  app.add_option("--seconds", load.seconds, "For each side that is compared")
       ->check(CLI::Range(0.1, 3600.0));
   app.add_flag("--first-calls", first_calls, "Compare each Pod's first call with its second");
+  app.add_flag("--turns", turns, "Compare all the Pods in turn with the first alone")
+      ->excludes("--first-calls");
   app.add_flag("--json", json, "Print JSON");
   CLI11_PARSE(app, argc, argv);
 
-  const std::vector<doc::Value> pods = OrThrow(ReadObjects(pod_file));
-  if (pods.empty()) throw std::runtime_error(pod_file + ": the file holds no Pod");
+  const absl::Status read =
+      ForEachObject({pod_file}, [&](const doc::Value& pod, const std::string&) {
+        load.pods.push_back(RequestStart(doc::ToJson(pod)));
+        return absl::OkStatus();
+      });
+  if (!read.ok()) throw std::runtime_error(std::string(read.message()));
+  if (load.pods.empty()) throw std::runtime_error(pod_file + ": the file holds no Pod");
   std::vector<std::string> nodes = ReadNodeLines(nodes_file);
   const size_t offered = count == 0 ? nodes.size() : std::min(count, nodes.size());
   // So many orders that no cache or branch predictor can learn them.
   constexpr size_t kOrders = 16;
   std::mt19937 random(1);
-  for (size_t i = 0; i < std::max(pods.size(), first_calls ? 0 : kOrders); ++i) {
+  for (size_t i = 0; i < kOrders; ++i) {
     std::shuffle(nodes.begin(), nodes.end(), random);
-    load.bodies.push_back(ExtenderRequest(doc::ToJson(pods[i % pods.size()]),
-                                          {nodes.begin(), nodes.begin() + offered}));
+    load.node_lists.push_back(RequestEnd({nodes.begin(), nodes.begin() + offered}));
   }
-  Print(first_calls ? MeasureFirstCalls(load) : MeasureAgainstFloor(load), json);
+  const auto measure = first_calls ? MeasureFirstCalls
+                       : turns     ? MeasureTurns
+                                   : MeasureAgainstFloors;
+  Print(measure(load), json);
   return 0;
 }
 

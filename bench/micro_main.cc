@@ -27,8 +27,8 @@ void Require(bool holds, const char* what) {
 
 config::ConfigPtr BenchConfig() {
   return *config::Parse(
-      "{apiVersion: nodefit.io/v1alpha1, kind: Config, images: [{match: '*', specFile: "
-      "spec.yaml}]}",
+      "{apiVersion: nodefit.io/v1alpha1, kind: Config, images: [{match: '*/dpdk:*', specFile: "
+      "spec.yaml}, {match: '*', skip: true}]}",
       NODEFIT_BENCH_DIR "/config.yaml");
 }
 
@@ -80,7 +80,7 @@ struct LoadedFleet {
   cluster::Fleet fleet;
 };
 
-// All images have a specFile.
+// Each image has a specFile or is skipped.
 class NoImages : public images::ImageSource {
  public:
   images::ImageState Get(const images::ImageKey& /*key*/,
@@ -101,7 +101,8 @@ std::vector<std::string> Requests(const FleetGenerator& generator, size_t count,
   std::vector<std::string> bodies(16);
   for (std::string& body : bodies) {
     std::shuffle(names.begin(), names.end(), random);
-    body = ExtenderRequest(doc::ToJson(BenchPod()), {names.begin(), names.begin() + count});
+    body =
+        RequestStart(doc::ToJson(BenchPod())) + RequestEnd({names.begin(), names.begin() + count});
   }
   return bodies;
 }
@@ -139,14 +140,25 @@ void ParseRequest(benchmark::State& state) {
   for ([[maybe_unused]] auto each : state) Require(request.Parse(body).ok(), "a request");
 }
 
+void ParseWholeNodes(benchmark::State& state) {
+  const FleetGenerator generator({.large_nodes = true});
+  std::vector<std::string> nodes(state.range(0));
+  for (size_t node = 0; node < nodes.size(); ++node) generator.AppendNode(node, 1, nodes[node]);
+  const std::string body = RequestStart(doc::ToJson(BenchPod())) + RequestEnd(nodes);
+  verbs::NodesRequest request;
+  for ([[maybe_unused]] auto each : state) Require(request.Parse(body).ok(), "a request");
+}
+
 void FirstEvaluation(benchmark::State& state, FleetGenerator::Options options) {
   const LoadedFleet loaded{Lists(FleetGenerator(options))};
   const policy::Pod pod = policy::Pod::From(BenchPod(), loaded.view);
   NoImages images;
+  const matcher::CheckPtr check =
+      policy::NeedsOf(pod, loaded.view, images, policy::Tags::kAsCached).needs.at(0).check;
   for ([[maybe_unused]] auto each : state) {
-    policy::Decider decider;
-    Require(matcher::Count(decider.Decide(pod, loaded.view, images).fitting()) == kFleetSize / 2,
-            "half of the nodes to fit");
+    matcher::VerdictTable table;
+    table.Update(*check, *loaded.view.index, policy::kStepsPerCall);
+    Require(matcher::Count(table.fits()) == kFleetSize / 2, "half of the nodes to fit");
   }
 }
 
@@ -195,14 +207,18 @@ void RegisterAll() {
         std::pair("managed_fields", FleetGenerator::Options{.managed_fields = true}),
         std::pair("unique_pci", FleetGenerator::Options{.unique_pci = true})}) {
     RegisterBenchmark(absl::StrCat("RapidJsonPass/", name).c_str(), RapidJsonPass, options)
-        ->Iterations(4);
-    RegisterBenchmark(absl::StrCat("LoadFleet/", name).c_str(), LoadFleet, options)->Iterations(4);
+        ->Iterations(1)
+        ->Repetitions(3);
+    RegisterBenchmark(absl::StrCat("LoadFleet/", name).c_str(), LoadFleet, options)
+        ->Iterations(1)
+        ->Repetitions(3);
     if (options.managed_fields) continue;
     RegisterBenchmark(absl::StrCat("FirstEvaluation/", name).c_str(), FirstEvaluation, options)
         ->Iterations(200);
   }
   RegisterBenchmark("ParseUnseenNodeFeature", ParseUnseenNodeFeature);
-  RegisterBenchmark("ParseRequest", ParseRequest)->Arg(500)->Arg(5000);
+  RegisterBenchmark("ParseRequest", ParseRequest)->Arg(1)->Arg(500)->Arg(5000);
+  RegisterBenchmark("ParseWholeNodes", ParseWholeNodes)->Arg(500);
   RegisterBenchmark("WarmFilter", WarmVerb<&verbs::Verbs::Filter, 1>)->Arg(500)->Arg(5000);
   RegisterBenchmark("WarmPrioritize", WarmVerb<&verbs::Verbs::Prioritize, 2>)->Arg(2500);
   RegisterBenchmark("PublishOneChange", PublishOneChange)->Iterations(5000);

@@ -34,6 +34,7 @@ def target_row(target: Target) -> list[str]:
     return [
         target.measure,
         f"**{target.value:.{digits}f}{target.unit}**",
+        "{:.2f} to {:.2f}".format(*target.spread) if target.spread else "one run",
         f"{'at most' if target.at_most else 'at least'} {target.limit:g}{target.unit}",
         "yes" if target.met else "**no**",
         target.detail,
@@ -41,21 +42,18 @@ def target_row(target: Target) -> list[str]:
 
 
 def markdown(results: Results) -> str:
-    percentiles = ["p50", "p99", "p99.9"]
+    columns = [("nodefit", "p50"), ("nodefit", "p99"), ("nodefit", "p99.9")]
+    columns += [("server", "p50"), ("floor", "p50"), ("floor", "p99")]
     tables = {
         "Targets": [
-            ["Measure", "Result", "Target", "Met", "From"],
+            ["Measure", "Result", "Spread", "Target", "Met", "From"],
             *map(target_row, results.targets),
         ],
         "Latency over HTTP": [
-            ["Call", "Calls", *percentiles, *(f"Floor {each}" for each in percentiles)],
+            ["Call", "Calls", "p50", "p99", "p99.9", "Empty handler p50", "Floor p50", "Floor p99"],
             *(
                 [name, f"{found['nodefit']['calls']:.0f}"]
-                + [
-                    duration(found[who][each])
-                    for who in ("nodefit", "floor")
-                    for each in percentiles
-                ]
+                + [duration(found[who][each]) for who, each in columns]
                 for name, found in results.latencies.items()
             ),
         ],

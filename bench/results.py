@@ -1,9 +1,13 @@
 """What a benchmark run found."""
 
+import statistics
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-# Percentiles in microseconds, by name ("p50"), by what was measured ("nodefit", "floor").
-Latencies = dict[str, dict[str, float]]
+# The load driver's output, in microseconds. For each thing measured ("nodefit", "floor") it has
+# percentiles by name ("p50"), and under "parts" the median of each fifth of the run.
+Latencies = dict[str, dict[str, Any]]
 
 
 @dataclass
@@ -16,6 +20,8 @@ class Target:
     limit: float
     at_most: bool = True
     unit: str = "×"
+    # The lowest and highest ratio among repeated measurements.
+    spread: tuple[float, float] | None = None
 
     @property
     def met(self) -> bool:
@@ -36,3 +42,22 @@ def duration(microseconds: float) -> str:
     return (
         f"{microseconds / 1000:.3g} ms" if microseconds < 999_500 else f"{microseconds / 1e6:.2f} s"
     )
+
+
+def spread_of(pairs: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    ratios = [ours / other for ours, other in pairs]
+    return min(ratios), max(ratios)
+
+
+def median_ratio(
+    measure: str,
+    pairs: Sequence[tuple[float, float]],
+    limit: float,
+    show: Callable[[float], str] = duration,
+) -> Target:
+    """From pairs of our figure and the one that it is held against. A limit under 1 is a least."""
+    medians = (statistics.median(side) for side in zip(*pairs))
+    value = statistics.median(ours / other for ours, other in pairs)
+    detail = " / ".join(map(show, medians))
+    spread = spread_of(pairs) if len(pairs) > 1 else None
+    return Target(measure, detail, value, limit, at_most=limit > 1, spread=spread)

@@ -1,130 +1,102 @@
 """Measures `nodefit serve` over HTTP, fed by the stand-in API server."""
 
 import contextlib
-import json
-import re
-import statistics
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from http.client import HTTPConnection
 from pathlib import Path
 
-from harness.command import BUILD, ROOT
-from harness.control_plane import write_kubeconfig
-from harness.process import Process, run
-from harness.serve import Serve, write_objects
-from results import Latencies, Results, Target, duration
+from harness.objects import pod
+from harness.process import run
+from results import Latencies, Results, Target, duration, median_ratio, spread_of
+from rig import Rig, memory_mb
 
-POD = ROOT / "bench/pod.json"
-SPEC = ROOT / "bench/spec.yaml"
-NEW_SPECS = 41
-
-
-def memory_mb(server: Serve, field: str) -> float:
-    status = Path(f"/proc/{server.child.pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+NEW_SPECS = 101
+MANY_SPECS = 10_000
+WAITING_PODS = 5000
+RATE = ("--rate", 400)
 
 
-class Rig:
-    """One nodefit with a generated fleet."""
-
-    def __init__(
-        self,
-        folder: Path,
-        stack: contextlib.ExitStack,
-        nodes: int,
-        *flags: str,
-        serve_flags: Sequence[str] = (),
-    ) -> None:
-        self.folder = folder
-        self.fleet = [str(BUILD / "nodefit-fleet"), "--nodes", str(nodes), *flags]
-        (folder / "fleet.log").unlink(missing_ok=True)
-        api = Process([*self.fleet, "serve"], folder / "fleet.log")
-        stack.callback(api.kill)
-        self.api = api.wait_until("the fleet's address", lambda: api.log().strip())
-        kubeconfig = write_kubeconfig(folder / "kubeconfig", {"server": f"http://{self.api}"}, {})
-        rules = [{"match": "bench.test/dpdk:*", "specFile": str(SPEC)}]
-        for i in range(NEW_SPECS):
-            # Equal specs share their verdicts, so each of these has a weight of its own.
-            file = folder / f"new-{i}.yaml"
-            file.write_text(SPEC.read_text().replace("weight: 100", f"weight: {101 + i}"))
-            rules.append({"match": f"bench.test/new-{i}:*", "specFile": str(file)})
-        self.server = Serve(folder, "--kubeconfig", kubeconfig, *serve_flags, images=rules)
-        stack.callback(self.server.kill)
-        self.server.wait_ready(300)
-        self.load_cpu_seconds = self.server.metric("nodefit_process_cpu_seconds_total")
-        self.peak_mb = memory_mb(self.server, "VmHWM")
-        self.names = run(*self.fleet, "names").split()
-        passing, _ = self.server.filter(json.loads(POD.read_text()), self.names)
-        assert passing == self.names[::2], "half of the nodes must fit"
-
-    def command(self, path: str) -> None:
-        with contextlib.closing(HTTPConnection(self.api, timeout=600)) as connection:
-            connection.request("GET", path)
-            connection.getresponse().read()
-
-    def drive(self, nodes: list[str], *flags: object, pods: Path = POD) -> Latencies:
-        (self.folder / "nodes").write_text("\n".join(nodes))
-        output = run(
-            *(BUILD / "nodefit-load", "--address", f"127.0.0.1:{self.server.port}", "--json"),
-            *("--pod", pods, "--nodes", self.folder / "nodes", *flags),
-        )
-        return dict(json.loads(output))
-
-    def first_calls(self) -> Latencies:
-        text = POD.read_text()
-        pods = [json.loads(text.replace("/dpdk:", f"/new-{i}:")) for i in range(NEW_SPECS)]
-        path = write_objects(self.folder / "pods.jsonl", pods)
-        return self.drive(self.names, "--first-calls", pods=path)
-
-    @contextlib.contextmanager
-    def changing(self, seconds: int) -> Iterator[None]:
-        """While 100 NodeFeatures change a second."""
-        changed = "nodefit_index_last_change_timestamp_seconds"
-        start = time.time()
-        changes = threading.Thread(target=self.command, args=[f"/change?count={100 * seconds}"])
-        changes.start()
-        yield
-        assert changes.is_alive(), "the changes must outlast the measurement"
-        assert self.server.metric(changed) >= max(start, time.time() - 2), "no change arrived"
-        changes.join()
+def p50_ratio(measure: str, found: Latencies, ours: str, other: str, limit: float) -> Target:
+    first, second = found[ours]["p50"], found[other]["p50"]
+    spread = spread_of(list(zip(found[ours]["parts"], found[other]["parts"])))
+    detail = f"{duration(first)} / {duration(second)}"
+    return Target(measure, detail, first / second, limit, spread=spread)
 
 
-def p50(latencies: Latencies, name: str = "nodefit") -> float:
-    return latencies[name]["p50"]
-
-
-def ratio(measure: str, first: float, second: float, limit: float) -> Target:
-    return Target(measure, f"{duration(first)} / {duration(second)}", first / second, limit)
+def add_call(results: Results, name: str, found: Latencies, limit: float) -> None:
+    results.latencies[name] = found
+    measure = f"{name}, against the floor"
+    results.targets.append(p50_ratio(measure, found, "nodefit", "floor", limit))
 
 
 def measure_verbs(rig: Rig, results: Results) -> None:
-    rate = ("--rate", 400, "--seconds", 6)
-    for name, nodes, flags in (
-        ("Warm filter, 5,000 names", rig.names, ()),
-        ("Warm filter, 500 names", rig.names, ("--count", 500)),
-        ("Warm prioritize, 2,500 names", rig.names[::2], ("--verb", "prioritize")),
+    for name, nodes, flags, limit in (
+        ("Warm filter, 5,000 names", rig.names, (), 1.5),
+        ("Warm filter, 500 names", rig.names, ("--count", 500), 1.3),
+        ("Warm prioritize, 2,500 names", rig.names[::2], ("--verb", "prioritize"), 1.5),
     ):
-        found = results.latencies[name] = rig.drive(nodes, *rate, *flags)
-        results.targets.append(
-            ratio(f"{name}, against the floor", p50(found), p50(found, "floor"), 3)
-        )
+        add_call(results, name, rig.drive(nodes, *RATE, "--seconds", 5, *flags), limit)
 
-    # Before the changes, which give each node that they touch a module list of its own.
-    calls = rig.first_calls()
-    measure = "First call for a new spec, against a warm one"
-    results.targets.append(ratio(measure, p50(calls, "first"), p50(calls, "warm"), 5))
 
+def measure_whole_nodes(rig: Rig, results: Results) -> None:
+    whole = run(*rig.fleet, "nodes", "--large-nodes").splitlines()
+    size = sum(map(len, whole)) / len(whole) / 1000
+    found = rig.drive(whole, "--count", 500, "--rate", 50, "--seconds", 3)
+    add_call(results, f"Filter, 500 whole Nodes of {size:.0f} KB", found, 3)
+
+
+def measure_first_calls(rig: Rig, results: Results, fleet: str, limit: float) -> None:
+    found = rig.drive(rig.names, *RATE, "--first-calls", pods=rig.pods_with_new_specs(NEW_SPECS))
+    measure = f"First call for a new spec{fleet}, against a warm one"
+    results.targets.append(p50_ratio(measure, found, "first", "warm", limit))
+
+
+def measure_turns(rig: Rig, results: Results, fleet: str) -> None:
+    pods = rig.pods_with_new_specs(MANY_SPECS)
+    passing = rig.server.metric("nodefit_decisions_total", result="some_fit")
+    found = rig.drive(rig.names, *RATE, "--seconds", 4, "--turns", pods=pods)
+    passing = rig.server.metric("nodefit_decisions_total", result="some_fit") - passing
+    assert passing >= MANY_SPECS + 2 * found["turns"]["calls"], "every call must get its verdict"
+    measure = f"10,000 specs taking turns{fleet}, against one"
+    target = p50_ratio(measure, found, "turns", "one", 2)
+    target.detail += f"; the process then has {memory_mb(rig.server, 'VmRSS'):.0f} MB"
+    results.targets.append(target)
+
+
+def measure_under_change(rig: Rig, results: Results) -> None:
+    """It leaves each node that it touches with a module list of its own."""
     pairs = []
     for _ in range(3):
-        quiet = rig.drive(rig.names, "--rate", 400, "--seconds", 2.5)
+        quiet = rig.drive(rig.names, *RATE, "--seconds", 1.5)
         with rig.changing(7):
-            pairs.append((rig.drive(rig.names, "--rate", 400, "--seconds", 2.5), quiet))
-    busy, quiet = sorted(pairs, key=lambda pair: p50(pair[0]) / p50(pair[1]))[1]
+            busy = rig.drive(rig.names, *RATE, "--seconds", 1.5)
+        pairs.append((busy["nodefit"]["p50"], quiet["nodefit"]["p50"]))
     results.latencies["Filter, 5,000 names, 100 changes a second"] = busy
     measure = "Filter under 100 changes a second, against quiet"
-    results.targets.append(ratio(measure, p50(busy), p50(quiet), 1.2))
+    results.targets.append(median_ratio(measure, pairs, 1.2))
+
+
+def tails(rig: Rig) -> list[float]:
+    return [rig.drive(rig.names, *RATE, "--seconds", 2)["nodefit"]["p99"] for _ in range(5)]
+
+
+def leave_pods_waiting(rig: Rig) -> None:
+    image = rig.pod["spec"]["containers"][0]["image"]
+    unfit = rig.names[1:200:2]
+    rig.server.filter(rig.pod, unfit)
+    for i in range(WAITING_PODS):
+        waiting = pod(f"waiting-{i}", image)
+        waiting["metadata"]["uid"] = f"waiting-{i}"
+        assert not rig.server.call("filter", {"Pod": waiting, "NodeNames": unfit})["NodeNames"]
+
+
+def measure_crowd(rig: Rig, results: Results) -> None:
+    idle = tails(rig)
+    measure_turns(rig, results, "")
+    leave_pods_waiting(rig)
+    assert rig.server.metric("nodefit_image_cache_entries") >= MANY_SPECS
+    assert rig.server.metric("nodefit_waiting_pods") >= WAITING_PODS - 100
+    measure = "Warm filter p99 with 10,000 cached images and 5,000 waiting Pods, against idle"
+    results.targets.append(median_ratio(measure, list(zip(tails(rig), idle)), 1.5))
 
 
 def measure_turnover(rig: Rig, results: Results) -> None:
@@ -136,52 +108,59 @@ def measure_turnover(rig: Rig, results: Results) -> None:
     for _ in range(10):
         rig.command("/replace")
     end = settled()
-    passing, _ = rig.server.filter(json.loads(POD.read_text()), rig.names)
+    passing, _ = rig.server.filter(rig.pod, rig.names)
     assert not passing and rig.server.metric("nodefit_index_nodes") == len(rig.names)
     measure = "Memory after replacing every node ten times, against the start"
-    results.targets.append(Target(measure, f"{end:.0f} MB / {start:.0f} MB", end / start, 1.2))
+    results.targets.append(median_ratio(measure, [(end, start)], 1.2, "{:.0f} MB".format))
 
 
-def measure(folder: Path, results: Results) -> None:
-    load_seconds = []
-    with contextlib.ExitStack() as stack:
-        rig = Rig(folder, stack, 5000)
-        load_seconds.append(rig.load_cpu_seconds)
-        measure_verbs(rig, results)
-        peak = memory_mb(rig.server, "VmHWM")
-        results.targets.append(
-            Target("Peak resident memory", "first list and all calls above", peak, 100, unit=" MB")
-        )
-        whole = run(*rig.fleet, "nodes").splitlines()
-        results.latencies["Filter, 500 whole Nodes (`nodeCacheCapable: false`)"] = rig.drive(
-            whole, "--count", 500, "--rate", 50, "--seconds", 3
-        )
+def measure_scale(folder: Path, results: Results) -> None:
+    def filter_all(rig: Rig) -> list[float]:
+        return list(rig.drive(rig.names, "--rate", 100, "--seconds", 2)["nodefit"]["parts"])
 
     with contextlib.ExitStack() as stack:
         small = Rig(folder, stack, 5000)
-        load_seconds.append(small.load_cpu_seconds)
-        small_filter = p50(small.drive(small.names, "--rate", 100, "--seconds", 3))
+        small_filter = filter_all(small)
         measure_turnover(small, results)
-
     with contextlib.ExitStack() as stack:
         large = Rig(folder, stack, 50_000)
-        found = large.drive(large.names, "--rate", 100, "--seconds", 3)
+        large_filter = filter_all(large)
     name = "50,000 nodes against 5,000"
-    load = statistics.mean(load_seconds) * 1e6
-    memory = f"{large.peak_mb:.0f} MB / {small.peak_mb:.0f} MB"
+    load = (large.load_cpu_seconds * 1e6, small.load_cpu_seconds * 1e6)
+    memory = (large.peak_mb, small.peak_mb)
     results.targets += [
-        ratio(f"{name}: CPU time to load", large.load_cpu_seconds * 1e6, load, 12),
-        ratio(f"{name}: filter of all names", p50(found), small_filter, 12),
-        Target(f"{name}: peak memory", memory, large.peak_mb / small.peak_mb, 12),
+        median_ratio(f"{name}: CPU time to load", [load], 12),
+        median_ratio(f"{name}: filter of all names", list(zip(large_filter, small_filter)), 12),
+        median_ratio(f"{name}: peak memory", [memory], 12, "{:.0f} MB".format),
     ]
 
+
+def measure(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
-        worst = Rig(folder, stack, 5000, "--unique-pci")
-        calls = worst.first_calls()
-    results.tables["Worst case: every node's PCI list differs"] = [
-        ["Measure", "Result"],
-        ["Peak resident memory", f"{worst.peak_mb:.0f} MB"],
-        ["CPU time to load", duration(worst.load_cpu_seconds * 1e6)],
-        ["First filter call for a new spec, p50", duration(p50(calls, "first"))],
-        ["Second call, p50", duration(p50(calls, "warm"))],
-    ]
+        rig = Rig(folder, stack, 5000)
+        measure_verbs(rig, results)
+        measure_first_calls(rig, results, "", 2)
+        measure_under_change(rig, results)
+        peak = memory_mb(rig.server, "VmHWM")
+        results.targets.append(
+            Target("Peak resident memory", "first list and all calls above", peak, 45, unit=" MB")
+        )
+        measure_whole_nodes(rig, results)
+    with contextlib.ExitStack() as stack:
+        measure_crowd(Rig(folder, stack, 5000), results)
+
+    rows = [["Fleet", "Peak memory while loading", "CPU time to load"]]
+
+    def add_fleet(name: str, loaded: Rig) -> None:
+        rows.append([name, f"{loaded.peak_mb:.0f} MB", duration(loaded.load_cpu_seconds * 1e6)])
+
+    add_fleet("The usual one", rig)
+    with contextlib.ExitStack() as stack:
+        rig = Rig(folder, stack, 5000, "--unique-pci")
+        add_fleet("Every node's PCI list differs", rig)
+        measure_first_calls(rig, results, " when every PCI list differs", 5)
+        measure_turns(rig, results, " when every PCI list differs")
+    with contextlib.ExitStack() as stack:
+        add_fleet("Nodes carry NFD's labels", Rig(folder, stack, 5000, "--large-nodes"))
+    results.tables["Loading other fleets"] = rows
+    measure_scale(folder, results)

@@ -2,24 +2,24 @@
 
 import contextlib
 import json
-import os
 import signal
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from harness.objects import Object, module_spec, pod
 from harness.process import Process
-from harness.scripted_registry import ScriptedRegistry
 from harness.serve import Serve
 from harness.steering import is_gated
 from harness.webhook import Webhook
-from results import Results, Target, duration
-from throughput import PODS, Race, per_second
+from results import Results, duration, median_ratio
+from throughput import PODS, Race, Run, add_cpu_row, cpu_seconds, rates
 
 PAIRS = 3
 STEERED = {"steered": "true"}
+Found = TypeVar("Found")
 
 
 class Contest:
@@ -28,7 +28,7 @@ class Contest:
     def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
         self.race = Race(folder, stack)
         self.api = self.race.plane.api
-        self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
+        self.registry = self.race.registry
         webhook = Webhook(folder)
         self.server = Serve(
             folder,
@@ -104,8 +104,8 @@ class Contest:
 
 
 def in_turns(
-    contest: Contest, pairs: int, run: Callable[[bool], float]
-) -> list[tuple[float, float]]:
+    contest: Contest, pairs: int, run: Callable[[bool], Found]
+) -> list[tuple[Found, Found]]:
     """Each pair has the steered result, then the baseline's. The order of the runs alternates."""
     results = []
     for pair in range(pairs):
@@ -115,14 +115,6 @@ def in_turns(
                 found[steered] = run(steered)
         results.append((found[True], found[False]))
     return results
-
-
-def target(
-    name: str, pairs: list[tuple[float, float]], show: Callable[[float], str], limit: float
-) -> Target:
-    detail = ", ".join(f"{show(ours)} / {show(baseline)}" for ours, baseline in pairs)
-    ratio = statistics.median(ours / baseline for ours, baseline in pairs)
-    return Target(f"Steering: {name}", detail, ratio, limit, at_most=limit > 1)
 
 
 def measure_new_need(contest: Contest, results: Results) -> None:
@@ -147,25 +139,20 @@ def measure_latency(contest: Contest, results: Results) -> None:
 
     with contest.scheduler():
         pairs = in_turns(contest, 5, run)
-    results.targets.append(target("create to bind, known need", pairs, duration, 1.3))
+    results.targets.append(median_ratio("Steering: create to bind, known need", pairs, 1.3))
 
 
 def measure_rates(contest: Contest, results: Results) -> None:
     for name, module in (("half", "vfio_pci"), ("five", "rare")):
 
-        def run(steered: bool, module: str = module) -> float:
+        def run(steered: bool, module: str = module) -> Run:
             contest.create(600, module, steered)
-            return per_second(contest.race.bind_all(module, 600))
+            return contest.race.bind_all(module, 600, contest.server)
 
         pairs = in_turns(contest, PAIRS, run)
-        results.targets.append(
-            target(f"Pods bound a second when {name} fit", pairs, "{:.0f}".format, 0.95)
-        )
-
-
-def cpu_seconds(process: Process) -> float:
-    fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        measure = f"Steering: Pods bound a second when {name} fit"
+        results.targets.append(median_ratio(measure, rates(pairs), 0.95, "{:.0f}".format))
+        add_cpu_row(results, f"Steering, {name} fit", pairs)
 
 
 def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
@@ -183,8 +170,8 @@ def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
         return spent
 
     pairs = in_turns(contest, 1, run)
-    name = "scheduler CPU with 1,000 Pods that fit nowhere"
-    results.targets.append(target(name, pairs, "{:.1f} s".format, 1.5))
+    name = "Steering: scheduler CPU with 1,000 Pods that fit nowhere"
+    results.targets.append(median_ratio(name, pairs, 1.5, "{:.1f} s".format))
 
 
 def measure(folder: Path, results: Results) -> None:

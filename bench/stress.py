@@ -14,8 +14,8 @@ from harness.costly import costly_spec, node_feature_with_many_modules, request_
 from harness.objects import Object, module_spec, node, node_feature, pod
 from harness.scripted_registry import ScriptedRegistry
 from harness.serve import PLAIN_IMAGE, Serve, write_objects
-from results import Results, Target, duration
-from service import Rig, memory_mb, ratio
+from results import Results, Target, duration, median_ratio
+from rig import Rig, memory_mb
 
 WAITING_PODS = 5000
 SPECS = 1000
@@ -68,16 +68,15 @@ def wake_delay(rig: Rig, registry: ScriptedRegistry) -> float:
 
 def measure_waking(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
-        registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
         rig = Rig(folder, stack, 5000, "--unique-pci", serve_flags=["--log-level", "debug"])
-        server = rig.server
+        server, registry = rig.server, rig.registry
 
         def configure(generation: str) -> None:
             rules = rules_for_absent_cards(folder, generation)
             server.reconfigure(images=rules, registries=[registry.settings])
 
-        def delay() -> float:
-            return statistics.median(wake_delay(rig, registry) for _ in range(SAMPLES))
+        def delay() -> list[float]:
+            return [wake_delay(rig, registry) for _ in range(SAMPLES)]
 
         def woken() -> float:
             return server.metric("nodefit_wakes_total", cause="config")
@@ -94,11 +93,12 @@ def measure_waking(folder: Path, results: Results) -> None:
         server.wait_until("the reload's wakes", lambda: woken() > 100)
         reloading = delay()
         assert woken() < WAITING_PODS, "the reload's wakes must outlast the measurement"
-    name = "Wake after a look-up"
-    results.targets += [
-        ratio(f"{name}, with 5,000 waiting Pods, against idle", loaded, idle, 3),
-        ratio(f"{name}, during a reload that wakes them all, against idle", reloading, idle, 3),
-    ]
+    for case, delays in (
+        ("with 5,000 waiting Pods", loaded),
+        ("during a reload that wakes them all", reloading),
+    ):
+        measure = f"Wake after a look-up, {case}, against idle"
+        results.targets.append(median_ratio(measure, list(zip(delays, idle)), 3))
 
 
 @contextlib.contextmanager

@@ -2,9 +2,11 @@
 
 import contextlib
 import itertools
+import os
 import statistics
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,13 @@ from typing import Any
 from harness.affinity import expression, requiring
 from harness.control_plane import ADMIN_TOKEN, ControlPlane
 from harness.objects import Object, machine, module_spec, node_feature, pod
+from harness.process import Process
+from harness.scripted_registry import ScriptedRegistry
 from harness.serve import Serve
-from results import Results, Target
+from results import Results, duration, median_ratio, spread_of
 
 NODES = 5000
-PAIRS = 5
-RUNS_PER_SIDE = 3
+PAIRS = 7
 PODS = "/api/v1/namespaces/default/pods"
 LONGEST_RUN_SECONDS = 120
 
@@ -26,6 +29,60 @@ def modules_of(number: int) -> list[str]:
     """Half of the nodes have vfio_pci, and half of those score higher. 1% have nvidia."""
     steps = {"vfio_pci": 2, "ib_core": 4, "fifth": 5, "nvidia": 100, "rare": 1000}
     return [name for name, step in steps.items() if number % step == 0]
+
+
+def cpu_seconds(process: Process) -> float:
+    fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@dataclass
+class Run:
+    """What happened from a scheduler's first binding to its last."""
+
+    pods: int
+    seconds: float
+    scheduler_cpu_seconds: float
+    nodefit_cpu_seconds: float
+
+    @property
+    def per_second(self) -> float:
+        return (self.pods - 1) / self.seconds
+
+    def microseconds_each(self, seconds: float) -> float:
+        return seconds * 1e6 / (self.pods - 1)
+
+
+# A run with nodefit, and the baseline's run next to it.
+Pair = tuple[Run, Run]
+
+
+def add_cpu_row(results: Results, name: str, pairs: list[Pair]) -> None:
+    """CPU time is steadier than a rate: it leaves out the API server and the machine's stalls."""
+
+    def median(runs: list[Run], seconds: Callable[[Run], float]) -> str:
+        return duration(statistics.median(run.microseconds_each(seconds(run)) for run in runs))
+
+    ours, baselines = [own for own, _ in pairs], [baseline for _, baseline in pairs]
+    totals = [
+        (own.scheduler_cpu_seconds + own.nodefit_cpu_seconds, baseline.scheduler_cpu_seconds)
+        for own, baseline in pairs
+    ]
+    heading = ["Mode", "Scheduler", "nodefit", "Scheduler with a `nodeSelector`", "Ratio", "Spread"]
+    results.tables.setdefault("CPU time for each Pod bound", [heading]).append(
+        [
+            name,
+            median(ours, lambda run: run.scheduler_cpu_seconds),
+            median(ours, lambda run: run.nodefit_cpu_seconds),
+            median(baselines, lambda run: run.scheduler_cpu_seconds),
+            f"{statistics.median(own / baseline for own, baseline in totals):.2f}×",
+            "{:.2f} to {:.2f}".format(*spread_of(totals)),
+        ]
+    )
+
+
+def rates(pairs: list[Pair]) -> list[tuple[float, float]]:
+    return [(own.per_second, baseline.per_second) for own, baseline in pairs]
 
 
 class Race:
@@ -43,46 +100,61 @@ class Race:
             machine(name, dict.fromkeys(has, "true")) for name, has in self.modules.items()
         )
         api.create_all(node_feature(name, *has) for name, has in self.modules.items())
-        (folder / "vfio_pci.yaml").write_text(module_spec(vfio_pci=50, ib_core=100))
-        (folder / "nvidia.yaml").write_text(module_spec("nvidia"))
+        self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
+        specs = {"vfio_pci": module_spec(vfio_pci=50, ib_core=100)}
+        self.images = {
+            module: self.registry.push(f"race/{module}:1", specs.get(module, module_spec(module)))
+            for module in ("vfio_pci", "nvidia", "rare")
+        }
 
-    def run(self, module: str, count: int, extender: Object | None, **settings: Any) -> list[float]:
-        """Starts a scheduler on `count` waiting Pods, and returns when each was bound.
+    def run(self, module: str, count: int, extender: Object | None, **settings: Any) -> Run:
+        """Starts a scheduler on `count` waiting Pods.
 
         Without `extender` the Pods use a nodeSelector, and nodefit does not run.
         """
         api = self.plane.api
         selector = {} if extender is not None else {module: "true"}
-        image = f"bench.test/{module}:1"
+        image = self.images[module]
         api.create_all(pod(f"p{i}", image, nodeSelector=selector) for i in range(count))
         with contextlib.ExitStack() as stack:
-            url = None
+            server = None
             if extender is not None:
-                rules = [{"match": image, "specFile": f"{module}.yaml"}]
-                server = Serve(self.folder, "--kubeconfig", self.plane.kubeconfig, images=rules)
+                flags = ("--kubeconfig", self.plane.kubeconfig)
+                server = Serve(self.folder, *flags, registries=[self.registry.settings])
                 stack.callback(server.kill)
-                url = server.wait_ready(120).url
-            times = self.bind_all(module, count, url, extender, **settings)
-        return times
+                server.wait_ready(120).filter(pod("look-up", image), [next(iter(self.modules))])
+            found = self.bind_all(module, count, server, extender, **settings)
+        return found
 
     def bind_all(
         self,
         module: str,
         count: int,
-        url: str | None = None,
+        nodefit: Serve | None = None,
         extender: Object | None = None,
         **settings: Any,
-    ) -> list[float]:
-        """Starts a scheduler on the waiting Pods, returns when each was bound, and deletes them."""
+    ) -> Run:
+        """Starts a scheduler on the waiting Pods, and deletes them once they are bound.
+
+        It calls `nodefit` only if `extender` is given.
+        """
         api = self.plane.api
+        url = nodefit.url if nodefit and extender is not None else None
         with contextlib.ExitStack() as stack:
             bindings = stack.enter_context(self.bindings())
-            stack.callback(self.plane.start_scheduler(self.folder, url, extender, **settings).kill)
-            times = list(itertools.islice(bindings, count))
+            scheduler = self.plane.start_scheduler(self.folder, url, extender, **settings)
+            stack.callback(scheduler.kill)
+
+            def clocks(now: float) -> list[float]:
+                return [now, cpu_seconds(scheduler), cpu_seconds(nodefit) if nodefit else 0]
+
+            start = clocks(next(bindings))
+            later = list(itertools.islice(bindings, count - 1))
+            spent = [last - first for first, last in zip(start, clocks(later[-1]))]
         bound = [each["spec"].get("nodeName") for each in api.get(PODS)["items"]]
         assert all(module in self.modules[name] for name in bound if name), "a Pod was misplaced"
         api.request("DELETE", PODS, {"gracePeriodSeconds": 0})
-        return times
+        return Run(1 + len(later), *spent)
 
     @contextlib.contextmanager
     def bindings(self) -> Iterator[Iterator[float]]:
@@ -101,23 +173,12 @@ class Race:
             yield (time.monotonic() for line in events if line.startswith(b'{"type":"ADDED"'))
 
 
-def per_second(times: list[float]) -> float:
-    return (len(times) - 1) / (times[-1] - times[0])
-
-
-def measure_pair(race: Race, pair: int) -> tuple[float, float]:
-    """Pods a second with nodefit, and with the baseline.
-
-    A shared machine's speed swings by more than the two differ, so each side gets several runs,
-    and their order alternates.
-    """
-    ours: list[float] = []
-    baseline: list[float] = []
-    sides: list[tuple[list[float], Object | None]] = [(ours, {}), (baseline, None)]
-    for turn in range(pair, pair + RUNS_PER_SIDE):
-        for rates, extender in sides if turn % 2 else reversed(sides):
-            rates.append(per_second(race.run("vfio_pci", 600, extender)))
-    return statistics.harmonic_mean(ours), statistics.harmonic_mean(baseline)
+def measure_pair(race: Race, number: int) -> Pair:
+    """The order of the two sides alternates, since a shared machine's speed drifts."""
+    sides: list[Object | None] = [{}, None]
+    step = 1 if number % 2 else -1
+    own, baseline = [race.run("vfio_pci", 600, extender) for extender in sides[::step]][::step]
+    return own, baseline
 
 
 def compare_affinity_by_hand(race: Race) -> list[list[str]]:
@@ -132,8 +193,8 @@ def compare_affinity_by_hand(race: Race) -> list[list[str]]:
             race.plane.api.create_all(
                 pod(f"p{i}", "bench.test/a:1", affinity=affinity) for i in range(600)
             )
-            by_hand = per_second(race.bind_all(module, 600))
-            pairs.append((by_hand, per_second(race.run(module, 600, None))))
+            by_hand = race.bind_all(module, 600).per_second
+            pairs.append((by_hand, race.run(module, 600, None).per_second))
         ratio = statistics.median(ours / baseline for ours, baseline in pairs)
         rows.append([name, ", ".join(f"{a:.0f} / {b:.0f}" for a, b in pairs), f"{ratio:.2f}×"])
     return rows
@@ -153,19 +214,13 @@ def measure(folder: Path, results: Results) -> None:
             ),
         }
         results.tables["Node affinity written by hand"] = compare_affinity_by_hand(race)
-    results.targets.append(
-        Target(
-            "Pods bound a second, against a `nodeSelector`",
-            ", ".join(f"{ours:.0f}/{baseline:.0f}" for ours, baseline in pairs),
-            statistics.median(ours / baseline for ours, baseline in pairs),
-            0.95,
-            at_most=False,
-        )
-    )
+    name = "Pods bound a second, against a `nodeSelector`"
+    results.targets.append(median_ratio(name, rates(pairs), 0.95, "{:.0f}".format))
+    add_cpu_row(results, "Extender, half fit", pairs)
     results.tables["Other scheduler settings"] = [
         ["Setting", "Pods bound", "First to last", "Pods a second"],
         *(
-            [name, str(len(times)), f"{times[-1] - times[0]:.1f} s", f"{per_second(times):.0f}"]
-            for name, times in others.items()
+            [name, str(run.pods), f"{run.seconds:.1f} s", f"{run.per_second:.0f}"]
+            for name, run in others.items()
         ),
     ]

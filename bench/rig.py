@@ -1,0 +1,135 @@
+"""One `nodefit serve` with a generated fleet, a registry and a load driver."""
+
+import contextlib
+import json
+import re
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from http.client import HTTPConnection
+from pathlib import Path
+
+from harness.command import BUILD, ROOT
+from harness.control_plane import write_kubeconfig
+from harness.objects import Object, pod, requirement
+from harness.process import Process, run
+from harness.scripted_registry import ScriptedRegistry
+from harness.serve import Serve, write_objects
+from results import Latencies
+
+POD = (ROOT / "bench/pod.json").read_text()
+SPEC = (ROOT / "bench/spec.yaml").read_text()
+CUDA_IMAGE = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=12.2"]}}
+IMAGES_PER_CALL = 200
+
+
+def memory_mb(server: Serve, field: str) -> float:
+    status = Path(f"/proc/{server.child.pid}/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
+
+
+def pod_with(image: str, sidecar: str) -> Object:
+    text = POD.replace("bench.test/dpdk:1", image).replace("bench.test/proxy:1", sidecar)
+    return dict(json.loads(text))
+
+
+class Rig:
+    """Its `pod` has needs from an artifact, an image's config and an ImageRequirement."""
+
+    def __init__(
+        self,
+        folder: Path,
+        stack: contextlib.ExitStack,
+        nodes: int,
+        *flags: str,
+        serve_flags: Sequence[str] = (),
+    ) -> None:
+        self.folder = folder
+        self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
+        self.fleet = [str(BUILD / "nodefit-fleet"), "--nodes", str(nodes), *flags]
+        self.names = run(*self.fleet, "names").split()
+        wanted = requirement("modules", f"{self.registry.host}/dpdk*", "vfio_pci")
+        (folder / "fleet.log").unlink(missing_ok=True)
+        api = Process(
+            [*self.fleet, "serve", "--requirement", json.dumps(wanted)], folder / "fleet.log"
+        )
+        stack.callback(api.kill)
+        self.api = api.wait_until("the fleet's address", lambda: api.log().strip())
+        kubeconfig = write_kubeconfig(folder / "kubeconfig", {"server": f"http://{self.api}"}, {})
+        self.server = Serve(
+            folder, "--kubeconfig", kubeconfig, *serve_flags, registries=[self.registry.settings]
+        )
+        stack.callback(self.server.kill)
+        self.server.wait_ready(300)
+        self.load_cpu_seconds = self.server.metric("nodefit_process_cpu_seconds_total")
+        self.peak_mb = memory_mb(self.server, "VmHWM")
+
+        image = self.registry.tag("dpdk:1", self.store("dpdk", SPEC))
+        self.pod = pod_with(image, self.registry.push("proxy:1"))
+        passing, _ = self.server.filter(self.pod, self.names)
+        assert passing == self.names[::2], "half of the nodes must fit"
+        self.check_needs()
+
+    def store(self, name: str, spec: str) -> Object:
+        manifest = self.registry.manifest(name, config=CUDA_IMAGE)
+        self.registry.attach(manifest["digest"], spec)
+        return manifest
+
+    def check_needs(self) -> None:
+        """Images that lack the artifact show that the other two needs are in force."""
+        bare = self.registry.manifest("bare", config=CUDA_IMAGE)
+        for name, need in (("dpdk-bare:1", "ImageRequirement"), ("bare:1", "NVIDIA_REQUIRE_CUDA")):
+            other = self.registry.tag(name, bare)
+            unfit = self.names[1 if "dpdk" in name else 3]
+            _, reasons = self.server.filter(pod_with(other, other), [unfit])
+            assert need in reasons[unfit], reasons
+
+    def pods_with_new_specs(self, count: int) -> list[Object]:
+        """Their images are looked up, but their specs have not been evaluated.
+
+        Each spec accepts a vendor that no other does. The images are pinned by digest, or a Pod
+        whose turn came after five seconds would wait for its tag.
+        """
+        images = []
+        for i in range(count):
+            spec = SPEC.replace('["15b3"]', f'["15b3", "x{count}-{i}"]')
+            digest = self.store(f"dpdk-{count}-{i}", spec)["digest"]
+            images.append(f"{self.registry.host}/dpdk@{digest}")
+
+        def looked_up() -> float:
+            return self.server.metric("nodefit_lookups_total", result="spec")
+
+        for first in range(0, count, IMAGES_PER_CALL):
+            some = images[first:first + IMAGES_PER_CALL]
+            goal = looked_up() + len(some)
+            release = self.registry.hold("")
+            self.server.call("filter", {"Pod": pod("ask", *some), "NodeNames": self.names[:1]})
+            release.set()
+            self.server.wait_until("the look-ups", lambda: looked_up() >= goal, 120)
+        return [pod_with(each, each) for each in images]
+
+    def command(self, path: str) -> None:
+        with contextlib.closing(HTTPConnection(self.api, timeout=600)) as connection:
+            connection.request("GET", path)
+            connection.getresponse().read()
+
+    def drive(self, nodes: list[str], *flags: object, pods: Sequence[Object] = ()) -> Latencies:
+        (self.folder / "nodes").write_text("\n".join(nodes))
+        file = write_objects(self.folder / "pods.jsonl", pods or [self.pod])
+        output = run(
+            *(BUILD / "nodefit-load", "--address", f"127.0.0.1:{self.server.port}", "--json"),
+            *("--pod", file, "--nodes", self.folder / "nodes", *flags),
+        )
+        return dict(json.loads(output))
+
+    @contextlib.contextmanager
+    def changing(self, seconds: int) -> Iterator[None]:
+        """While 100 NodeFeatures change a second."""
+        changed = "nodefit_index_last_change_timestamp_seconds"
+        start = time.time()
+        changes = threading.Thread(target=self.command, args=[f"/change?count={100 * seconds}"])
+        changes.start()
+        yield
+        assert changes.is_alive(), "the changes must outlast the measurement"
+        assert self.server.metric(changed) >= max(start, time.time() - 2), "no change arrived"
+        changes.join()
