@@ -123,7 +123,7 @@ void FleetGenerator::AppendNode(size_t node, uint64_t version, std::string& out)
       R"("containerd://2.1.4","kubeletVersion":"v1.34.3","kubeProxyVersion":"",)"
       R"("operatingSystem":"linux","architecture":"amd64"},"images":[)",
       id, ~id, id + 1, id + 2, kernels_[node / kHardwareKinds % kernels_.size()].release);
-  for (int image = 0; image < (options_.large_nodes ? 50 : 20); ++image) {
+  for (int image = 0; image < (options_.large_nodes ? 60 : 20); ++image) {
     absl::StrAppendFormat(&out, R"(%s{"names":["bench.test/app-%d@sha256:%064x"],"sizeBytes":%d})",
                           image == 0 ? "" : ",", image, Mix(image, 0), 1'000'000 * (image + 1));
   }

@@ -136,8 +136,9 @@ void ParseUnseenNodeFeature(benchmark::State& state) {
 
 void ParseRequest(benchmark::State& state) {
   const std::string body = Requests(FleetGenerator({}), state.range(0))[0];
+  const doc::Selection fields = policy::Pod::Fields(*BenchConfig());
   verbs::NodesRequest request;
-  for ([[maybe_unused]] auto each : state) Require(request.Parse(body).ok(), "a request");
+  for ([[maybe_unused]] auto each : state) Require(request.Parse(body, fields).ok(), "a request");
 }
 
 void ParseWholeNodes(benchmark::State& state) {
@@ -145,8 +146,9 @@ void ParseWholeNodes(benchmark::State& state) {
   std::vector<std::string> nodes(state.range(0));
   for (size_t node = 0; node < nodes.size(); ++node) generator.AppendNode(node, 1, nodes[node]);
   const std::string body = RequestStart(doc::ToJson(BenchPod())) + RequestEnd(nodes);
+  const doc::Selection fields = policy::Pod::Fields(*BenchConfig());
   verbs::NodesRequest request;
-  for ([[maybe_unused]] auto each : state) Require(request.Parse(body).ok(), "a request");
+  for ([[maybe_unused]] auto each : state) Require(request.Parse(body, fields).ok(), "a request");
 }
 
 void FirstEvaluation(benchmark::State& state, FleetGenerator::Options options) {

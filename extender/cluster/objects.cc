@@ -127,12 +127,10 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
 }
 
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const {
-  NODEFIT_ASSIGN_OR_RETURN(
-      const Value object,
-      doc::JsonCursor(json).ReadSelected(
-          {"metadata.name", "metadata.uid", "metadata.labels", "metadata.creationTimestamp",
-           "spec.taints", "spec.unschedulable", "status.conditions", "status.declaredFeatures",
-           "status.nodeInfo", "status.runtimeHandlers"}));
+  static const auto* const wanted =
+      new doc::Selection{"metadata.name|uid|labels|creationTimestamp", "spec.taints|unschedulable",
+                         "status.conditions|declaredFeatures|nodeInfo|runtimeHandlers"};
+  NODEFIT_ASSIGN_OR_RETURN(const Value object, doc::JsonCursor(json).ReadSelected(*wanted));
   return ReadNode(object);
 }
 

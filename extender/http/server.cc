@@ -67,6 +67,9 @@ class Connection;
 struct Worker {
   std::unique_ptr<Handler> handler;
   std::set<Connection*> connections;
+  // The memory of the last large request and of its reply. The next sweep frees both.
+  Block spare_input;
+  std::string spare_reply;
   asio::io_context events{1};
   std::thread thread;
 };
@@ -89,7 +92,7 @@ class Connection : public Exchange {
         worker_(worker),
         shared_(shared),
         limits_(shared.options.limits),
-        input_(shared.budget),
+        input_(shared.budget, worker.spare_input),
         pause_(std::make_shared<asio::steady_timer>(worker.events)) {
     worker_.connections.insert(this);
   }
@@ -310,12 +313,18 @@ class Connection : public Exchange {
     const beast::string_view target = parser.get().target();
     method = {verb.data(), verb.size()};
     path = {target.data(), std::min(target.size(), target.find('?'))};
+    if (body_size > ReceiveBuffer::kKeptBytes)
+      response.body = std::exchange(worker_.spare_reply, {});
     co_await Dispatch();
     const bool keep_alive = parser.keep_alive() && !shared_.draining;
     co_await Reply(keep_alive);
     input_.Consume(body_size);
     input_.Shrink();
-    if (response.body.capacity() > ReceiveBuffer::kKeptBytes) std::string().swap(response.body);
+    if (response.body.capacity() > ReceiveBuffer::kKeptBytes) {
+      std::string large = std::move(response.body);
+      response.body.clear();
+      if (large.capacity() <= ReceiveBuffer::kMaxSpareBytes) worker_.spare_reply = std::move(large);
+    }
     co_return keep_alive;
   }
 
@@ -368,6 +377,8 @@ awaitable<void> RunConnection(tcp::socket socket, Worker& worker, Shared& shared
 void Sweep(Worker& worker) {
   const absl::Time now = SteadyNow();
   for (Connection* connection : worker.connections) connection->CloseIfExpired(now);
+  worker.spare_input = {};
+  std::string().swap(worker.spare_reply);
 }
 
 awaitable<void> TickForever(Worker& worker) {

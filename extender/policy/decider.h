@@ -7,6 +7,7 @@
 
 #include "extender/policy/decision.h"
 #include "extender/policy/slow_lane.h"
+#include "matcher/index/verdict_cache.h"
 
 namespace nodefit::policy {
 

@@ -22,7 +22,7 @@ Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables, const N
   for (size_t need = 0; need < tables_.size(); ++need) {
     const matcher::VerdictTable& table = *tables_[need];
     const bool ranks_nodes =
-        std::any_of(table.outcomes().begin(), table.outcomes().end(),
+        std::any_of(table.fitting_outcomes().begin(), table.fitting_outcomes().end(),
                     [](const matcher::Outcome& each) { return each.preference >= 0; });
     has_scores_ |= ranks_nodes;
     if (needs_.needs[need].strength == matcher::Strength::kPreferred) {
@@ -72,6 +72,41 @@ int Decision::Score(Slot slot) const {
   return static_cast<int>(score + 0.500000001);
 }
 
+void Decision::EnforcedScores(const std::vector<Slot>& slots, std::vector<uint8_t>& scores) const {
+  // Nodes that agree in all of these bitmaps have the same score, which is worked out once a page.
+  std::vector<const matcher::Bitmap*> bitmaps;
+  for (const std::vector<size_t>* needs : {&weighted_, &preferred_}) {
+    for (const size_t need : *needs) {
+      const matcher::VerdictTable& table = *tables_[need];
+      for (const matcher::Bitmap& plane : table.planes()) bitmaps.push_back(&plane);
+      if (!table.complete()) bitmaps.push_back(&table.pending());
+    }
+  }
+  matcher::Bitmap left(fitting_.size());
+  for (size_t i = 0; i < left.size() && namespace_enforced_; ++i) {
+    left[i] = fitting_[i] & groups_->enforced()[i];
+  }
+  // The last item is for unknown nodes.
+  std::vector<uint8_t> score_of_slot(left.size() * matcher::kSlotsPerPage + 1);
+  for (size_t page = 0; page < left.size(); ++page) {
+    while (left[page] != 0) {
+      const Slot first = page * matcher::kSlotsPerPage + std::countr_zero(left[page]);
+      uint64_t alike = left[page];
+      for (const matcher::Bitmap* bitmap : bitmaps) {
+        alike &= matcher::Contains(*bitmap, first) ? (*bitmap)[page] : ~(*bitmap)[page];
+      }
+      left[page] &= ~alike;
+      for (const int score = Score(first); alike != 0; alike &= alike - 1) {
+        score_of_slot[page * matcher::kSlotsPerPage + std::countr_zero(alike)] = score;
+      }
+    }
+  }
+  scores.resize(slots.size());
+  const size_t last = score_of_slot.size() - 1;
+  std::transform(slots.begin(), slots.end(), scores.begin(),
+                 [&](Slot slot) { return score_of_slot[std::min<size_t>(slot, last)]; });
+}
+
 bool Decision::Enforced(Slot slot) const {
   if (slot == matcher::kNoSlot) return unknown_enforced_;
   return namespace_enforced_ && matcher::Contains(groups_->enforced(), slot);
@@ -85,7 +120,7 @@ Decision::Cause Decision::CauseIn(size_t need, Slot slot) const {
   const matcher::VerdictTable& table = *tables_[need];
   const int index = static_cast<int>(need);
   if (matcher::Contains(table.pending(), slot)) return {Reason::kEvaluating, index};
-  return {table.outcome(slot).reason, index, table.outcome_index(slot)};
+  return {table.outcome(slot).reason, index, table.outcome_number(slot)};
 }
 
 Decision::Cause Decision::CauseOf(Slot slot) const {
@@ -107,10 +142,17 @@ std::array<size_t, kReasonNames.size()> Decision::CountReasons(matcher::Bitmap s
   for (const size_t need : required_) {
     const matcher::VerdictTable& table = *tables_[need];
     for (size_t i = 0; i < slots.size(); ++i) {
-      counts[static_cast<size_t>(Reason::kEvaluating)] +=
-          std::popcount(slots[i] & table.pending()[i]);
-      failing[i] = slots[i] & ~table.fits()[i] & ~table.pending()[i];
+      const uint64_t pending = table.complete() ? 0 : slots[i] & table.pending()[i];
+      if (pending != 0) counts[static_cast<size_t>(Reason::kEvaluating)] += std::popcount(pending);
+      failing[i] = slots[i] & ~table.fits()[i] & ~pending;
       slots[i] &= table.fits()[i];
+    }
+    const std::vector<matcher::Outcome>& unfit = table.unfit_outcomes();
+    if (!matcher::HasMore(failing, {})) continue;
+    if (std::all_of(unfit.begin(), unfit.end(),
+                    [&](const auto& each) { return each.reason == unfit[0].reason; })) {
+      counts[static_cast<size_t>(unfit[0].reason)] += matcher::Count(failing);
+      continue;
     }
     matcher::ForEachSlot(
         failing, [&](Slot slot) { ++counts[static_cast<size_t>(table.outcome(slot).reason)]; });
@@ -148,14 +190,14 @@ std::string Decision::Describe(const Cause& cause) const {
   if (cause.reason == Reason::kEvaluating) {
     return "node(s) are still being checked against a costly spec, needed by " + owner;
   }
-  const matcher::Outcome& outcome = tables_[cause.need]->outcomes()[cause.outcome];
+  const matcher::Outcome& outcome = tables_[cause.need]->NumberedOutcome(cause.outcome);
   if (outcome.demand.empty()) return absl::StrCat("node(s) ", outcome.text, ", needed by ", owner);
   return absl::StrCat("node(s) ", outcome.text, " ", owner, " ", outcome.demand);
 }
 
 std::string Decision::NameLack(const Cause& cause) const {
   if (!IsKnownMismatch(cause.reason)) return NameOf(cause.reason);
-  const matcher::Outcome& outcome = tables_[cause.need]->outcomes()[cause.outcome];
+  const matcher::Outcome& outcome = tables_[cause.need]->NumberedOutcome(cause.outcome);
   absl::string_view text = outcome.text;
   return outcome.demand.empty() && absl::ConsumePrefix(&text, "lack ")
              ? std::string(text)

@@ -25,8 +25,8 @@ class Decision {
     auto operator<=>(const Cause& other) const = default;
 
     Reason reason;
-    int need = -1;  // A position in needs().needs. None for a held Pod or an unknown node.
-    uint32_t outcome = 0;
+    int need = -1;         // A position in needs().needs. None for a held Pod or an unknown node.
+    uint32_t outcome = 0;  // Its number in that need's verdicts.
   };
 
   // The verdicts of each of the Pod's needs, in their order.
@@ -53,8 +53,8 @@ class Decision {
 
   // From 0 to 10, whatever the mode; 0 for a node that does not fit.
   int Score(Slot slot) const;
-  // What the scheduler is told: 0 for a node that is only audited.
-  int EnforcedScore(Slot slot) const { return Enforced(slot) ? Score(slot) : 0; }
+  // What the scheduler is told of each of `slots`: 0 for a node that is only audited.
+  void EnforcedScores(const std::vector<Slot>& slots, std::vector<uint8_t>& scores) const;
   // False if all nodes that fit have the same score.
   bool has_scores() const { return has_scores_; }
   bool Enforced(Slot slot) const;

@@ -21,9 +21,8 @@ void NodeGroups::Update(const cluster::View& view) {
   // Nodes of one group share that feature, so its address spares reading the names again.
   absl::flat_hash_map<const matcher::Feature*, std::pair<uint32_t, bool>> seen;
   matcher::ForEachSlot(changed, [&](matcher::Slot slot) {
-    const matcher::Page& page = *index.pages()[slot / matcher::kSlotsPerPage];
-    const auto [found, is_new] = seen.try_emplace(
-        page.FindColumn(cluster::kGroupFeature)->cells[slot % matcher::kSlotsPerPage]);
+    const auto [found, is_new] =
+        seen.try_emplace(index.node(slot).features.Find(cluster::kGroupFeature));
     auto& [group_index, enforced] = found->second;
     if (is_new) {
       const NodeGroup group = NodeGroup::Of(index.node(slot));

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 
 namespace nodefit::policy {
 namespace {
@@ -81,6 +82,26 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
         view.config->declared.catalog.ForScheduling(object, view.KubernetesVersion());
   }
   return pod;
+}
+
+doc::Selection Pod::Fields(const config::Config& config) {
+  doc::Selection fields = {
+      "metadata.name|namespace|uid|creationTimestamp",
+      "spec.nodeName|priorityClassName|schedulerName|runtimeClassName|hostUsers",
+      "spec.imagePullSecrets.name",
+      "spec.securityContext.windowsOptions",
+      "spec.containers|initContainers.image|command|args|envFrom",
+      "spec.containers|initContainers.securityContext.windowsOptions",
+      "spec.containers|initContainers.volumeMounts.recursiveReadOnly",
+      "status.conditions.type|reason"};
+  fields.Add("metadata.annotations", {std::string(kAnnotationPrefix)});
+  fields.Add("spec.volumes", {"reference"});
+  fields.Add("spec.containers|initContainers.resources", {"nvidia.com/"});
+  fields.Add("spec.containers|initContainers.env", {"NVIDIA_", "CUDA_"});
+  for (const absl::string_view path : config.declared.catalog.SchedulingPaths()) {
+    fields.Add(absl::StrCat("spec.", path));
+  }
+  return fields;
 }
 
 const doc::Value& ScheduledCondition(const doc::Value& pod) {

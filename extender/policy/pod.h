@@ -7,6 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "extender/cluster/view.h"
+#include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
 #include "matcher/infer/pod_facts.h"
 
@@ -26,6 +27,8 @@ struct Pod {
 
   // Declared features are inferred here, by the config and version in `view`.
   static Pod From(const doc::Value& object, const cluster::View& view);
+  // All that From() reads of an object under that config.
+  static doc::Selection Fields(const config::Config& config);
 
   bool operator==(const Pod& other) const = default;
   bool IsExempt(const config::Config& config) const { return config.IsExempt(ns, priority_class); }

@@ -36,4 +36,19 @@ absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, size_t pods) {
                     absl::StrCat("the Pod has more than the limit of ", kMaxPodValues, " values"));
 }
 
+absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, const doc::Selection& wanted) {
+  // A value takes two bytes at least, so a Pod of this size passes no limit. One that is larger, or
+  // has a fault, is left to the general reader.
+  constexpr size_t kSmallPodBytes = kMaxPodValues;
+  if (cursor.Peek() == '{') {
+    doc::JsonCursor small(cursor.text().substr(cursor.offset(), kSmallPodBytes));
+    absl::StatusOr<doc::Value> pod = small.ReadSelected(wanted, doc::JsonCursor::Rest::kChecked);
+    if (pod.ok()) {
+      cursor.Seek(cursor.offset() + small.offset());
+      return pod;
+    }
+  }
+  return ReadPodJson(cursor);
+}
+
 }  // namespace nodefit::policy

@@ -26,5 +26,7 @@ std::optional<RequestLimit> LimitOf(const absl::Status& status);
 
 // Reads the next value, which holds that many `pods`, without their managedFields.
 absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, size_t pods = 1);
+// The same for one Pod, of which it may leave out all that is not `wanted`.
+absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, const doc::Selection& wanted);
 
 }  // namespace nodefit::policy

@@ -11,6 +11,7 @@
 #include "extender/base/loop.h"
 #include "extender/metrics/registry.h"
 #include "matcher/base/mutex.h"
+#include "matcher/index/verdict_cache.h"
 #include "matcher/index/verdicts.h"
 
 namespace nodefit::policy {

@@ -19,12 +19,12 @@ void AppendNodes(const OfferedNodes& nodes, const std::vector<uint32_t>& positio
                  std::string& reply) {
   if (positions.empty()) return;
   size_t bytes = 0;
-  for (const uint32_t position : positions) bytes += nodes.json[position].size() + 1;
+  for (const uint32_t position : positions) bytes += nodes.json(position).size() + 1;
   const size_t start = reply.size();
   reply.resize(start + bytes, ',');
   char* out = &reply[start];
   for (const uint32_t position : positions) {
-    const absl::string_view json = nodes.json[position];
+    const absl::string_view json = nodes.json(position);
     std::memcpy(out, json.data(), json.size());
     out += json.size() + 1;
   }
@@ -39,7 +39,7 @@ void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& 
     std::string& json = json_of_cause[cause];
     if (json.empty()) doc::AppendJsonString(decision.Describe(cause), json);
     if (i != 0) reply += ',';
-    doc::AppendJsonString(nodes.names[i], reply);
+    doc::AppendJsonString(nodes.names()[i], reply);
     reply.append(":").append(json);
   }
 }
@@ -64,7 +64,7 @@ void LogAudit(const policy::Pod& pod, const policy::Decision& decision,
 }  // namespace
 
 absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, std::string& reply) {
-  NODEFIT_RETURN_IF_ERROR(request_.Parse(body));
+  NODEFIT_RETURN_IF_ERROR(request_.Parse(body, PodFields(view)));
   const policy::Pod pod = policy::Pod::From(request_.pod(), view);
   const policy::Tags tags = policy::TagsForScheduling(pod, *view.config);
   policy::Decision decision = Decide(pod, view, tags);
@@ -87,7 +87,7 @@ absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, st
     slots_.clear();
     std::iota(passing_.begin(), passing_.end(), 0);
   } else {
-    view.index->FindAll(nodes.names, slots_);
+    view.index->FindAll(nodes.names(), slots_);
     // Whether a node passes is a coin toss to the processor, so it is added, not branched on.
     size_t count = 0;
     for (size_t i = 0; i < slots_.size(); ++i) {

@@ -14,7 +14,8 @@ namespace nodefit::verbs {
 // cannot use.
 absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, std::string& reply) {
   using doc::Value;
-  NODEFIT_ASSIGN_OR_RETURN(const PreemptRequest request, PreemptRequest::Parse(body));
+  NODEFIT_ASSIGN_OR_RETURN(const PreemptRequest request,
+                           PreemptRequest::Parse(body, PodFields(view)));
   const policy::Pod pod = policy::Pod::From(request.pod, view);
   // A Pod that is refused here cannot be woken, so it does not wait for its tags. Filter checks
   // them before it is placed.

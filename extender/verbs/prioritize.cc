@@ -22,9 +22,9 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
   const OfferedNodes& nodes = request.nodes();
   size_t most = 1;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    most +=
-        kBefore.size() + kBetween.size() + sizeof("10},") +
-        (request.whole_nodes() ? kLongestEscape * nodes.names[i].size() + 2 : nodes.json[i].size());
+    most += kBefore.size() + kBetween.size() + sizeof("10},") +
+            (request.whole_nodes() ? kLongestEscape * nodes.names()[i].size() + 2
+                                   : nodes.json(i).size());
   }
   // Sized once, so that the loop checks no capacity.
   reply.resize(most);
@@ -32,10 +32,10 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
   std::string quoted;
   for (size_t i = 0; i < nodes.size(); ++i) {
     if (scores[i] == 0) continue;
-    absl::string_view host = nodes.json[i];
+    absl::string_view host = nodes.json(i);
     if (request.whole_nodes()) {
       quoted.clear();
-      doc::AppendJsonString(nodes.names[i], quoted);
+      doc::AppendJsonString(nodes.names()[i], quoted);
       host = quoted;
     }
     out = Copy(kBetween, Copy(host, Copy(kBefore, out)));
@@ -52,13 +52,12 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
 
 absl::Status Verbs::Prioritize(absl::string_view body, const cluster::View& view,
                                std::string& reply) {
-  NODEFIT_RETURN_IF_ERROR(request_.Parse(body));
+  NODEFIT_RETURN_IF_ERROR(request_.Parse(body, PodFields(view)));
   const policy::Decision decision = Decide(policy::Pod::From(request_.pod(), view), view);
   scores_.clear();
   if (decision.has_scores()) {
-    view.index->FindAll(request_.nodes().names, slots_);
-    scores_.resize(slots_.size());
-    for (size_t i = 0; i < slots_.size(); ++i) scores_[i] = decision.EnforcedScore(slots_[i]);
+    view.index->FindAll(request_.nodes().names(), slots_);
+    decision.EnforcedScores(slots_, scores_);
   }
   // A host that is left out scores 0, and equal scores change no ranking.
   if (std::adjacent_find(scores_.begin(), scores_.end(), std::not_equal_to()) == scores_.end()) {

@@ -6,7 +6,6 @@
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "extender/base/files.h"
 #include "extender/policy/pod_json.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json_scan.h"
@@ -15,23 +14,20 @@ namespace nodefit::verbs {
 namespace {
 
 // Reads the top-level object, passing each member but the Pod to `read`.
-absl::Status ReadEnvelope(doc::JsonCursor& cursor, doc::Value& pod,
+absl::Status ReadEnvelope(doc::JsonCursor& cursor, const doc::Selection& pod_fields,
+                          doc::Value& pod,
                           absl::FunctionRef<absl::Status(absl::string_view key)> read) {
   pod = {};
   NODEFIT_RETURN_IF_ERROR(cursor.ReadObject([&](absl::string_view key) -> absl::Status {
     if (!absl::EqualsIgnoreCase(key, "Pod")) return read(key);
-    NODEFIT_ASSIGN_OR_RETURN(pod, policy::ReadPodJson(cursor));
+    NODEFIT_ASSIGN_OR_RETURN(pod, policy::ReadPodJson(cursor, pod_fields));
     return absl::OkStatus();
   }));
   NODEFIT_RETURN_IF_ERROR(cursor.ExpectEnd());
   return pod.is_map() ? absl::OkStatus() : absl::InvalidArgumentError("the request has no Pod");
 }
 
-// Checks the next value, and returns its bytes.
-absl::StatusOr<absl::string_view> ReadChecked(doc::JsonCursor& cursor) {
-  cursor.Peek();
-  const size_t start = cursor.offset();
-  NODEFIT_RETURN_IF_ERROR(cursor.Skip());
+absl::string_view BytesSince(const doc::JsonCursor& cursor, size_t start) {
   return cursor.text().substr(start, cursor.offset() - start);
 }
 
@@ -51,9 +47,9 @@ absl::Status ReadVictims(doc::JsonCursor& cursor, PreemptRequest::Candidate& can
     if (!absl::EqualsIgnoreCase(key, "Pods")) return cursor.Skip();
     return cursor.ReadArray([&]() -> absl::Status {
       if (cursor.Peek() != '{') return cursor.Error("expected a victim");
-      NODEFIT_ASSIGN_OR_RETURN(const absl::string_view json, ReadChecked(cursor));
+      static const auto* const uid = new doc::Selection{"UID|uid", "metadata.uid"};
       NODEFIT_ASSIGN_OR_RETURN(const doc::Value victim,
-                               doc::JsonCursor(json).ReadSelected({"UID", "uid", "metadata.uid"}));
+                               cursor.ReadSelected(*uid, doc::JsonCursor::Rest::kChecked));
       const doc::Value& holder = victim["metadata"].is_map() ? victim["metadata"] : victim;
       candidate.victim_uids.push_back(holder[holder["UID"].is_null() ? "uid" : "UID"].text());
       return absl::OkStatus();
@@ -63,13 +59,13 @@ absl::Status ReadVictims(doc::JsonCursor& cursor, PreemptRequest::Candidate& can
 
 }  // namespace
 
-absl::Status NodesRequest::Parse(absl::string_view body) {
+absl::Status NodesRequest::Parse(absl::string_view body, const doc::Selection& pod_fields) {
   names_.Clear();
   objects_.Clear();
   decoded_.clear();
   has_objects_ = false;
   doc::JsonCursor cursor(body);
-  return ReadEnvelope(cursor, pod_, [&](absl::string_view key) {
+  return ReadEnvelope(cursor, pod_fields, pod_, [&](absl::string_view key) {
     if (absl::EqualsIgnoreCase(key, "NodeNames")) return ReadNames(cursor);
     if (absl::EqualsIgnoreCase(key, "Nodes")) return ReadObjects(cursor);
     return cursor.Skip();
@@ -84,8 +80,7 @@ absl::Status NodesRequest::Parse(absl::string_view body) {
   for (size_t left = kMaxNodes - names_.size(); left > 0; --left) {
     const char* stop = doc::FindStringStop(quote + 1, end);
     if (end - stop < 3 || stop[0] != '"' || stop[1] != ',' || stop[2] != '"') break;
-    const auto size = static_cast<size_t>(stop - quote);
-    names_.Add({quote + 1, size - 1}, {quote, size + 1});
+    names_.AddPlain({quote + 1, static_cast<size_t>(stop - quote - 1)});
     quote = stop + 2;
   }
   cursor.Seek(quote - cursor.text().data());
@@ -98,9 +93,12 @@ absl::Status NodesRequest::ReadNames(doc::JsonCursor& cursor) {
     if (names_.size() == kMaxNodes) return TooManyNodes();
     const size_t start = cursor.offset();
     std::string decoded;
-    NODEFIT_ASSIGN_OR_RETURN(absl::string_view name, cursor.ReadString(decoded));
-    if (!decoded.empty()) name = decoded_.emplace_back(std::move(decoded));
-    names_.Add(name, cursor.text().substr(start, cursor.offset() - start));
+    NODEFIT_ASSIGN_OR_RETURN(const absl::string_view name, cursor.ReadString(decoded));
+    if (decoded.empty()) {
+      names_.AddPlain(name);
+    } else {
+      names_.Add(decoded_.emplace_back(std::move(decoded)), BytesSince(cursor, start));
+    }
     return absl::OkStatus();
   });
 }
@@ -114,19 +112,22 @@ absl::Status NodesRequest::ReadObjects(doc::JsonCursor& cursor) {
     return cursor.ReadArray([&]() -> absl::Status {
       if (cursor.Peek() != '{') return cursor.Error("expected a Node");
       if (objects_.size() == kMaxNodes) return TooManyNodes();
-      NODEFIT_ASSIGN_OR_RETURN(const absl::string_view json, ReadChecked(cursor));
+      static const auto* const name = new doc::Selection{"metadata.name"};
+      const size_t start = cursor.offset();
       NODEFIT_ASSIGN_OR_RETURN(const doc::Value node,
-                               doc::JsonCursor(json).ReadSelected({"metadata.name"}));
-      objects_.Add(decoded_.emplace_back(node["metadata"]["name"].text()), json);
+                               cursor.ReadSelected(*name, doc::JsonCursor::Rest::kChecked));
+      objects_.Add(decoded_.emplace_back(node["metadata"]["name"].text()),
+                   BytesSince(cursor, start));
       return absl::OkStatus();
     });
   });
 }
 
-absl::StatusOr<PreemptRequest> PreemptRequest::Parse(absl::string_view body) {
+absl::StatusOr<PreemptRequest> PreemptRequest::Parse(absl::string_view body,
+                                                     const doc::Selection& pod_fields) {
   PreemptRequest request;
   doc::JsonCursor cursor(body);
-  NODEFIT_RETURN_IF_ERROR(ReadEnvelope(cursor, request.pod, [&](absl::string_view key) {
+  NODEFIT_RETURN_IF_ERROR(ReadEnvelope(cursor, pod_fields, request.pod, [&](absl::string_view key) {
     if (!absl::EqualsIgnoreCase(key, "NodeNameToVictims") &&
         !absl::EqualsIgnoreCase(key, "NodeNameToMetaVictims")) {
       return cursor.Skip();

@@ -13,20 +13,32 @@
 
 namespace nodefit::verbs {
 
-// The nodes of one request, as two lists in step.
-struct OfferedNodes {
-  size_t size() const { return names.size(); }
-  void Add(absl::string_view name, absl::string_view bytes) {
-    names.emplace_back(name.data(), name.size());
-    json.emplace_back(bytes.data(), bytes.size());
-  }
-  void Clear() {
-    names.clear();
-    json.clear();
+// The nodes of one request.
+class OfferedNodes {
+ public:
+  size_t size() const { return names_.size(); }
+  const std::vector<absl::string_view>& names() const { return names_; }
+  // A node as the request has it: the quoted name, or the whole Node.
+  absl::string_view json(size_t position) const {
+    if (position < json_.size()) return json_[position];
+    return {names_[position].data() - 1, names_[position].size() + 2};
   }
 
-  std::vector<absl::string_view> names;
-  std::vector<absl::string_view> json;  // In the request: the quoted name, or the whole Node.
+  // REQUIRES: `name` stands in the request as it is, between quotes.
+  void AddPlain(absl::string_view name) { names_.emplace_back(name.data(), name.size()); }
+  void Add(absl::string_view name, absl::string_view bytes) {
+    while (json_.size() < names_.size()) json_.push_back(json(json_.size()));
+    names_.push_back(name);
+    json_.push_back(bytes);
+  }
+  void Clear() {
+    names_.clear();
+    json_.clear();
+  }
+
+ private:
+  std::vector<absl::string_view> names_;
+  std::vector<absl::string_view> json_;  // Up to the last node that is more than a plain name.
 };
 
 // The body of filter and prioritize. Keep one and parse into it again: it then allocates nothing
@@ -35,8 +47,9 @@ class NodesRequest {
  public:
   static constexpr size_t kMaxNodes = 1'000'000;
 
-  // The nodes point into `body`. Errors read "LINE:COLUMN: cause".
-  absl::Status Parse(absl::string_view body);
+  // The nodes point into `body`. The Pod may lack all but `pod_fields`. Errors read
+  // "LINE:COLUMN: cause".
+  absl::Status Parse(absl::string_view body, const doc::Selection& pod_fields);
 
   const doc::Value& pod() const { return pod_; }
   // Whether whole Node objects were sent, as with nodeCacheCapable: false.
@@ -62,7 +75,8 @@ struct PreemptRequest {
     int64_t pdb_violations = 0;
   };
 
-  static absl::StatusOr<PreemptRequest> Parse(absl::string_view body);
+  static absl::StatusOr<PreemptRequest> Parse(absl::string_view body,
+                                              const doc::Selection& pod_fields);
 
   doc::Value pod;
   std::vector<Candidate> candidates;

@@ -2,6 +2,14 @@
 
 namespace nodefit::verbs {
 
+const doc::Selection& Verbs::PodFields(const cluster::View& view) {
+  if (config_of_fields_.lock() != view.config) {
+    pod_fields_ = policy::Pod::Fields(*view.config);
+    config_of_fields_ = view.config;
+  }
+  return pod_fields_;
+}
+
 policy::Decision Verbs::Decide(const policy::Pod& pod, const cluster::View& view,
                                policy::Tags tags) {
   policy::Decision decision = decider_.Decide(pod, view, images_, tags);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -56,6 +57,7 @@ class Verbs {
   void ReleaseBuffers();
 
  private:
+  const doc::Selection& PodFields(const cluster::View& view);
   policy::Decision Decide(const policy::Pod& pod, const cluster::View& view,
                           policy::Tags tags = policy::Tags::kAsCached);
 
@@ -64,6 +66,8 @@ class Verbs {
   Observer& observer_;
   policy::DecisionMetrics metrics_;
   metrics::Counter& unused_pull_secrets_;
+  doc::Selection pod_fields_;
+  std::weak_ptr<const config::Config> config_of_fields_;
   NodesRequest request_;
   std::vector<matcher::Slot> slots_;  // Of the request's nodes.
   std::vector<uint32_t> passing_;     // Positions among them.

@@ -137,6 +137,14 @@ std::vector<absl::string_view> DeclaredCatalog::Names() const {
   return names;
 }
 
+std::vector<absl::string_view> DeclaredCatalog::SchedulingPaths() const {
+  std::vector<absl::string_view> paths;
+  for (const DeclaredFeature& feature : features_) {
+    for (const PodCondition& condition : feature.scheduling) paths.emplace_back(condition.path);
+  }
+  return paths;
+}
+
 std::vector<std::string> DeclaredCatalog::ForScheduling(
     const doc::Value& pod, const std::optional<Version>& server) const {
   std::vector<std::string> names;

@@ -58,6 +58,8 @@ class DeclaredCatalog {
   const DeclaredFeature* Find(absl::string_view name) const;
   std::vector<absl::string_view> Names() const;
 
+  // The paths below a Pod's spec that ForScheduling() reads.
+  std::vector<absl::string_view> SchedulingPaths() const;
   std::vector<std::string> ForScheduling(const doc::Value& pod,
                                          const std::optional<Version>& server) const;
   std::vector<std::string> ForUpdate(const doc::Value& old_pod, const doc::Value& new_pod,

@@ -1,10 +1,9 @@
 #include "matcher/doc/json_cursor.h"
 
-#include "absl/container/inlined_vector.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json_scan.h"
+#include "matcher/doc/json_skip.h"
 
 namespace nodefit::doc {
 
@@ -68,25 +67,64 @@ absl::StatusOr<Value> JsonCursor::ReadValue(const JsonOptions& options) {
   return ParseJsonAt(text_, offset_, options);
 }
 
-absl::StatusOr<Value> JsonCursor::ReadSelected(absl::Span<const absl::string_view> paths) {
-  Value object = Value::Map();
-  NODEFIT_RETURN_IF_ERROR(ReadObject([&](absl::string_view key) -> absl::Status {
-    bool whole = false;
-    absl::InlinedVector<absl::string_view, 8> below;
-    for (absl::string_view path : paths) {
-      if (!absl::ConsumePrefix(&path, key)) continue;
-      whole |= path.empty();
-      if (absl::ConsumePrefix(&path, ".")) below.push_back(path);
-    }
-    if (!whole && (below.empty() || Peek() != '{')) return ReadUnchecked().status();
-    NODEFIT_ASSIGN_OR_RETURN(Value member, whole ? ReadValue() : ReadSelected(below));
-    object.Add(std::string(key), std::move(member));
-    return absl::OkStatus();
-  }));
+absl::StatusOr<Value> JsonCursor::ReadSelected(const Selection& wanted, Rest rest) {
+  Value object;
+  NODEFIT_RETURN_IF_ERROR(ReadMembers(wanted, rest, object));
   return object;
 }
 
-absl::Status JsonCursor::Skip() { return SkipJsonAt(text_, offset_); }
+absl::Status JsonCursor::PassOver(Rest rest) {
+  return rest == Rest::kChecked ? Skip() : ReadUnchecked().status();
+}
+
+absl::Status JsonCursor::ReadMembers(const Selection& wanted, Rest rest, Value& object) {
+  object = Value::Map();
+  return ReadObject([&](absl::string_view key) -> absl::Status {
+    const Selection* below = wanted.Find(key);
+    if (below == nullptr) return PassOver(rest);
+    Value member;
+    NODEFIT_RETURN_IF_ERROR(ReadWanted(*below, rest, member));
+    object.Add(std::string(key), std::move(member));
+    return absl::OkStatus();
+  });
+}
+
+// Leaves `value` null if nothing in it is wanted.
+absl::Status JsonCursor::ReadWanted(const Selection& wanted, Rest rest, Value& value) {
+  const char first = Peek();
+  if (wanted.has_words()) {
+    const size_t start = offset_;
+    NODEFIT_RETURN_IF_ERROR(PassOver(rest));
+    if (!wanted.MayOccurIn(text_.substr(start, offset_ - start))) return absl::OkStatus();
+    offset_ = start;
+  }
+  if (wanted.whole() && first == '"') {
+    std::string decoded;
+    NODEFIT_ASSIGN_OR_RETURN(const absl::string_view text, ReadString(decoded));
+    value = Value::String(text);
+    return absl::OkStatus();
+  }
+  if (wanted.whole()) {
+    NODEFIT_ASSIGN_OR_RETURN(value, ReadValue());
+    return absl::OkStatus();
+  }
+  if (first != '[') return first == '{' ? ReadMembers(wanted, rest, value) : PassOver(rest);
+  value = Value::List();
+  return ReadArray([&]() -> absl::Status {
+    Value item;
+    NODEFIT_RETURN_IF_ERROR(Peek() == '{' ? ReadMembers(wanted, rest, item) : PassOver(rest));
+    value.Append(std::move(item));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status JsonCursor::Skip() {
+  Peek();
+  const std::optional<size_t> length = CompactJsonLength(text_.substr(offset_));
+  if (!length) return SkipJsonAt(text_, offset_);
+  offset_ += *length;
+  return absl::OkStatus();
+}
 
 absl::StatusOr<absl::string_view> JsonCursor::ReadUnchecked() {
   const char first = Peek();

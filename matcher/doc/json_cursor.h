@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "matcher/doc/json.h"
+#include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::doc {
@@ -32,13 +33,14 @@ class JsonCursor {
   // The result points into the text or, if the string has escapes, into `decoded`.
   absl::StatusOr<absl::string_view> ReadString(std::string& decoded);
   absl::StatusOr<Value> ReadValue(const JsonOptions& options = {});
-  // Reads an object, keeping only the members at `paths`, such as "metadata.name". The rest is
-  // passed over as by ReadUnchecked().
-  absl::StatusOr<Value> ReadSelected(absl::Span<const absl::string_view> paths);
+  // How ReadSelected() passes over what it does not keep: by ReadUnchecked() or by Skip().
+  enum class Rest : uint8_t { kUnchecked, kChecked };
+  // Reads an object, keeping only what is `wanted`.
+  absl::StatusOr<Value> ReadSelected(const Selection& wanted, Rest rest = Rest::kUnchecked);
 
   // Checks the next value and moves past it.
   absl::Status Skip();
-  // Returns the next value's bytes. Several times faster than Skip(), but an object or array is
+  // Returns the next value's bytes. Faster than Skip(), but an object or array is
   // checked only for matching brackets.
   absl::StatusOr<absl::string_view> ReadUnchecked();
 
@@ -47,6 +49,10 @@ class JsonCursor {
   void Seek(size_t offset) { offset_ = offset; }
 
  private:
+  absl::Status PassOver(Rest rest);
+  absl::Status ReadMembers(const Selection& wanted, Rest rest, Value& object);
+  absl::Status ReadWanted(const Selection& wanted, Rest rest, Value& value);
+
   absl::string_view text_;
   size_t offset_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "matcher/eval/program.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <optional>
 
@@ -16,6 +17,33 @@ namespace nodefit::matcher {
 namespace {
 
 constexpr size_t kStepsPerTerm = 4;
+
+// A term's result is one of the three truths, or a "no" that blames its matchName or one of its
+// expressions. These two functions count those results and number them.
+uint64_t CountResults(const Term& term) {
+  return 4 + (term.expressions ? term.expressions->size() : 0);
+}
+
+uint64_t NumberOf(const TermResult& result, const Term& term) {
+  if (result.unmet == nullptr) return static_cast<uint64_t>(result.truth);
+  if (term.match_name && result.unmet == &*term.match_name) return 3;
+  return 4 + (result.unmet - term.expressions->data());
+}
+
+bool CanBeSummarized(const std::vector<const Term*>& terms) {
+  const auto has_patterns = [](const Expression& each) { return each.op == Op::kInRegexp; };
+  uint64_t summaries = 1;
+  for (const Term* term : terms) {
+    summaries *= CountResults(*term);
+    if (summaries > std::numeric_limits<uint32_t>::max()) return false;
+    if (term->match_name && has_patterns(*term->match_name)) return false;
+    if (term->expressions &&
+        std::any_of(term->expressions->begin(), term->expressions->end(), has_patterns)) {
+      return false;
+    }
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -134,16 +162,9 @@ class Program::Run {
     }
     const Feature* feature = inputs_[input->second];
     TermMemo* memo = options_.memo;
-    if (memo != nullptr) {
-      const auto found = memo->find({&term, feature});
-      if (found != memo->end()) return {&term, feature, found->second};
-    }
-    const TermResult result = EvaluateTerm(term, feature, meter_);
-    constexpr size_t kMaxMemoSize = 100'000;
-    if (memo != nullptr && !meter_.exhausted() && memo->size() < kMaxMemoSize) {
-      memo->emplace(std::pair(&term, feature), result);
-    }
-    return {&term, feature, result};
+    return {&term, feature,
+            memo != nullptr ? memo->Evaluate(term, feature, meter_)
+                            : EvaluateTerm(term, feature, meter_)};
   }
 
   const Program& program_;
@@ -168,8 +189,10 @@ Program::Program(Spec spec) : spec_(std::move(spec)) {
       if (term.feature != kRuleMatched) terms_by_feature[term.feature].push_back(&term);
     }
   };
+  bool has_template = false;
   for (const CompatibilitySet& set : spec_.sets) {
     for (const Rule& rule : set.rules) {
+      has_template |= static_cast<bool>(rule.vars_template);
       collect(rule.match_features);
       for (const std::vector<Term>& entry : rule.match_any) collect(entry);
     }
@@ -177,6 +200,8 @@ Program::Program(Spec spec) : spec_(std::move(spec)) {
   for (const auto& [feature, terms] : terms_by_feature) {
     for (const Term* term : terms) input_of_term_[term] = features_.size();
     features_.push_back(feature);
+    summarized_terms_.push_back(
+        !has_template && CanBeSummarized(terms) ? terms : std::vector<const Term*>());
   }
 }
 
@@ -233,6 +258,18 @@ std::vector<const Feature*> Program::InputsFrom(const FeatureSet& features) cons
 
 Verdict Program::Evaluate(Inputs inputs, WorkMeter& meter, const EvaluateOptions& options) const {
   return Run(*this, inputs, meter, options).Sets();
+}
+
+std::optional<uint32_t> Program::Summarize(size_t input, const Feature* feature, WorkMeter& meter,
+                                           TermMemo& memo) const {
+  if (summarized_terms_[input].empty()) return std::nullopt;
+  uint64_t summary = 0;
+  for (const Term* term : summarized_terms_[input]) {
+    meter.Spend(kStepsPerTerm);
+    summary =
+        summary * CountResults(*term) + NumberOf(memo.EvaluateOnce(*term, feature, meter), *term);
+  }
+  return summary;
 }
 
 }  // namespace nodefit::matcher

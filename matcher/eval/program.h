@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "matcher/eval/term.h"
+#include "matcher/eval/term_memo.h"
 #include "matcher/features/feature_set.h"
 #include "matcher/spec/spec.h"
 
@@ -63,10 +65,6 @@ struct Trace {
   std::vector<FeaturePtr> back_references;
 };
 
-// Results of terms by feature address, to share work between nodes.
-// Valid only while those features live.
-using TermMemo = absl::flat_hash_map<std::pair<const Term*, const Feature*>, TermResult>;
-
 struct EvaluateOptions {
   // Only sets with one of these tags are run, unless the spec has no such set.
   absl::Span<const std::string> tags;
@@ -106,6 +104,12 @@ class Program {
   [[nodiscard]] Verdict Evaluate(Inputs inputs, WorkMeter& meter,
                                  const EvaluateOptions& options = {}) const;
 
+  // The results of all terms on the feature at position `input` of features(), as one number.
+  // Features with equal summaries give equal verdicts. There is none if the spec has a template,
+  // which may read more of the feature, or if those terms are many or have patterns.
+  std::optional<uint32_t> Summarize(size_t input, const Feature* feature, WorkMeter& meter,
+                                    TermMemo& memo) const;
+
  private:
   class Run;
 
@@ -117,6 +121,8 @@ class Program {
   absl::flat_hash_set<std::string> tags_;
   std::vector<std::string> features_;
   absl::flat_hash_map<const Term*, size_t> input_of_term_;  // Terms on rule.matched have none.
+  // The terms on each of features_, or none where there is no summary.
+  std::vector<std::vector<const Term*>> summarized_terms_;
 };
 
 }  // namespace nodefit::matcher

@@ -38,8 +38,26 @@ bool WithinBounds(const Expression& expression, absl::string_view text) {
   }
 }
 
+bool HoldsForSomeInstance(const Feature& feature, const ExpressionTester& tester, WorkMeter& meter,
+                          InstanceMemo* memo) {
+  const std::vector<uint32_t>& numbers = feature.instance_numbers();
+  const size_t count = feature.instance_count();
+  if (memo != nullptr && !numbers.empty()) meter.Spend(count);
+  for (size_t i = 0; i < count; ++i) {
+    const uint32_t number = memo != nullptr && !numbers.empty() ? numbers[i] : 0;
+    std::optional<bool> holds = number != 0 ? memo->Find(number) : std::nullopt;
+    if (!holds) {
+      holds = tester.AllHoldForInstance(feature.instance(i));
+      if (number != 0 && !meter.exhausted()) memo->Put(number, *holds);
+    }
+    if (*holds) return true;
+  }
+  return false;
+}
+
 TermResult EvaluateExpressions(const std::vector<Expression>& expressions, const Feature& feature,
-                               const ExpressionTester& tester) {
+                               const ExpressionTester& tester, WorkMeter& meter,
+                               InstanceMemo* memo) {
   const Expression* unmet = nullptr;
   if (feature.has_flags() || feature.has_attributes()) {
     const auto failed = std::find_if(expressions.begin(), expressions.end(), [&](const auto& each) {
@@ -48,9 +66,7 @@ TermResult EvaluateExpressions(const std::vector<Expression>& expressions, const
     if (failed == expressions.end()) return {Truth::kYes};
     unmet = &*failed;
   }
-  for (size_t i = 0; i < feature.instance_count(); ++i) {
-    if (tester.AllHoldForInstance(feature.instance(i))) return {Truth::kYes};
-  }
+  if (HoldsForSomeInstance(feature, tester, meter, memo)) return {Truth::kYes};
   return {Truth::kNo, feature.instance_count() == 0 ? unmet : nullptr};
 }
 
@@ -149,12 +165,14 @@ bool ExpressionTester::HoldsForAnyName(const Expression& expression, const Featu
   return false;
 }
 
-TermResult EvaluateTerm(const Term& term, const Feature* feature, WorkMeter& meter) {
+TermResult EvaluateTerm(const Term& term, const Feature* feature, WorkMeter& meter,
+                        InstanceMemo* memo) {
   if (feature == nullptr) return {Truth::kNo};
   if (feature == Feature::Unknown()) return {Truth::kUnknown};
   const ExpressionTester tester(term, meter);
   TermResult result{Truth::kYes};
-  if (term.expressions) result = EvaluateExpressions(*term.expressions, *feature, tester);
+  if (term.expressions)
+    result = EvaluateExpressions(*term.expressions, *feature, tester, meter, memo);
   if (result.truth == Truth::kYes && term.match_name &&
       !tester.HoldsForAnyName(*term.match_name, *feature)) {
     result = {Truth::kNo, &*term.match_name};

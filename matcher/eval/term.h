@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "matcher/eval/work_meter.h"
@@ -46,7 +47,27 @@ struct TermResult {
   const Expression* unmet = nullptr;
 };
 
-// `feature` is null if absent, and may be Feature::Unknown().
-TermResult EvaluateTerm(const Term& term, const Feature* feature, WorkMeter& meter);
+// Whether one term's expressions hold, for the numbered instances that it has met lately.
+class InstanceMemo {
+ public:
+  std::optional<bool> Find(uint32_t number) const {
+    if (entries_.empty() || entries_[number % kSize] / 2 != number) return std::nullopt;
+    return entries_[number % kSize] % 2 == 1;
+  }
+  void Put(uint32_t number, bool holds) {
+    entries_.resize(kSize);
+    entries_[number % kSize] = uint64_t{number} * 2 + (holds ? 1 : 0);
+  }
+
+ private:
+  // Numbers are given in a row, so this many models of device do not displace each other.
+  static constexpr size_t kSize = 2048;
+
+  std::vector<uint64_t> entries_;
+};
+
+// `feature` is null if absent, and may be Feature::Unknown(). `memo` must be this term's own.
+TermResult EvaluateTerm(const Term& term, const Feature* feature, WorkMeter& meter,
+                        InstanceMemo* memo = nullptr);
 
 }  // namespace nodefit::matcher

@@ -62,6 +62,12 @@ Feature::Feature(FeatureDraft draft)
   hash_ = absl::Hash<decltype(contents)>()(contents);
 }
 
+bool Feature::operator==(const Feature& other) const {
+  return hash_ == other.hash_ && has_flags_ == other.has_flags_ &&
+         has_attributes_ == other.has_attributes_ && text_ == other.text_ &&
+         bounds_ == other.bounds_ && groups_ == other.groups_;
+}
+
 void Feature::Pack(ElementList& elements) {
   const auto by_name = [](const auto& a, const auto& b) { return a.first < b.first; };
   if (!std::is_sorted(elements.begin(), elements.end(), by_name)) {

@@ -63,14 +63,18 @@ class Feature {
   Elements attributes() const { return Group(1); }
   size_t instance_count() const { return groups_.size() - 3; }
   Elements instance(size_t index) const { return Group(2 + index); }
+  // For each instance a number that only equal instances share, or 0. Empty if all would be 0.
+  const std::vector<uint32_t>& instance_numbers() const { return instance_numbers_; }
 
   // Adds this feature's contents to `draft`: flags unite, attributes overwrite, instances append.
   void MergeInto(FeatureDraft& draft) const;
 
   size_t hash() const { return hash_; }
-  bool operator==(const Feature& other) const = default;
+  bool operator==(const Feature& other) const;
 
  private:
+  friend class FeaturePool;  // It numbers the instances.
+
   Elements Group(size_t index) const {
     return {text_.data(), &bounds_[size_t{2} * groups_[index]],
             groups_[index + 1] - groups_[index]};
@@ -83,6 +87,7 @@ class Feature {
   std::string text_;              // The feature's name, then each element's name and value.
   std::vector<uint32_t> bounds_;  // Where each of those ends in text_.
   std::vector<uint32_t> groups_;  // The first element of flags, attributes, each instance; the end.
+  std::vector<uint32_t> instance_numbers_;
 };
 
 using FeaturePtr = std::shared_ptr<const Feature>;

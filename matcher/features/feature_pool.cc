@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "matcher/base/mutex.h"
+#include "matcher/features/instance_numbers.h"
 
 namespace nodefit::matcher {
 
@@ -28,17 +29,24 @@ struct FeaturePool::Table {
   Mutex mutex;
   absl::flat_hash_map<const Feature*, std::weak_ptr<const Feature>, ContentHash, ContentEqual>
       features ABSL_GUARDED_BY(mutex);
+  InstanceNumbers numbers ABSL_GUARDED_BY(mutex);
   std::atomic<size_t> alive = 0;
 };
 
 FeaturePool::FeaturePool() : table_(std::make_shared<Table>()) {}
 
 FeaturePtr FeaturePool::Intern(FeatureDraft draft) const {
-  auto feature = std::make_unique<const Feature>(std::move(draft));
+  auto feature = std::make_unique<Feature>(std::move(draft));
   const MutexLock lock(table_->mutex);
   if (const auto found = table_->features.find(feature.get()); found != table_->features.end()) {
     if (FeaturePtr existing = found->second.lock()) return existing;
     table_->features.erase(found);
+  }
+  for (size_t i = 0; i < feature->instance_count(); ++i) {
+    const uint32_t number = table_->numbers.Of(feature->instance(i));
+    if (number == 0) continue;
+    feature->instance_numbers_.resize(feature->instance_count());
+    feature->instance_numbers_[i] = number;
   }
   FeaturePtr shared(feature.release(),
                     [table = table_](const Feature* dying) { table->Release(dying); });

@@ -14,7 +14,10 @@ void PackNames(Page& page) {
 }
 
 void FillColumns(Page& page, size_t index) {
-  for (Page::Column& column : page.columns) column.cells[index] = nullptr;
+  for (Page::Column& column : page.columns) {
+    for (Page::Cell& cell : column.cells) cell.slots &= ~BitOf(index);
+    std::erase_if(column.cells, [](const Page::Cell& cell) { return cell.slots == 0; });
+  }
   if (page.nodes[index] == nullptr) return;
   auto column = page.columns.begin();
   for (const FeaturePtr& feature : page.nodes[index]->features.features()) {
@@ -22,15 +25,15 @@ void FillColumns(Page& page, size_t index) {
     if (column == page.columns.end() || column->feature != feature->name()) {
       column = page.columns.insert(column, {std::string(feature->name())});
     }
-    column->cells[index] = feature.get();
+    auto cell = std::find_if(column->cells.begin(), column->cells.end(),
+                             [&](const Page::Cell& each) { return each.feature == feature.get(); });
+    if (cell == column->cells.end()) cell = column->cells.insert(cell, {feature.get(), 0});
+    cell->slots |= BitOf(index);
   }
 }
 
 void DropEmptyColumns(Page& page) {
-  std::erase_if(page.columns, [](const Page::Column& column) {
-    return std::all_of(column.cells.begin(), column.cells.end(),
-                       [](const Feature* cell) { return cell == nullptr; });
-  });
+  std::erase_if(page.columns, [](const Page::Column& column) { return column.cells.empty(); });
 }
 
 }  // namespace

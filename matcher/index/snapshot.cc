@@ -1,33 +1,10 @@
 #include "matcher/index/snapshot.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "matcher/features/names.h"
 
 namespace nodefit::matcher {
-namespace {
-
-uint64_t WordAt(const char* bytes) {
-  uint64_t word = 0;
-  std::memcpy(&word, bytes, sizeof(word));
-  return word;
-}
-
-// As ==, without a call or a branch on the contents.
-bool SameName(absl::string_view a, absl::string_view b) {
-  constexpr size_t kWord = sizeof(uint64_t);
-  if (a.size() != b.size() || a.size() < kWord) return a == b;
-  const size_t last = a.size() - kWord;
-  uint64_t difference = WordAt(a.data() + last) ^ WordAt(b.data() + last);
-  for (size_t at = 0; at < last; at += kWord) {
-    difference |= WordAt(a.data() + at) ^ WordAt(b.data() + at);
-  }
-  return difference == 0;
-}
-
-}  // namespace
-
 const Feature* Node::Input(absl::string_view feature) const {
   const Feature* found = features.Find(feature);
   return found != nullptr || published || IsDerivedFeature(feature) ? found : Feature::Unknown();

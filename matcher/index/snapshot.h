@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "absl/hash/hash.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "matcher/features/feature_set.h"
 #include "matcher/index/bitmap.h"
+#include "matcher/index/name_hash.h"
 
 namespace nodefit::matcher {
 
@@ -28,10 +28,15 @@ struct Node {
 
 // The nodes of 64 consecutive slots. Snapshots share a page until one of its nodes changes.
 struct Page {
-  // One feature of every node, so that evaluating a new spec reads memory in order.
+  // A feature, and the page's nodes that have it.
+  struct Cell {
+    const Feature* feature;
+    uint64_t slots;
+  };
+  // The distinct features of one name. A new spec is evaluated from these, not node by node.
   struct Column {
     std::string feature;
-    std::array<const Feature*, kSlotsPerPage> cells = {};
+    std::vector<Cell> cells;
   };
 
   absl::string_view name(size_t index) const {
@@ -58,7 +63,7 @@ struct Page {
 struct NameTable {
   static constexpr uint32_t kSlotMask = (uint32_t{1} << 24) - 1;
 
-  static size_t Hash(absl::string_view name) { return absl::Hash<absl::string_view>()(name); }
+  static size_t Hash(absl::string_view name) { return HashName(name); }
   static uint32_t Tag(size_t hash) { return static_cast<uint32_t>(hash >> 32) & ~kSlotMask; }
   static Slot SlotOf(uint32_t entry) { return (entry & kSlotMask) - 1; }
 

@@ -1,11 +1,11 @@
 #include "matcher/index/verdicts.h"
+#include "absl/container/flat_hash_map.h"
+#include "matcher/index/input_classes.h"
 
 #include <algorithm>
 #include <bit>
 #include <optional>
 #include <utility>
-
-#include "matcher/features/names.h"
 
 namespace nodefit::matcher {
 
@@ -16,38 +16,36 @@ class VerdictTable::Updater {
   Updater(VerdictTable& table, const Check& check, int64_t budget, PastBudget past_budget)
       : table_(table),
         check_(check),
-        features_(check.Features()),
         budget_(budget),
         may_wait_(past_budget == PastBudget::kLeavePending),
-        meter_(0, may_wait_ ? WorkMeter::Pricing::kWorstCase : WorkMeter::Pricing::kUsual),
-        columns_(features_.size()),
-        inputs_(features_.size()) {
-    for (const std::string& feature : features_) from_nfd_.push_back(!IsDerivedFeature(feature));
+        meter_(0, may_wait_ ? WorkMeter::Pricing::kWorstCase : WorkMeter::Pricing::kUsual) {
+    std::vector<std::string> features = check.Features();
+    classes_.reserve(features.size());
+    for (std::string& feature : features)
+      classes_.emplace_back(check, classes_.size(), std::move(feature));
+    inputs_.resize(classes_.size());
+    class_ids_.resize(classes_.size());
   }
 
   // Evaluates the page's pending slots. Returns false if the budget ran out.
   bool UpdatePage(const Page& page, size_t number) {
     if (may_wait_ && budget_ <= 0) return false;
-    for (size_t i = 0; i < features_.size(); ++i) columns_[i] = page.FindColumn(features_[i]);
-    for (uint64_t& left = table_.pending_[number]; left != 0; left &= left - 1) {
-      const Slot index = std::countr_zero(left);
-      const bool published = (page.published & BitOf(index)) != 0;
-      for (size_t i = 0; i < inputs_.size(); ++i) {
-        inputs_[i] = columns_[i] != nullptr ? columns_[i]->cells[index] : nullptr;
-        if (!published && from_nfd_[i] && inputs_[i] == nullptr) inputs_[i] = Feature::Unknown();
+    uint64_t& left = table_.pending_[number];
+    for (InputClasses& each : classes_) each.Sort(page, left, meter_, memo_, budget_);
+    while (left != 0) {
+      // The first node that is left, and all that the check cannot tell from it.
+      const uint64_t first = BitOf(std::countr_zero(left));
+      uint64_t alike = left;
+      for (size_t i = 0; i < classes_.size(); ++i) {
+        const InputClasses::Class& found = classes_[i].Of(first);
+        class_ids_[i] = found.id;
+        inputs_[i] = found.example;
+        alike &= found.slots;
       }
-      budget_ -= static_cast<int64_t>(inputs_.size());
-      auto known = outcome_of_inputs_.find(inputs_);
-      if (known == outcome_of_inputs_.end()) {
-        const std::optional<uint32_t> outcome = Evaluate();
-        if (!outcome) return false;
-        constexpr size_t kMaxRememberedInputs = 500'000;
-        if (outcome_of_inputs_.size() * inputs_.size() > kMaxRememberedInputs)
-          outcome_of_inputs_.clear();
-        known = outcome_of_inputs_.emplace(inputs_, *outcome).first;
-      }
-      table_.outcome_of_slot_[number * kSlotsPerPage + index] = known->second;
-      if (table_.outcomes_[known->second].fits) table_.fits_[number] |= BitOf(index);
+      const std::optional<uint32_t> outcome = OutcomeOfClasses();
+      if (!outcome) return false;
+      Store(*outcome, number, alike);
+      left &= ~alike;
     }
     return true;
   }
@@ -55,92 +53,97 @@ class VerdictTable::Updater {
   int64_t budget_left() const { return budget_; }
 
  private:
-  std::optional<uint32_t> Evaluate() {
+  std::optional<uint32_t> OutcomeOfClasses() {
+    constexpr size_t kMaxRememberedIds = 500'000;
+    budget_ -= static_cast<int64_t>(inputs_.size());
+    if (const auto known = outcome_of_ids_.find(class_ids_); known != outcome_of_ids_.end()) {
+      return known->second;
+    }
     meter_.Restart(std::min(budget_, kMaxStepsPerNode));
     Outcome outcome = check_.Evaluate(inputs_, meter_, memo_);
     budget_ -= meter_.spent();
     if (may_wait_ && meter_.exhausted()) return std::nullopt;
-    const auto [entry, added] =
-        table_.index_of_outcome_.try_emplace(outcome, table_.outcomes_.size());
+    if (outcome_of_ids_.size() * inputs_.size() > kMaxRememberedIds) outcome_of_ids_.clear();
+    return outcome_of_ids_[class_ids_] = NumberOf(std::move(outcome));
+  }
+
+  uint32_t NumberOf(Outcome outcome) {
+    const size_t fits = outcome.fits ? 1 : 0;
+    std::vector<Outcome>& listed = table_.outcomes_[fits];
+    // The table keeps no map of its own, which would double its size.
+    absl::flat_hash_map<Outcome, uint32_t>& positions = positions_[fits];
+    for (size_t i = positions.size(); i < listed.size(); ++i) positions.emplace(listed[i], i);
+    const auto [entry, added] = positions.try_emplace(outcome, listed.size());
     if (added) {
       table_.text_bytes_ += outcome.text.size() + outcome.demand.size();
-      table_.outcomes_.push_back(std::move(outcome));
+      listed.push_back(std::move(outcome));
     }
-    return entry->second;
+    return entry->second * 2 + fits;
+  }
+
+  // REQUIRES: those slots of the page are clear in every plane.
+  void Store(uint32_t outcome, size_t page, uint64_t slots) {
+    std::vector<Bitmap>& planes = table_.planes_;
+    for (size_t bit = 0; outcome >> bit != 0; ++bit) {
+      if (bit == planes.size()) planes.emplace_back(table_.pending_.size());
+      if ((outcome >> bit & 1) != 0) planes[bit][page] |= slots;
+    }
   }
 
   VerdictTable& table_;
   const Check& check_;
-  const std::vector<std::string> features_;
   int64_t budget_;
   const bool may_wait_;
   WorkMeter meter_;
-  std::vector<bool> from_nfd_;
-  std::vector<const Page::Column*> columns_;
-  std::vector<const Feature*> inputs_;
-  absl::flat_hash_map<std::vector<const Feature*>, uint32_t> outcome_of_inputs_;
   TermMemo memo_;
+  // These three have an item for each of the check's features.
+  std::vector<InputClasses> classes_;
+  std::vector<uint64_t> class_ids_;
+  std::vector<const Feature*> inputs_;
+  absl::flat_hash_map<std::vector<uint64_t>, uint32_t> outcome_of_ids_;
+  std::array<absl::flat_hash_map<Outcome, uint32_t>, 2> positions_;  // In the table's outcomes_.
 };
 
 int64_t VerdictTable::Update(const Check& check, const Snapshot& snapshot, int64_t budget,
                              PastBudget past_budget) {
-  if (snapshot.version() == version_ && complete_) return 0;
+  if (snapshot.version() == version_ && complete()) return 0;
   const size_t page_count = snapshot.pages().size();
-  const bool mostly_unused_outcomes = outcomes_.size() > 2 * (page_count + 1) * kSlotsPerPage;
+  const bool mostly_unused_outcomes =
+      outcomes_[0].size() + outcomes_[1].size() > 2 * (page_count + 1) * kSlotsPerPage;
   if (snapshot.version() < version_ || mostly_unused_outcomes) *this = {};
 
   const Bitmap changed = snapshot.ChangedSince(version_);
   version_ = snapshot.version();
-  fits_.resize(page_count);
   pending_.resize(page_count);
-  outcome_of_slot_.resize(page_count * kSlotsPerPage);
-
+  for (Bitmap& plane : planes_) plane.resize(page_count);
   for (size_t i = 0; i < page_count; ++i) {
-    const Page& page = *snapshot.pages()[i];
-    pending_[i] = (pending_[i] & page.occupied) | changed[i];
-    fits_[i] &= page.occupied & ~changed[i];
+    const uint64_t occupied = snapshot.pages()[i]->occupied;
+    pending_[i] = (pending_[i] & occupied) | changed[i];
+    for (Bitmap& plane : planes_) plane[i] &= occupied & ~changed[i];
   }
-  complete_ = !HasMore(pending_, {});
-  if (complete_ || (budget <= 0 && past_budget == PastBudget::kLeavePending)) return 0;
-  Updater updater(*this, check, budget, past_budget);
-  complete_ = true;
-  for (size_t i = 0; i < page_count && complete_; ++i) {
-    if (pending_[i] != 0) complete_ = updater.UpdatePage(*snapshot.pages()[i], i);
+  int64_t spent = 0;
+  if (HasMore(pending_, {}) && (budget > 0 || past_budget == PastBudget::kGiveUp)) {
+    Updater updater(*this, check, budget, past_budget);
+    for (size_t i = 0; i < page_count; ++i) {
+      if (pending_[i] != 0 && !updater.UpdatePage(*snapshot.pages()[i], i)) break;
+    }
+    spent = budget - updater.budget_left();
   }
-  return budget - updater.budget_left();
+  if (!HasMore(pending_, {})) pending_ = Bitmap();
+  return spent;
+}
+
+uint32_t VerdictTable::outcome_number(Slot slot) const {
+  uint32_t number = 0;
+  for (size_t bit = 0; bit < planes_.size(); ++bit) {
+    number |= static_cast<uint32_t>(Contains(planes_[bit], slot)) << bit;
+  }
+  return number;
 }
 
 size_t VerdictTable::ApproximateBytes() const {
-  return sizeof(*this) + outcome_of_slot_.size() * sizeof(uint32_t) +
-         2 * (outcomes_.size() * sizeof(Outcome) + text_bytes_);
-}
-
-std::shared_ptr<VerdictTable> VerdictCache::Get(const std::string& key) {
-  auto found = entries_.find(key);
-  if (found == entries_.end()) {
-    MakeRoom();
-    found = entries_.emplace(key, Entry{std::make_shared<VerdictTable>()}).first;
-  }
-  found->second.used = ++uses_;
-  return found->second.table;
-}
-
-const VerdictTable* VerdictCache::Find(const std::string& key) {
-  return entries_.contains(key) ? Get(key).get() : nullptr;
-}
-
-void VerdictCache::MakeRoom() {
-  // This function walks all tables, so their number is bounded even where they are tiny.
-  const size_t max_tables = max_bytes_ >> 14;
-  size_t bytes = 0;
-  for (const auto& [key, entry] : entries_) bytes += key.size() + entry.table->ApproximateBytes();
-  while (bytes > max_bytes_ || entries_.size() >= max_tables) {
-    const auto oldest = std::min_element(
-        entries_.begin(), entries_.end(),
-        [](const auto& a, const auto& b) { return a.second.used < b.second.used; });
-    bytes -= oldest->first.size() + oldest->second.table->ApproximateBytes();
-    entries_.erase(oldest);
-  }
+  return (planes_.size() * fits().size() + pending_.size()) * sizeof(uint64_t) +
+         (outcomes_[0].capacity() + outcomes_[1].capacity()) * sizeof(Outcome) + text_bytes_;
 }
 
 }  // namespace nodefit::matcher

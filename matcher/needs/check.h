@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -47,6 +48,12 @@ class Check {
   // `inputs` follow Features(). If the meter runs out before the outcome is known, the outcome
   // should say so and not fit.
   virtual Outcome Evaluate(Inputs inputs, WorkMeter& meter, TermMemo& memo) const = 0;
+  // All that the check can see of a feature at position `input` of Features(), as a number:
+  // Evaluate() treats features with equal summaries alike. It means nothing if the meter runs out.
+  virtual std::optional<uint32_t> Summarize(size_t /*input*/, const Feature* /*feature*/,
+                                            WorkMeter& /*meter*/, TermMemo& /*memo*/) const {
+    return std::nullopt;
+  }
 };
 
 using CheckPtr = std::shared_ptr<const Check>;

@@ -108,7 +108,7 @@ class SpecRequirement : public Check {
       if (!required_) return {.fits = true};
       return Unfit(Reason::kSpecRequired, "lack a compatibility spec for their platform");
     }
-    size_t first = 2;
+    size_t first = kFirstInputOfSpecs;
     std::vector<const Feature*> own;
     needs_->ForEachSpec([&](const Program& spec) {
       const Inputs part = inputs.subspan(first, spec.features().size());
@@ -122,7 +122,22 @@ class SpecRequirement : public Check {
     return Judge(*chosen, chosen->Evaluate(own, meter, {.tags = tags_, .memo = &memo}), trust);
   }
 
+  std::optional<uint32_t> Summarize(size_t input, const Feature* feature, WorkMeter& meter,
+                                    TermMemo& memo) const override {
+    std::optional<uint32_t> summary;
+    size_t first = kFirstInputOfSpecs;
+    needs_->ForEachSpec([&](const Program& spec) {
+      if (input >= first && input < first + spec.features().size()) {
+        summary = spec.Summarize(input - first, feature, meter, memo);
+      }
+      first += spec.features().size();
+    });
+    return summary;
+  }
+
  private:
+  static constexpr size_t kFirstInputOfSpecs = 2;
+
   bool by_platform() const { return !needs_->platform_specs.empty(); }
 
   Outcome Judge(const Program& spec, const Verdict& verdict, const Outcome& trust) const {

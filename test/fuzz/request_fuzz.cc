@@ -1,6 +1,7 @@
 // The scheduler's and the API server's calls, and what is read from a Pod: annotations, declared
 // features, quantities and affinity.
 
+#include "absl/strings/match.h"
 #include "extender/admission/advice.h"
 #include "extender/admission/mutation.h"
 #include "extender/admission/requirement_guard.h"
@@ -47,17 +48,30 @@ void TrySteering(const admission::Review& review) {
 
 void Try(absl::string_view input) {
   static verbs::NodesRequest request;
-  if (request.Parse(input).ok()) {
-    Expect(doc::ParseJson(input).ok(), "an accepted request to be JSON");
+  static const cluster::View view{.config = *config::Load("")};
+  static const doc::Selection fields = policy::Pod::Fields(*view.config);
+  if (request.Parse(input, fields).ok()) {
+    const absl::StatusOr<doc::Value> whole = doc::ParseJson(input);
+    // Each part of a request has the limit of depth to itself.
+    Expect(whole.ok() || absl::StrContains(whole.status().message(), "nested deeper"),
+           "an accepted request to be JSON");
+    if (!whole.ok()) return;
+    const doc::Value* pod = nullptr;
+    for (const doc::Value& member : whole->members()) {
+      if (absl::EqualsIgnoreCase(member.key(), "Pod")) pod = &member;
+    }
+    Expect(
+        pod != nullptr && policy::Pod::From(*pod, view) == policy::Pod::From(request.pod(), view),
+        "the chosen fields to give the same Pod");
     const verbs::OfferedNodes& nodes = request.nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
-      const absl::StatusOr<doc::Value> node = doc::ParseJson(nodes.json[i]);
-      Expect(node.ok() && (request.whole_nodes() || node->text() == nodes.names[i]),
+      const absl::StatusOr<doc::Value> node = doc::ParseJson(nodes.json(i));
+      Expect(node.ok() && (request.whole_nodes() || node->text() == nodes.names()[i]),
              "a node's bytes to be its JSON");
     }
     TryPod({}, request.pod());
   }
-  verbs::PreemptRequest::Parse(input).IgnoreError();
+  verbs::PreemptRequest::Parse(input, fields).IgnoreError();
   if (const auto review = admission::Review::Parse(input); review.ok()) {
     TryPod(review->old_pod(), review->pod());
     TrySteering(*review);
