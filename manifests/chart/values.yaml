@@ -76,7 +76,7 @@ scheduler:
     requests: {cpu: 100m, memory: 128Mi}
 
 # Checks Pod updates, resizes, nodefit's annotations, Pods created with a nodeName, and
-# ImageRequirements.
+# ImageRequirements. Warns whoever applies a Pod or workload that fits no node.
 webhook:
   enabled: true
   port: 8443
@@ -85,6 +85,9 @@ webhook:
   timeoutSeconds: 2
   # Narrows the namespaces further. The exempt ones are always left out.
   namespaceSelector: {}
+  # API groups, such as serving.knative.dev, whose objects get warnings too. Kubernetes's workloads,
+  # JobSet, LeaderWorkerSet, Ray, Kubeflow, Volcano, Argo and Spark always do.
+  extraWorkloadGroups: []
   certificate:
     # helm: made at install and kept by upgrades. cert-manager: self-signed and renewed by it.
     # secret: tls.crt and tls.key of your Secret `secretName`, signed by the PEM in `caBundle`.

@@ -15,6 +15,7 @@ BRIEFLY_ZERO, BRIEFLY_ONE = "1x68 0 0", "0x68 1 1"
 ONCE_LATELY, ONCE_LONG_AGO = "0x60 1x9", "0 1x69"
 UP_A, UP_B = 'up{job="nodefit",instance="a"}', 'up{job="nodefit",instance="b"}'
 POOL = 'pool="a",kubelet_minor="1.36"'
+STUCK = 'nodefit_stuck_longest_seconds{namespace="shop",lacks="cpu.cpuid AVX2"}'
 
 
 def gauge_at_zero(name):
@@ -47,6 +48,10 @@ def unchecked(cause, values):
 
 def rejections(stage, mode, values=RISING):
     return {f'nodefit_pool_rejections_total{{{POOL},stage="{stage}",mode="{mode}"}}': values}
+
+
+def stuck_for(minutes):
+    return {STUCK: f"_x{70 - minutes} 0+60x{minutes}"}
 
 
 def configs(first, second):
@@ -88,6 +93,7 @@ CASES = {
         {"nodefit_wake_failures_total": RISING},
         {"nodefit_wake_failures_total": ONCE_LATELY},
     ),
+    "NodefitPodStuck": (stuck_for(15), stuck_for(14), {STUCK: "0+60x60 stale"}),
     "NodefitPodsDrifted": (
         {"nodefit_drifted_pods_total": ONCE_LATELY},
         {"nodefit_drifted_pods_total": ONCE_LONG_AGO},

@@ -36,8 +36,10 @@ def test_the_defaults(defaults):
     assert find(defaults, "Deployment")["spec"]["replicas"] == 2
     assert pod_of(defaults)["spec"]["initContainers"][0]["restartPolicy"] == "Always"
     assert "nodefit" in config_of(defaults)["exemptNamespaces"]
-    (webhook,) = find(defaults, "ValidatingWebhookConfiguration")["webhooks"]
-    assert (webhook["failurePolicy"], webhook["timeoutSeconds"]) == ("Ignore", 2)
+    webhooks = find(defaults, "ValidatingWebhookConfiguration")["webhooks"]
+    assert [(each["failurePolicy"], each["timeoutSeconds"]) for each in webhooks] == [
+        ("Ignore", 2)
+    ] * 2
     assert not any("secrets" in json.dumps(each.get("rules")) for each in defaults)
     for kind in ("PodDisruptionBudget", "Service"):
         selector = find(defaults, kind)["spec"]["selector"]
@@ -141,6 +143,7 @@ def test_the_monitoring_objects_carry_the_shipped_files():
     assert monitor["spec"]["selector"]["matchLabels"].items() <= labels.items()
     assert labels[monitor["spec"]["jobLabel"]] == "nodefit"
     assert monitor["spec"]["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+    assert monitor["spec"]["endpoints"][0]["honorLabels"] is True
 
 
 def test_the_certificate_can_come_from_elsewhere(tmp_path):
@@ -163,6 +166,23 @@ def test_the_certificate_can_come_from_elsewhere(tmp_path):
     assert base64.b64decode(bundle).decode() == authority
 
 
+def test_the_webhook_for_workloads_never_fails_a_write_and_takes_more_groups():
+    values = {
+        "failurePolicy": "Fail",
+        "namespaceSelector": {"matchLabels": {"team": "a"}},
+        "extraWorkloadGroups": ["serving.knative.dev"],
+    }
+    pods, workloads = find(render(webhook=values), "ValidatingWebhookConfiguration")["webhooks"]
+    assert (pods["failurePolicy"], workloads["failurePolicy"]) == ("Fail", "Ignore")
+    for key in ("clientConfig", "namespaceSelector"):
+        assert workloads[key] == pods[key]
+    resources = {rule["apiGroups"][0]: rule["resources"] for rule in workloads["rules"]}
+    assert resources["serving.knative.dev"] == resources["ray.io"] == ["*"]
+    assert resources[""] == ["replicationcontrollers"]
+    # Argo CD shares the group of Argo Workflows, and writes its Applications all the time.
+    assert "workflows" in resources["argoproj.io"] and "*" not in resources["argoproj.io"]
+
+
 def test_without_the_webhook_nothing_of_it_is_left():
     text = json.dumps(render(webhook={"enabled": False})).lower()
     assert "webhook" not in text and "tls" not in text
@@ -180,6 +200,7 @@ def test_without_the_webhook_nothing_of_it_is_left():
         ({"config": {"mode": "audit"}}, "mode"),
         ({"config": {"lookups": {"pullSecrets": {"enabled": True}}}}, "pullSecrets"),
         ({"webhook": {"certificate": {"source": "secret"}}}, "secretName"),
+        ({"webhook": {"extraWorkloadGroups": ["*"]}}, "extraWorkloadGroups"),
     ],
 )
 def test_a_mistake_is_refused_by_name(values, named):
@@ -215,7 +236,7 @@ def test_steering_without_a_scheduler():
     assert "kube-scheduler" not in json.dumps(objects)
     assert "startup-taint" in pod_of(objects)["spec"]["tolerations"][0]["key"]
     (mutating,) = find(objects, "MutatingWebhookConfiguration")["webhooks"]
-    (validating,) = find(objects, "ValidatingWebhookConfiguration")["webhooks"]
+    validating, _ = find(objects, "ValidatingWebhookConfiguration")["webhooks"]
     assert mutating["namespaceSelector"] == validating["namespaceSelector"]
 
     # The policy must admit each label that can name a pool.

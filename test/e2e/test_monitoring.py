@@ -26,6 +26,7 @@ def replicas(shared_plane, registry, tmp_path_factory):
         "registries": [registry.settings],
         "images": [{"match": f"{registry.host}/*"}, {"match": "*", "skip": True}],
         "rollout": {"poolLabels": ["pool"], "namespaceModes": {"trial": "Audit"}},
+        "coverageInterval": "2s",
     }
     release = Release(shared_plane, {"config": config, "webhook": {"timeoutSeconds": 30}})
     with contextlib.ExitStack() as stack:
@@ -61,6 +62,8 @@ def prometheus(replicas, shared_plane, registry, tmp_path_factory):
         invalid = {"metadata": {"annotations": {"nodefit.io/declared-features": "Misspelt"}}}
         with pytest.raises(ApiError, match="Misspelt"):
             api.patch("/api/v1/namespaces/default/pods/placed", invalid)
+        for name in ("nodefit_stuck_pods", "nodefit_coverage_pods"):
+            server.wait_until(name, lambda: len(server.values(name)) >= 2)
         yield server
     finally:
         server.kill()
@@ -116,7 +119,7 @@ def test_the_metrics_are_well_formed_and_in_the_manual(prometheus, replicas):
     assert min(map(float, re.findall(r'le="(.*?)"', scrape))) == 50e-6
 
 
-def test_what_users_create_adds_no_series(prometheus, replicas, shared_plane, registry):
+def test_pods_that_get_placed_add_no_series(prometheus, replicas, shared_plane, registry):
     def series():
         lines = replicas[0].metrics().splitlines()
         return {each.rpartition(" ")[0] for each in lines if not each.startswith("#")}

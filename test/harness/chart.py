@@ -89,10 +89,13 @@ class Release:
         self.route_webhook(None)
 
     def _set_webhook_port(self, port: int) -> None:
-        change = {"op": "add", "path": "/webhooks/0/clientConfig/service/port", "value": port}
         steers = self.values.get("steering", {}).get("enabled")
         for path in [self.WEBHOOK, self.MUTATING_WEBHOOK] if steers else [self.WEBHOOK]:
-            self.plane.api.request("PATCH", path, [change], "application/json-patch+json")
+            changes = [
+                {"op": "add", "path": f"/webhooks/{i}/clientConfig/service/port", "value": port}
+                for i in range(len(self.plane.api.get(path)["webhooks"]))
+            ]
+            self.plane.api.request("PATCH", path, changes, "application/json-patch+json")
 
     def token_of(self, account: str) -> str:
         path = f"/api/v1/namespaces/nodefit/serviceaccounts/{account}/token"

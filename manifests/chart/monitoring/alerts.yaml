@@ -95,6 +95,12 @@ groups:
     annotations:
       summary: "nodefit cannot wake rejected Pods."
       runbook_url: docs/monitoring.md#nodefitwakesfailing
+  - alert: NodefitPodStuck
+    expr: max by (namespace, lacks) (nodefit_stuck_longest_seconds) >= 900
+    labels: {severity: warning}
+    annotations:
+      summary: "A Pod in {{ $labels.namespace }} has fitted no node for {{ $value | humanizeDuration }}: {{ $labels.lacks }}."
+      runbook_url: docs/monitoring.md#nodefitpodstuck
   - alert: NodefitPodsDrifted
     expr: max(increase(nodefit_drifted_pods_total[30m])) > 0
     labels: {severity: info}

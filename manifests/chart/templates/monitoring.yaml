@@ -14,7 +14,8 @@ spec:
     matchLabels:
       {{- include "nodefit.selector" . | nindent 6 }}
   endpoints:
-  - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+  # Without honorLabels, the target's namespace would replace that of a stuck Pod.
+  - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: true}
   {{- if include "nodefit.scrapesScheduler" . }}
   - port: scheduler
     interval: {{ .Values.serviceMonitor.interval }}

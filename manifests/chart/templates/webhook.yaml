@@ -46,6 +46,7 @@ spec:
 {{- $kinds = append $kinds "Mutating" }}
 {{- end }}
 {{- range $kind := $kinds }}
+{{- $call := dict "root" $ "caBundle" $caBundle "path" (eq $kind "Mutating" | ternary "/mutate" "/validate") }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: {{ $kind }}WebhookConfiguration
@@ -57,26 +58,8 @@ metadata:
   {{- end }}
 webhooks:
 - name: pods.nodefit.io
-  admissionReviewVersions: [v1]
-  sideEffects: None
   failurePolicy: {{ $.Values.webhook.failurePolicy }}
-  timeoutSeconds: {{ $.Values.webhook.timeoutSeconds | int }}
-  clientConfig:
-    service: {name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}, port: 443, path: {{ eq $kind "Mutating" | ternary "/mutate" "/validate" }}}
-    {{- if ne $source "cert-manager" }}
-    caBundle: {{ $caBundle }}
-    {{- end }}
-  namespaceSelector:
-    {{- with $.Values.webhook.namespaceSelector.matchLabels }}
-    matchLabels: {{ toJson . }}
-    {{- end }}
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values: {{ include "nodefit.exemptNamespaces" $ }}
-    {{- with $.Values.webhook.namespaceSelector.matchExpressions }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "nodefit.webhookCall" $call | nindent 2 }}
   {{- if eq $kind "Mutating" }}
   # To be called again if a later webhook adds a container.
   reinvocationPolicy: IfNeeded
@@ -97,6 +80,30 @@ webhooks:
   # A wake or an ungating changes nothing that the webhook checks.
   - name: not-from-nodefit
     expression: request.userInfo.username != '{{ include "nodefit.user" $ }}'
+# This one only ever warns, so it never has a reason to hold a write up.
+- name: workloads.nodefit.io
+  failurePolicy: Ignore
+  {{- include "nodefit.webhookCall" $call | nindent 2 }}
+  rules:
+  {{- range $group, $resources := include "nodefit.workloadResources" $ | fromYaml }}
+  - apiGroups: [{{ $group | quote }}]
+    apiVersions: ["*"]
+    operations: [CREATE, UPDATE]
+    resources: {{ toJson $resources }}
+    scope: Namespaced
+  {{- end }}
+  # No person would read the warnings of the writes that these leave out.
+  matchConditions:
+  - name: not-from-the-controller-manager
+    expression: >-
+      request.userInfo.username != 'system:kube-controller-manager' &&
+      !request.userInfo.username.matches('^system:serviceaccount:kube-system:.*-controller$')
+  - name: has-no-controller
+    expression: >-
+      !has(object.metadata.ownerReferences) ||
+      !object.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)
+  - name: new-or-changed-or-a-dry-run
+    expression: request.operation == 'CREATE' || request.dryRun || object.spec != oldObject.spec
   {{- end }}
 {{- end }}
 {{- end }}
