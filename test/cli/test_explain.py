@@ -158,7 +158,7 @@ def test_audit_lists_misplaced_pods_by_workload(tmp_path):
     table = subprocess.run(
         [NODEFIT, "audit", *source], stdout=subprocess.PIPE, stderr=device, env=environment()
     )
-    assert b"Checking Pods: 0 of 3" in os.read(terminal, 4096)
+    assert b"Checking Pods: 0 of 4" in os.read(terminal, 4096)
     assert b"Deployment/router  2     cpu-1,hpc-1" in table.stdout
 
 

@@ -40,6 +40,27 @@ def test_invalid_is_1_and_unreadable_is_2(tmp_path):
     assert "broken.yaml" in result.stdout
 
 
+def test_a_folders_specs_requirements_and_configs_are_checked_and_its_other_files_are_not():
+    report = nodefit("lint", "--strict", "-o", "json", ROOT / "manifests/examples").stdout
+    # Beside the specs there are an ImageRequirement and two configs.
+    assert json.loads(report) == {"files": len(EXAMPLES) + 3, "findings": []}
+    result = nodefit("lint", ROOT / "manifests/examples/pods", expect=2)
+    assert "has no spec, ImageRequirement or config" in result.stderr
+
+
+def test_json_gives_the_place_of_each_finding(tmp_path):
+    (tmp_path / "config.yaml").write_text("apiVersion: nodefit.io/v1alpha1\nkind: Config\nmod: 1\n")
+    (tmp_path / "job.yaml").write_text("kind: Job\n")
+    dpdk = (ROOT / "manifests/examples/specs/dpdk.yaml").read_text()
+    (tmp_path / "spec.yaml").write_text(dpdk.replace("8086", "0x8086"))
+    report = json.loads(nodefit("lint", "-f", tmp_path, "-o", "json", expect=1).stdout)
+    assert '"mode"' in report["findings"][0]["message"] and report["files"] == 2
+    assert [[f[key] for key in ("file", "line", "column", "severity")] for f in report["findings"]] == [
+        [f"{tmp_path}/config.yaml", 3, 1, "error"],
+        [f"{tmp_path}/spec.yaml", 20, 34, "warning"],
+    ]
+
+
 def test_schema_and_parser_agree_on_operators_and_value_counts():
     operators = SCHEMA["definitions"]["expression"]["properties"]["op"]["enum"]
     validator = jsonschema.Draft7Validator(SCHEMA)
