@@ -1,6 +1,7 @@
 #include "extender/reports/census.h"
 
 #include "absl/strings/str_cat.h"
+#include "extender/base/log.h"
 #include "extender/policy/workload.h"
 #include "extender/reports/live_objects.h"
 #include "extender/workloads/templates.h"
@@ -23,6 +24,11 @@ absl::StatusOr<Census> Census::Take(const runtime::Options& options, const std::
     census.Add(pod, {pod["metadata"]["name"].text(), policy::WorkloadOf(pod),
                      pod["spec"]["nodeName"].text(), workloads::IsTiedToItsNode(pod)});
   }));
+  // A misspelt namespace or label would otherwise pass for a clean result.
+  if (census.members_.empty()) {
+    Log(LogLevel::kWarning, "found no running or pending Pod",
+        {{"namespace", options.ns}, {"selector", selector}});
+  }
   return census;
 }
 

@@ -101,9 +101,12 @@ absl::Status ForEachBuiltInWorkload(kube::ApiClient& api, const std::string& ns,
   return absl::OkStatus();
 }
 
-bool IsBuiltInWorkload(absl::string_view workload) {
-  return std::any_of(BuiltInWorkloads().begin(), BuiltInWorkloads().end(),
-                     [&](const auto& each) { return absl::StartsWith(workload, each.kind + "/"); });
+bool BelongsToBuiltInWorkload(const doc::Value& pod) {
+  const std::string workload = policy::WorkloadOf(pod);
+  const std::string& api_version = policy::ControllerOf(pod)["apiVersion"].text();
+  return std::any_of(BuiltInWorkloads().begin(), BuiltInWorkloads().end(), [&](const auto& each) {
+    return each.api_version == api_version && absl::StartsWith(workload, each.kind + "/");
+  });
 }
 
 }  // namespace nodefit::reports

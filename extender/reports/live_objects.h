@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/string_view.h"
 #include "extender/kube/api_client.h"
 
 namespace nodefit::reports {
@@ -26,7 +25,8 @@ absl::Status ForEachNamedObject(kube::ApiClient& api, const std::string& ns,
 absl::Status ForEachBuiltInWorkload(kube::ApiClient& api, const std::string& ns,
                                     const ObjectVisitor& visit);
 
-// Whether a workload such as "Deployment/web" is of one of those kinds.
-bool IsBuiltInWorkload(absl::string_view workload);
+// Whether a workload of one of those kinds made the Pod. Other API groups have kinds of the same
+// names, such as Volcano's Job.
+bool BelongsToBuiltInWorkload(const doc::Value& pod);
 
 }  // namespace nodefit::reports

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -13,6 +12,7 @@
 #include "extender/cluster/requirement_object.h"
 #include "extender/policy/workload.h"
 #include "extender/reports/live_objects.h"
+#include "extender/reports/pod_groups.h"
 #include "extender/workloads/label_selector.h"
 #include "extender/workloads/templates.h"
 #include "matcher/base/status_macros.h"
@@ -154,23 +154,14 @@ class Gatherer {
           });
     }
     if (api != nullptr) NODEFIT_RETURN_IF_ERROR(ForEachBuiltInWorkload(*api, ns, add));
-    // One Pod speaks for each workload whose template has not been seen.
-    std::set<std::pair<std::string, std::string>> seen;
-    return result_.runtime->ForEachPod(ns, [&](const Value& pod) {
-      const std::string workload = policy::WorkloadOf(pod);
-      const std::string& own_ns = pod["metadata"]["namespace"].text();
-      if (policy::HasEnded(pod) || !selector_.Selects(pod) ||
-          (api != nullptr && IsBuiltInWorkload(workload)) ||
-          !seen.emplace(own_ns, workload).second) {
-        return;
-      }
-      const size_t slash = workload.find('/');
-      policy::Pod read = policy::Pod::From(pod, result_.view);
-      read.name = workload.substr(slash + 1);
-      const std::string kind = workload.substr(0, slash);
-      Add({kind, TitleOf(kind, read.name, read.ns), "", workloads::Placement::OfStored(pod)},
-          std::move(read));
-    });
+    PodGroups unseen;
+    NODEFIT_RETURN_IF_ERROR(result_.runtime->ForEachPod(ns, [&](const Value& pod) {
+      if (policy::HasEnded(pod) || !selector_.Selects(pod)) return;
+      if (api == nullptr || !BelongsToBuiltInWorkload(pod)) unseen.Add(pod, result_.view);
+    }));
+    for (const auto& [kind, pod, example, placement, on_every_node] : unseen.groups())
+      Add({kind, TitleOf(kind, pod.name, pod.ns), example, placement, on_every_node}, pod);
+    return absl::OkStatus();
   }
 
   std::string TitleOf(const std::string& kind, const std::string& name,

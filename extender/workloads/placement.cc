@@ -1,6 +1,7 @@
 #include "extender/workloads/placement.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "extender/cluster/view.h"
@@ -15,6 +16,12 @@ Placement Placement::Of(const doc::Value& pod, bool of_daemon_set) {
 }
 
 Placement Placement::OfStored(const doc::Value& pod) { return Read(pod, false, ""); }
+
+Placement Placement::OnNodes(std::set<std::string> names) {
+  Placement placement;
+  placement.node_names_ = std::move(names);
+  return placement;
+}
 
 Placement Placement::Read(const doc::Value& pod, bool of_daemon_set, const std::string& node_name) {
   const doc::Value& spec = pod["spec"];
@@ -33,9 +40,11 @@ Placement Placement::Read(const doc::Value& pod, bool of_daemon_set, const std::
     if (spec["hostNetwork"].AsBool().value_or(false))
       tolerations.push_back({"node.kubernetes.io/network-unavailable", "NoSchedule"});
   }
-  placement.node_name_ = node_name;
-  // Such a Pod goes straight to the kubelet, which minds only the taints that evict.
-  if (!placement.node_name_.empty()) tolerations.push_back({"", "NoSchedule"});
+  if (!node_name.empty()) {
+    placement.node_names_ = {node_name};
+    // Such a Pod goes straight to the kubelet, which minds only the taints that evict.
+    tolerations.push_back({"", "NoSchedule"});
+  }
   placement.cost_ = tolerations.size() + placement.affinity_.CountComparisons();
   return placement;
 }
@@ -51,7 +60,7 @@ bool Placement::Tolerates(const matcher::Feature::Elements& taint) const {
 
 Placement::Obstacle Placement::FirstObstacle(const matcher::Node& node) const {
   constexpr auto kAsTheyAre = steering::NodeAffinity::Marks::kAsTheyAre;
-  if (!node_name_.empty() && node.name != node_name_) return {Rule::kNodeName};
+  if (!node_names_.empty() && !node_names_.contains(node.name)) return {Rule::kNodeName};
   if (!affinity_.SelectorAllows(node, kAsTheyAre)) return {Rule::kSelector};
   if (!affinity_.TermsAllow(node, kAsTheyAre)) return {Rule::kAffinity};
   const matcher::Feature* taints = node.features.Find(cluster::kTaintsFeature);
@@ -86,7 +95,8 @@ std::string Placement::Key() const {
   const auto append = [&key](const std::string& text) {
     absl::StrAppend(&key, text.size(), ":", text);
   };
-  append(node_name_);
+  absl::StrAppend(&key, node_names_.size(), ";");
+  for (const std::string& name : node_names_) append(name);
   for (const Toleration& each : tolerations_) {
     for (const std::string* part : {&each.key, &each.effect, &each.op, &each.value}) append(*part);
   }

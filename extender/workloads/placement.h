@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ class Placement {
   static Placement Of(const doc::Value& pod, bool of_daemon_set);
   // The same for a Pod that is known to be stored, although a file may have left out its uid.
   static Placement OfStored(const doc::Value& pod);
+  // Allows only these nodes, whatever their taints. REQUIRES: there is at least one.
+  static Placement OnNodes(std::set<std::string> names);
 
   bool Allows(const matcher::Node& node) const { return FirstObstacle(node).rule == Rule::kNone; }
   // Whether the node's name and labels are right, whatever its taints.
@@ -57,7 +60,7 @@ class Placement {
   Obstacle FirstObstacle(const matcher::Node& node) const;
   bool Tolerates(const matcher::Feature::Elements& taint) const;
 
-  std::string node_name_;
+  std::set<std::string> node_names_;  // Empty allows any.
   steering::NodeAffinity affinity_;
   std::vector<Toleration> tolerations_ = {{}};
   size_t cost_ = 1;

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.command import nodefit
 from harness.objects import gpu_node, gpu_pod, module_spec, pod
 from harness.scripted_registry import ScriptedRegistry
 from harness.serve import PLAIN_IMAGE
@@ -51,6 +52,7 @@ def test_coverage_says_how_each_image_is_checked(tmp_path, scripted):
 def test_a_cluster_where_nothing_is_checked_says_so(tmp_path):
     dump = Dump(tmp_path, [*fleet(), member("StatefulSet/db", PLAIN_IMAGE, "web-1")])
     assert "1 image(s) have neither a spec nor an inferred need" in dump.text("audit")
+    assert "found no running or pending Pod" in nodefit("audit", "-n", "tpyo", *dump.flags).stderr
 
 
 def test_each_unfit_workload_says_whether_another_node_fits(tmp_path):

@@ -80,7 +80,8 @@ def test_version():
 
 
 @pytest.mark.parametrize(
-    "words, meant", [(["explian"], "explain"), (["whatif"], "what-if"), (["rollout", "stats"], "status")]
+    "words, meant",
+    [(["explian"], "explain"), (["whatif"], "what-if"), (["rollout", "stats"], "status")],
 )
 def test_a_misspelt_command_gets_a_suggestion(words, meant):
     assert f'did you mean "{meant}"?' in nodefit(*words, expect=2).stderr

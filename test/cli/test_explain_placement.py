@@ -10,7 +10,7 @@ from harness.affinity import expression, requiring
 from harness.objects import module_spec, pod
 from harness.scripted_registry import ScriptedRegistry
 from harness.serve import PLAIN_IMAGE
-from harness.workloads import POOL, RDMA, VFIO, Dump, fleet, pool_node, workload
+from harness.workloads import GPU, POOL, RDMA, VFIO, Dump, fleet, member, pool_node, workload
 
 TAINT = {"key": "dedicated", "value": "hpc", "effect": "NoSchedule"}
 CORDON = {"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}
@@ -46,15 +46,14 @@ def test_the_rule_that_keeps_a_pod_off_its_only_fitting_node_is_named(dump, spec
     assert text.startswith("p: 1 of 4 nodes fit, but the Pod can use none\n")
     assert f"Fit, but ruled out by {rule} (1): hpc-1\n" in text
     node = dump.report("explain", "-f", "-", given=given, expect=1)["nodes"][0]
-    assert [node[key] for key in ("name", "pool", "fits", "eligible", "ruledOutBy")] == [
-        *("hpc-1", "hpc", True, False, rule)
-    ]
+    keys = ("name", "pool", "fits", "eligible", "ruledOutBy")
+    assert [node[key] for key in keys] == ["hpc-1", "hpc", True, False, rule]
 
 
 def test_tolerations_open_a_tainted_or_cordoned_node(dump):
     def ruled_out(*tolerations):
         report = dump.report("explain", "-f", "-", given=[pod("p", VFIO, tolerations=tolerations)])
-        return {each["name"]: each["ruledOutBy"] for each in report["nodes"] if not each["eligible"]}
+        return {n["name"]: n["ruledOutBy"] for n in report["nodes"] if not n["eligible"]}
 
     assert ruled_out(TAINT) == {"net-2": "a cordon"}
     assert list(ruled_out(CORDON)) == ["hpc-1"]
@@ -70,6 +69,23 @@ def test_a_daemon_set_must_fit_every_node_that_it_targets(dump):
     dump.text("explain", "-f", "-", given=[narrowed, workload("Deployment", "web", VFIO)])
 
 
+def test_stored_pods_of_every_shape_stand_in_for_their_workloads_templates(tmp_path):
+    pods = [
+        member("RayCluster/ray", PLAIN_IMAGE, "web-1"),
+        member("RayCluster/ray", PLAIN_IMAGE, "web-2"),
+        member("RayCluster/ray", GPU),
+        *(member("DaemonSet/agent", VFIO, on, namespace="ops") for on in ("net-1", "web-2")),
+    ]
+    dump = Dump(tmp_path, [*fleet(), *pods])
+    assert re.findall(r"^RayCluster.*", dump.text("explain", "-n", "default", expect=1), re.M) == [
+        "RayCluster/ray: 4 of 4 nodes fit (Pod ray-web-1)",
+        "RayCluster/ray: 0 of 4 nodes fit (Pod ray-pending)",
+    ]
+    text = dump.text("explain", "-n", "ops", expect=1)
+    assert text.startswith("DaemonSet/agent: 2 of 4 nodes fit; it targets 2, of which 1 do not")
+    assert "Targeted, but unfit (1): web-2\n" in text
+
+
 def test_nodes_are_counted_by_pool_and_wide_lists_each(dump):
     given = [pod("p", VFIO)]
     assert dump.report("explain", "-f", "-", given=given)["pools"] == [
@@ -81,9 +97,8 @@ def test_nodes_are_counted_by_pool_and_wide_lists_each(dump):
     assert re.search(r"^net +2 +2 +1$", text, re.M) and "RULED OUT BY" not in text
     assert "Free room on the nodes" in text and text.endswith("are not modelled.\n")
     wide = dump.text("explain", "-f", "-", "-o", "wide", given=given)
-    assert re.findall(r"^(\w+-\d) +\w+ +(yes|no) ", wide, re.M) == [
-        *(("hpc-1", "yes"), ("net-1", "yes"), ("net-2", "yes"), ("web-1", "no"))
-    ]
+    rows = dict(re.findall(r"^(\w+-\d) +\w+ +(yes|no) ", wide, re.M))
+    assert rows == {"hpc-1": "yes", "net-1": "yes", "net-2": "yes", "web-1": "no"}
 
 
 def test_several_images_are_one_pod_that_may_use_any_node(dump):

@@ -55,7 +55,8 @@ def test_json_gives_the_place_of_each_finding(tmp_path):
     (tmp_path / "spec.yaml").write_text(dpdk.replace("8086", "0x8086"))
     report = json.loads(nodefit("lint", "-f", tmp_path, "-o", "json", expect=1).stdout)
     assert '"mode"' in report["findings"][0]["message"] and report["files"] == 2
-    assert [[f[key] for key in ("file", "line", "column", "severity")] for f in report["findings"]] == [
+    keys = ("file", "line", "column", "severity")
+    assert [[each[key] for key in keys] for each in report["findings"]] == [
         [f"{tmp_path}/config.yaml", 3, 1, "error"],
         [f"{tmp_path}/spec.yaml", 20, 34, "warning"],
     ]

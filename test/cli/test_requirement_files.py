@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from harness.command import ROOT, nodefit
+from harness.images import cpu_features
 from harness.manual import blocks
 from harness.objects import module_spec, node, node_feature, pod, requirement
 from harness.serve import PLAIN_IMAGE, write_config, write_objects
@@ -37,8 +38,9 @@ def test_the_manuals_example_is_lint_clean_and_gives_the_reason_shown(tmp_path, 
     workload = json.dumps(pod("db", "mongo:8.0", namespace="shop"))
     (tmp_path / "deploy.yaml").write_text(f"{EXAMPLE}---\n{workload}\n")
     arm = node("arm", architecture="arm64")
-    output = nodefit("explain", "--pod", tmp_path / "deploy.yaml", *source(arm)).stdout
-    assert "1 of 3 nodes fit" in output
+    old = (node("old"), cpu_features("old", "x86-64-v2"))
+    output = nodefit("explain", "--pod", tmp_path / "deploy.yaml", *source(arm, *old)).stdout
+    assert "1 of 4 nodes fit" in output
     assert blocks("image-requirements.md", "text")[0] in output
     assert "skipped by the config, so only its ImageRequirements apply" in output
 

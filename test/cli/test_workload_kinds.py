@@ -47,7 +47,9 @@ KINDS = {
         "pytorchReplicaSpecs": {"Master": {"template": FITS}, "Worker": {"template": MISFITS}}
     },
     "Job": {"schedulerName": "volcano", "tasks": [{"template": FITS}, {"template": MISFITS}]},
-    "LeaderWorkerSet": {"leaderWorkerTemplate": {"leaderTemplate": FITS, "workerTemplate": MISFITS}},
+    "LeaderWorkerSet": {
+        "leaderWorkerTemplate": {"leaderTemplate": FITS, "workerTemplate": MISFITS}
+    },
     "Unheard": {"stages": [{"podSpec": FITS["spec"]}, {"a": {"b": [MISFITS["spec"]]}}]},
 }
 
@@ -71,7 +73,7 @@ def test_each_of_several_templates_is_named_by_its_path(dump):
 def test_an_argo_workflow_has_a_pod_for_each_template_that_runs_something(dump):
     item = argo(
         {"name": "main", "steps": [[{"name": "a", "inline": {"container": {"image": VFIO}}}]]},
-        {"name": "script", "script": {"image": "{{workflow.parameters.solver}}"}, "nodeSelector": {}},
+        {"name": "run", "script": {"image": "{{workflow.parameters.solver}}"}, "nodeSelector": {}},
         {"name": "set", "containerSet": {"containers": [{"image": PLAIN_IMAGE}]}},
         {"name": "sidecar", "container": {"image": PLAIN_IMAGE}, "sidecars": [{"image": GPU}]},
         arguments={"parameters": [{"name": "solver", "value": RDMA}]},

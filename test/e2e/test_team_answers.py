@@ -97,7 +97,10 @@ def ask(release, *words, expect=0, config="nodefit"):
 
 def verdicts(release, *words, expect):
     report = json.loads(ask(release, "explain", *words, "-o", "json", expect=expect).stdout)
-    return {f"{w['kind']}/{w['name']}": w["placeable"] for w in report.get("workloads", [report])}
+    workloads = report.get("workloads", [report])
+    by_name = {f"{each['kind']}/{each['name']}": each["placeable"] for each in workloads}
+    assert len(by_name) == len(workloads)
+    return by_name
 
 
 def series(replica, name):
@@ -172,19 +175,22 @@ def test_stuck_pods_are_counted_by_namespace_and_by_what_the_nodes_lack(replica,
     api.create(pods[-1])
     api.pending_message("too-large", "Insufficient cpu")
     api.create_all(pods[:-1])
-    nvidia, rdma = ("default", "kernel.loadedmodule nvidia"), ("shop", "kernel.loadedmodule ib_core")
+    nvidia = ("default", "kernel.loadedmodule nvidia")
+    rdma = ("shop", "kernel.loadedmodule ib_core")
     wait_for("the count", lambda: series(replica, "nodefit_stuck_pods") == {nvidia: 2, rdma: 1}, 60)
-    earlier = series(replica, "nodefit_stuck_longest_seconds")
+    ages = "nodefit_stuck_longest_seconds"
+    earlier = series(replica, ages)
     api.delete(pods[0])
     api.delete(pods[2])
     wait_for("a lower count", lambda: series(replica, "nodefit_stuck_pods") == {nvidia: 1}, 60)
     assert set(earlier) == {nvidia, rdma}
-    wait_for("age", lambda: series(replica, "nodefit_stuck_longest_seconds")[nvidia] > earlier[nvidia])
+    wait_for("the age to grow", lambda: series(replica, ages)[nvidia] > earlier[nvidia])
 
 
 def test_the_series_of_stuck_pods_are_bounded(replica, api):
     names = [f"team-{i}" for i in range(205)]
-    api.create_all({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in names)
+    kind = {"apiVersion": "v1", "kind": "Namespace"}
+    api.create_all({**kind, "metadata": {"name": name}} for name in names)
     pods = [pod("a", GPU, namespace=name, **SERVED) for name in names]
     pods.append(pod("b", GPU, namespace=names[-1], **SERVED))
     api.create_all(pods)
@@ -216,7 +222,10 @@ def test_coverage_is_counted_by_pod_and_by_image(replica, api):
 
 def test_explain_reads_workloads_from_the_cluster_as_kubectl_names_them(release, api):
     web, nightly = workload("Deployment", "web", VFIO), workload("CronJob", "nightly", GPU)
-    api.create_all([web, nightly, member("Unheard/thing", RDMA), pod("db", VFIO, namespace="shop")])
+    volcano = member("Job/batch", RDMA)
+    volcano["metadata"]["ownerReferences"][0]["apiVersion"] = "batch.volcano.sh/v1alpha1"
+    pods = [volcano, member("Deployment/web", VFIO), pod("db", VFIO, namespace="shop")]
+    api.create_all([web, nightly, *pods])
     wait_for("the CRD", lambda: succeeds(lambda: api.create(RAY_JOB)))
     for words in (["deploy/web"], ["Deployment", "web"], ["deployments.apps"], ["-l", "app=web"]):
         assert verdicts(release, *words, expect=0) == {"Deployment/web": True}
@@ -225,7 +234,7 @@ def test_explain_reads_workloads_from_the_cluster_as_kubectl_names_them(release,
         "CronJob/nightly": False,
     }
     assert verdicts(release, "po/db", "-n", "shop", expect=0) == {"Pod/db": True}
-    in_default = {"Deployment/web": True, "CronJob/nightly": False, "Unheard/thing": True}
+    in_default = {"Deployment/web": True, "CronJob/nightly": False, "Job/batch": True}
     assert verdicts(release, "-n", "default", expect=1) == in_default
     everywhere = {**in_default, "Pod/db": True, "Deployment/nodefit": True}
     assert verdicts(release, "-A", expect=1) == everywhere
