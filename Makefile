@@ -4,14 +4,20 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTHON ?= /usr/bin/python3
+# Debian's names, such as amd64. ARCH is the one that `make cross` and `make test-cross` build for.
+OWN_ARCH = $(shell dpkg --print-architecture)
+ARCH ?= arm64
+PLATFORMS ?= linux/$(OWN_ARCH)
 export NODEFIT_BUILD := $(abspath $(BUILD))
 
 # Most of a file's compile time goes into library headers, so each folder is compiled as one file.
-CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+CMAKE = cmake -S . -G Ninja --log-level=WARNING \
 	-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+CONFIGURE = $(CMAKE) -B $(BUILD)
+CROSS = $(BUILD)-$(ARCH)
 
 .PHONY: nodefit configure configure-tests everything demo test test-fresh test-matrix bench fuzz lint
-.PHONY: bench-programs chaos sanitize install deb clean
+.PHONY: bench-programs chaos sanitize install deb image cross test-cross test-node clean
 # Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
 .NOTPARALLEL:
 
@@ -43,6 +49,15 @@ test-fresh:
 test-matrix: everything
 	$(PYTHON) test/matrix.py
 
+test-cross: cross
+	@third_party/install-packages.sh test
+	cmake --build $(CROSS) -j $(JOBS) --target matcher_test extender_test
+	ctest --test-dir $(CROSS) -j $(JOBS) -L unit --output-on-failure
+
+# 77 says that it skipped, and it has said why.
+test-node: nodefit
+	@test/node/run.sh $(PYTEST_FLAGS) || [ $$? = 77 ]
+
 chaos: nodefit
 	@third_party/install-packages.sh test
 	cd test && $(PYTHON) -m pytest -rP chaos
@@ -72,6 +87,16 @@ install: nodefit
 deb: nodefit
 	@third_party/install-packages.sh deb
 	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
+
+cross:
+	@third_party/install-packages.sh build cross-$(ARCH)
+	@image/sysroot.sh $(ARCH) $(CROSS)/sysroot
+	@$(CMAKE) -B $(CROSS) --toolchain image/cross.cmake -DNODEFIT_ARCH=$(ARCH) \
+		-DCMAKE_SYSROOT=$(abspath $(CROSS))/sysroot $(CMAKE_FLAGS)
+	cmake --build $(CROSS) -j $(JOBS) --target nodefit
+
+image:
+	@MAKE="$(MAKE)" image/build.sh "$(IMAGE)" "$(PLATFORMS)" $(BUILD)
 
 clean:
 	rm -rf $(BUILD) build-*

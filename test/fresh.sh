@@ -18,13 +18,6 @@ fail() {
   exit 2
 }
 
-# Prints the address from which apt gets Debian's main archive.
-configured_mirror() {
-  # shellcheck disable=SC2016  # apt expands this.
-  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' |
-    sed -nE '/^https?:/p' | sed -n 1p
-}
-
 # Usage: in_root USER COMMAND...
 # Nothing of the caller's environment gets in, since it could hide a missing prerequisite.
 in_root() {
@@ -95,7 +88,7 @@ fi
 [[ $RUN_AS == root || $RUN_AS == user ]] || fail "RUN_AS is root or user, not $RUN_AS"
 [[ -e /usr/share/debootstrap/scripts/$RELEASE ]] ||
   fail "debootstrap knows no release $RELEASE; give a code name, such as bookworm or trixie"
-[[ -n $MIRROR ]] || MIRROR=$(configured_mirror)
+[[ -n $MIRROR ]] || MIRROR=$(third_party/debian-mirror.sh)
 [[ -n $MIRROR ]] || fail "apt knows no Debian mirror; run apt-get update, or set MIRROR"
 [[ -n $http_proxy ]] || eval "$(apt-config shell http_proxy Acquire::http::Proxy)"
 if ((EUID != 0)); then
