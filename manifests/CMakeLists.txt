@@ -1,4 +1,5 @@
-# What `cmake --install` puts in place. The Debian package and the image hold the same files.
+# What `cmake --install` puts in place. The Debian package and the Dockerfile's image hold
+# the same files.
 include(GNUInstallDirs)
 
 install(TARGETS nodefit)
@@ -10,6 +11,14 @@ install(FILES spec.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC OPTIONAL)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
+# The manual's links are written for the checkout. These give them the same targets once installed.
+file(RELATIVE_PATH manifests ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DATADIR}/nodefit)
+file(CREATE_LINK ${manifests} ${CMAKE_CURRENT_BINARY_DIR}/manifests SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/manifests ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+foreach(file README.md programs.tsv reported/README.md)
+  get_filename_component(folder test/cases/${file} DIRECTORY)
+  install(FILES ${PROJECT_SOURCE_DIR}/test/cases/${file} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder})
+endforeach()
 # The program holds parts of libarchive, whose licence asks that its notice go along.
 install(FILES /usr/share/doc/libarchive-dev/copyright TYPE DOC RENAME copyright.libarchive OPTIONAL)
 

@@ -65,6 +65,19 @@ def test_both_ways_install_the_same_files(prefixes):
     }
 
 
+@pytest.mark.parametrize("way", ["cmake", "deb"])
+def test_the_installed_manual_has_no_dead_link(prefixes, way):
+    links = [
+        page.parent / path
+        for page in prefixes[way].glob("share/doc/nodefit/**/*.md")
+        for path in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    ]
+    assert len(links) > 100
+    dead = [each for each in links if not each.exists()]
+    assert dead == [], "install these in manifests/CMakeLists.txt"
+    assert all(each.resolve().is_relative_to(prefixes[way]) for each in links)
+
+
 def test_the_package_depends_on_every_library_it_loads(package, unpacked):
     depends = run("dpkg-deb", "--field", package, "Depends")
     names = {each.split()[0] for each in re.split("[,|]", depends)}
