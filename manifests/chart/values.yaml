@@ -70,7 +70,7 @@ scheduler:
   percentageOfNodesToScore: 100
   # Of nodefit's score against those of the scheduler's plugins.
   weight: 5
-  leaderElection: {leaseDuration: 15s, renewDeadline: 10s, retryPeriod: 2s}
+  leaderElection: {leaseDuration: 15s, renewDeadline: 10s, retryPeriod: 1s}
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 128Mi}

@@ -1,0 +1,289 @@
+"""The chart and its image on a real kubelet, whose containers really run. See run.sh."""
+
+import json
+import os
+import signal
+import ssl
+import threading
+import time
+import urllib.error
+import urllib.request
+
+import pytest
+
+from harness.api import ApiError
+from harness.chart import CHART
+from harness.manual import blocks
+from harness.objects import module_spec, pod, requirement
+from harness.process import wait_for
+from harness.real_node import INPUT, INSIDE, LOGS, REGISTRY, RealNode, shell
+from harness.serve import metric_sum
+
+pytestmark = pytest.mark.skipif(not INSIDE, reason="Only `make test-node` runs these.")
+
+FITS, UNFIT = f"{REGISTRY}/fits:1", f"{REGISTRY}/unfit:1"
+LACKS = "lack kernel.loadedmodule vfio_pci"
+FIT_LABEL = "fit.nodefit.node-restriction.kubernetes.io/"
+LEASE = "/apis/coordination.k8s.io/v1/namespaces/nodefit/leases/nodefit"
+STATE = "/api/v1/namespaces/nodefit/configmaps/nodefit-rollout"
+VALUES = {
+    "image": {"repository": f"{REGISTRY}/nodefit"},
+    "scheduler": {"image": {"repository": f"{REGISTRY}/kube-scheduler"}},
+    "config": {
+        "images": [
+            {"match": FITS, "specFile": "nvme.yaml"},
+            {"match": UNFIT, "specFile": "vfio.yaml"},
+            {"match": "*", "skip": True},
+        ]
+    },
+    "files": {"nvme.yaml": module_spec("nvme"), "vfio.yaml": module_spec("vfio_pci")},
+}
+STEERING = {"steering": {"enabled": True}, "scheduler": {"enabled": False}}
+ROLLED_OUT = "kubectl -n nodefit rollout status deployment/nodefit --timeout=240s"
+
+
+@pytest.fixture(scope="module")
+def shared_node(tmp_path_factory):
+    node = RealNode(tmp_path_factory.mktemp("node"))
+    for name in ("nodefit", "team"):
+        shell(f"kubectl create namespace {name}")
+        shell(f"kubectl label namespace {name} pod-security.kubernetes.io/enforce=restricted")
+    return node
+
+
+@pytest.fixture
+def node(shared_node, request):
+    """The node with the module nvme, and with no release, Pod or saved state."""
+    shared_node.load_modules("nvme")
+    yield shared_node
+    (LOGS / f"{request.node.name}.log").write_text(
+        shell(
+            """kubectl get pods -A -o wide; kubectl get events -A --sort-by=.lastTimestamp
+            tail -n 300 /var/log/pods/nodefit_*/*/*.log || true"""
+        )
+    )
+    shell(
+        """helm uninstall nodefit -n nodefit --ignore-not-found --no-hooks
+        kubectl -n team delete pods,events --all --timeout=90s
+        kubectl -n nodefit delete pods,leases,events --all --timeout=90s
+        kubectl -n nodefit delete configmaps --field-selector=metadata.name!=kube-root-ca.crt
+        kubectl delete --ignore-not-found -f manifests/chart/crds"""
+    )
+
+
+def install(node, chart=CHART, **values):
+    """Returns once both replicas are ready and the API server calls their webhook."""
+    (node.folder / "values.json").write_text(json.dumps({**VALUES, **values}))
+    shell(f"helm install nodefit {chart} -n nodefit -f {node.folder}/values.json; {ROLLED_OUT}")
+    wait_for("the webhook", lambda: webhook_refuses(node))
+
+
+def restricted(name, image, **spec):
+    security = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    item = pod(name, image, namespace="team", securityContext=security, **spec)
+    limits = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    item["spec"]["containers"][0]["securityContext"] = limits
+    return item
+
+
+def opted_in(name, image):
+    return restricted(name, image, schedulerName="nodefit")
+
+
+def webhook_refuses(node):
+    bypassing = restricted("bypassing", UNFIT, nodeName="node1")
+    try:
+        node.api.request("POST", "/api/v1/namespaces/team/pods?dryRun=All", bypassing)
+    except ApiError as error:
+        return "pods.nodefit.io" in str(error) and "vfio_pci" in str(error)
+    return False
+
+
+def status(node, name):
+    return node.api.pod(name, "team")["status"]
+
+
+def wait_running(node, name):
+    """Returns the ID of the Pod's process."""
+    wait_for(f"{name} to run", lambda: status(node, name)["phase"] == "Running", 120)
+    return wait_for(f"the process of {name}", lambda: node.process_of(name, "pause"))
+
+
+def replicas(node):
+    """The address of each, by its Pod's name."""
+    pods = node.api.get("/api/v1/namespaces/nodefit/pods")["items"]
+    return {each["metadata"]["name"]: each["status"].get("podIP") for each in pods}
+
+
+def leader(node):
+    """The name of the Pod whose scheduler holds the Lease, or "" if none does."""
+    holder = node.exists(LEASE) and node.api.get(LEASE)["spec"].get("holderIdentity")
+    return (holder or "").partition("_")[0]
+
+
+def restart_kubelet(node):
+    """Returns once the new kubelet has started a Pod, and so has judged those that it found."""
+    node.kubelet.terminate()
+    node.kubelet.start()
+    name = f"later-{time.monotonic_ns()}"
+    node.api.create(restricted(name, f"{REGISTRY}/pause:1"))
+    wait_running(node, name)
+
+
+def test_the_extender_places_a_fitting_pod_holds_an_unfit_one_and_is_uninstalled(node):
+    first = {"name": "first", "image": node.image, "args": ["--version"]}
+    image = {**VALUES["image"], "digest": node.image.partition("@")[2]}
+    install(node, image=image, initContainers=[first])
+    node.api.create_all([opted_in("fits", FITS), opted_in("unfit", UNFIT)])
+    process = wait_running(node, "fits")
+    node.api.pending_message("unfit", LACKS, "team")
+    node.load_modules("nvme", "vfio_pci")
+    wait_running(node, "unfit")
+
+    shell("helm uninstall nodefit -n nodefit --wait")
+    wait_for("the replicas to end", lambda: not replicas(node), 120)
+    kinds = "all,secrets,serviceaccounts,roles,rolebindings,pdb,clusterroles,clusterrolebindings"
+    kinds += ",validatingwebhookconfigurations,validatingadmissionpolicies"
+    assert "nodefit" not in shell(f"kubectl -n nodefit get {kinds} -o name")
+    assert node.process_of("fits", "pause") == process
+    node.api.create_all([opted_in("orphan", FITS), restricted("ordinary", FITS)])
+    wait_running(node, "ordinary")
+    assert "nodeName" not in node.api.pod("orphan", "team")["spec"]
+
+
+def test_the_schedulers_metrics_take_the_token_of_an_account_that_may_read_metrics(node):
+    install(node, replicas=1)
+    token = shell(
+        """kubectl -n team create serviceaccount prometheus >&2
+        kubectl create clusterrolebinding prometheus --clusterrole=system:monitoring \
+          --serviceaccount=team:prometheus >&2
+        kubectl -n team create token prometheus"""
+    ).strip()
+    node.api.create(opted_in("fits", FITS))
+    wait_running(node, "fits")
+
+    def scrape(**headers):
+        (address,) = replicas(node).values()
+        call = urllib.request.Request(f"https://{address}:10259/metrics", headers=headers)
+        with urllib.request.urlopen(call, None, 30, context=ssl._create_unverified_context()) as r:
+            return r.read().decode()
+
+    metrics = scrape(Authorization=f"Bearer {token}")
+    assert metric_sum(metrics, "scheduler_schedule_attempts_total", result="scheduled") == 1
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        scrape()
+
+
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_the_standby_takes_over_within_15_seconds(node, fault):
+    """The fault is repeated whenever the kubelet restarts that nodefit, as in a crash loop."""
+    install(node)
+    for turn in range(3):
+        victim = wait_for("a leader", lambda: leader(node))
+
+        def strike():
+            if process := node.process_of(victim, "nodefit"):
+                os.kill(process, fault)
+
+        def placed():
+            strike()
+            return "nodeName" in node.api.pod(f"fits-{turn}", "team")["spec"]
+
+        start = time.monotonic()
+        strike()
+        node.api.create_all([opted_in(f"fits-{turn}", FITS), opted_in(f"unfit-{turn}", UNFIT)])
+        wait_for("the standby to place a Pod", placed, 90)
+        seconds = time.monotonic() - start
+        print(f"placed {seconds:.1f} s after {fault.name}")
+        assert leader(node) not in ("", victim)
+        node.api.pending_message(f"unfit-{turn}", LACKS, "team")
+        assert seconds < 15
+        shell(f"kubectl -n nodefit delete pod {victim} --grace-period=1; {ROLLED_OUT}")
+
+
+def test_an_upgrade_from_the_old_chart_keeps_its_state_and_misplaces_no_pod(node):
+    """The old chart runs this commit's program. The commands are the manual's."""
+    install(node, INPUT / "old-chart")
+    pools = json.dumps({"gpu": {"isolatedAt": "2026-03-01T12:00:00Z", "stale": ["gpu-1"]}})
+    state = {"metadata": {"name": "nodefit-rollout"}, "data": {"version": "1", "pools": pools}}
+    node.api.request("POST", STATE.rpartition("/")[0], state)
+    certificate = "kubectl -n nodefit get secret nodefit-webhook -o jsonpath={.data}"
+    before = shell(certificate), shell("helm get values nodefit -n nodefit")
+    old = set(replicas(node))
+
+    created, done = [], threading.Event()
+
+    def create_pods():
+        while len(created) < 40 and not done.wait(2):
+            turn = len(created)
+            node.api.create_all([opted_in(f"fits-{turn}", FITS), opted_in(f"unfit-{turn}", UNFIT)])
+            created.append(turn)
+
+    stream = threading.Thread(target=create_pods)
+    stream.start()
+    try:
+        (upgrade,) = (each for each in blocks("install.md", "sh") if "--reuse-values" in each)
+        shell(f"{upgrade}{ROLLED_OUT}")
+        wait_for("the old replicas to end", lambda: old.isdisjoint(replicas(node)), 120)
+    finally:
+        done.set()
+        stream.join()
+
+    print(f"{2 * len(created)} Pods were created during the upgrade")
+    assert len(created) > 2
+    for turn in created:
+        wait_running(node, f"fits-{turn}")
+        node.api.pending_message(f"unfit-{turn}", LACKS, "team")
+    assert (shell(certificate), shell("helm get values nodefit -n nodefit")) == before
+    assert node.api.get(STATE)["data"] == state["data"]
+    path = f"/api/v1/namespaces/nodefit/pods/{leader(node)}:8889/proxy/metrics"
+    assert metric_sum(node.api.get(path), "nodefit_rollout_state_healthy") == 1
+    assert webhook_refuses(node)
+
+    # The old chart had no ImageRequirements, so this needs the manual's step for the CRDs.
+    node.api.create(requirement("rdma", FITS, "ib_core", namespace="team"))
+    wait_for("the new need", lambda: "True" in shell("kubectl -n team get imagerequirements"))
+    node.api.create(opted_in("rdma", FITS))
+    node.api.pending_message("rdma", "lack kernel.loadedmodule ib_core", "team")
+
+
+def test_steering_places_a_fitting_pod_holds_an_unfit_one_and_is_uninstalled(node):
+    held = {"match": f"{REGISTRY}/absent:*", "onLookupFailure": "Hold"}
+    config = {"images": [held, *VALUES["config"]["images"]]}
+    install(node, **STEERING, config=config)
+    node.api.create_all([restricted("fits", FITS), restricted("unfit", UNFIT)])
+    process = wait_running(node, "fits")
+    assert FIT_LABEL in json.dumps(node.api.pod("fits", "team")["spec"]["affinity"])
+    node.api.pending_message("unfit", LACKS, "team")
+    node.api.create(restricted("gated", f"{REGISTRY}/absent:1"))
+    wait_for("the Pod to be held", lambda: node.api.events("Held", "team"), 60)
+
+    # Helm waits for the Job that lifts the gates.
+    shell("helm uninstall nodefit -n nodefit --wait")
+    assert node.api.bound_node("gated", "team")
+    assert node.process_of("fits", "pause") == process
+    assert any(each.startswith(FIT_LABEL) for each in node.labels())
+    assert "nodeName" not in node.api.pod("unfit", "team")["spec"]
+
+
+def test_a_restarted_kubelet_ends_a_steered_pod_only_if_its_label_has_gone(node):
+    install(node, **STEERING)
+    node.api.create(restricted("steered", FITS))
+    process = wait_running(node, "steered")
+    required = node.api.pod("steered", "team")["spec"]["affinity"]["nodeAffinity"]
+    (term,) = required["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+    (label,) = (each["key"] for each in term["matchExpressions"] if FIT_LABEL in each["key"])
+
+    restart_kubelet(node)
+    assert node.process_of("steered", "pause") == process
+    assert status(node, "steered")["phase"] == "Running"
+
+    node.load_modules()
+    wait_for("nodefit to remove the label", lambda: label not in node.labels(), 60)
+    assert node.process_of("steered", "pause") == process
+    restart_kubelet(node)
+    (refusal, *_) = wait_for("the kubelet's Event", lambda: node.api.events("NodeAffinity", "team"))
+    assert refusal["involvedObject"]["name"] == "steered"
+    # The process exits with 0 when it is asked to stop, so the Pod may count as having succeeded.
+    wait_for("its end", lambda: status(node, "steered")["phase"] in ("Failed", "Succeeded"), 60)
+    wait_for("its process to end", lambda: not node.process_of("steered", "pause"), 60)
