@@ -14,6 +14,8 @@ openssl,python3-pytest,python3-yaml
 readonly NAMESPACES=(--mount --pid --net --cgroup --uts --ipc --fork --kill-child --propagation private)
 build=${NODEFIT_BUILD:-$PWD/build}
 work=$build/node
+# mount would otherwise keep its notes in the machine's /run/mount.
+export LIBMOUNT_UTAB=$work/utab
 
 skip() {
   echo "test-node: SKIPPED, because $*" >&2
