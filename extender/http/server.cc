@@ -59,6 +59,7 @@ struct Shared {
   MemoryBudget budget;
   std::atomic<size_t> connections = 0;
   std::atomic<bool> draining = false;
+  std::atomic<bool> closing_idle = false;  // Set once a drain's grace is over.
   asio::thread_pool side_thread{1};
 };
 
@@ -124,7 +125,7 @@ class Connection : public Exchange {
   // One timer for each worker calls this, which spares every request a timer of its own.
   void CloseIfExpired(absl::Time now) {
     boost::system::error_code ignored;
-    const bool drained = shared_.draining && idle_ && socket_.available(ignored) == 0;
+    const bool drained = shared_.closing_idle && idle_ && socket_.available(ignored) == 0;
     if (now >= deadline_ && socket_.is_open() && !refusing_ && shared_.options.on_limit) {
       shared_.options.on_limit(idle_ ? "idle_time" : "transfer_time");
     }
@@ -397,7 +398,9 @@ class BeastServer : public Server {
       acceptor_.close(ignored);
     });
     const absl::Time deadline = SteadyNow() + shared_.options.limits.drain_timeout;
+    const absl::Time grace_end = SteadyNow() + shared_.options.limits.drain_grace;
     do {
+      shared_.closing_idle = SteadyNow() >= grace_end;
       for (Worker& worker : workers_) asio::post(worker.events, [&worker] { Sweep(worker); });
       absl::SleepFor(absl::Milliseconds(10));
     } while (shared_.connections != 0 && SteadyNow() < deadline);

@@ -22,6 +22,9 @@ struct Limits {
   // Longer than the 90 s of Go's client, which would not repeat a POST on a closed connection.
   absl::Duration idle_timeout = absl::Seconds(120);
   absl::Duration drain_timeout = absl::Seconds(10);
+  // How long a stopping server leaves idle connections open. A busy client uses them meanwhile and
+  // is told in each reply to close them, so that none is closed just as it sends a call.
+  absl::Duration drain_grace = absl::ZeroDuration();
 };
 
 struct ServerOptions {

@@ -15,9 +15,11 @@ namespace {
 
 using TlsPtr = std::shared_ptr<http::TlsIdentity>;
 
-// A review holds two Pods, each of at most the 3 MiB that the API server accepts.
+// A review holds two Pods, each of at most the 3 MiB that the API server accepts. The API
+// server does not repeat a call that a closing connection has cut: it applies the failurePolicy.
 constexpr http::Limits kWebhookLimits = {.request_bytes = size_t{8} << 20,
-                                         .in_flight_bytes = size_t{64} << 20};
+                                         .in_flight_bytes = size_t{64} << 20,
+                                         .drain_grace = absl::Milliseconds(250)};
 
 absl::Status CheckOptions(const Options& options) {
   const auto usage = [](const char* text) { return absl::InvalidArgumentError(text); };

@@ -42,18 +42,22 @@ class Peer {
   }
 
   // "STATUS BODY" for a body of one line, "closed" or "silent".
-  std::string Reply() const {
+  std::string Reply() {
     std::string text;
     for (char byte = 0; !absl::EndsWith(text, "\n") || absl::EndsWith(text, "\r\n"); text += byte) {
       const ssize_t count = recv(socket_, &byte, 1, 0);
       if (count <= 0) return count < 0 && errno == EAGAIN ? "silent" : "closed";
     }
     text.pop_back();
+    told_to_close_ = absl::StrContains(text, "Connection: close");
     return text.substr(9, 4) + text.substr(text.rfind('\n') + 1);
   }
 
+  bool told_to_close() const { return told_to_close_; }
+
  private:
   int socket_;
+  bool told_to_close_ = false;
 };
 
 std::string Post(const std::string& path, const std::string& body = "") {
@@ -184,6 +188,28 @@ TEST_F(ServerTest, ASuspendedCallBlocksNobodyAndIsAnsweredWhileDraining) {
   resume();
   EXPECT_EQ(waiting.Reply(), "200 3");
   EXPECT_EQ(waiting.Reply(), "closed");
+  stopper.join();
+}
+
+TEST_F(ServerTest, DuringTheGraceABusyClientIsToldToCloseAndLosesNoCall) {
+  Start({.drain_timeout = absl::Minutes(1), .drain_grace = absl::Minutes(1)});
+  Peer busy(*server_);
+  EXPECT_EQ(busy.Send(Post("/")).Reply(), "200 0");
+  std::thread stopper([this] { server_.reset(); });
+  for (int i = 0; i < 200 && !busy.told_to_close() && !HasFailure(); ++i) {
+    absl::SleepFor(absl::Milliseconds(100));
+    EXPECT_EQ(busy.Send(Post("/")).Reply(), "200 0");
+  }
+  EXPECT_TRUE(busy.told_to_close());
+  stopper.join();
+}
+
+TEST_F(ServerTest, AnIdleConnectionIsClosedOnceTheGraceIsOver) {
+  Start({.drain_timeout = absl::Minutes(5), .drain_grace = absl::Milliseconds(50)});
+  Peer idle(*server_);
+  EXPECT_EQ(idle.Send(Post("/")).Reply(), "200 0");
+  std::thread stopper([this] { server_.reset(); });
+  EXPECT_EQ(idle.Reply(), "closed");
   stopper.join();
 }
 
