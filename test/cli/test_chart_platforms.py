@@ -125,7 +125,7 @@ def test_the_chart_knows_exactly_the_keys_of_the_reference_config():
     known = {*in_schema(values["config"], "")}
     known |= {*in_schema(values["pullSecrets"], ".lookups.pullSecrets")}
     reference = yaml.safe_load(blocks("configuration.md", "yaml")[0])
-    assert known == {*in_config(reference, ""), ".coverageInterval"}
+    assert known == {*in_config(reference, "")}
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,33 @@
-"""The examples in the manual's pages on specs and on Gardener do what the pages say."""
+"""The manual's examples that need no cluster do what its pages say."""
 
 import json
 import shlex
 
 import pytest
+import yaml
 
+from harness.chart import find, render
 from harness.command import ROOT, nodefit
 from harness.manual import blocks
 
 
-def test_the_gardener_walk_through():
-    sessions = blocks("gardener.md", "console")
-    assert len(sessions) >= 4
-    for session in sessions:
+@pytest.mark.parametrize(
+    "page, folder, statuses",
+    [("gardener.md", "examples/gardener", [0, 0, 1, 0]), ("explain.md", "examples", [0, 1])],
+)
+def test_commands_print_what_the_page_shows(page, folder, statuses):
+    for session, status in zip(blocks(page, "console"), statuses, strict=True):
         command, output = session.split("\n", 1)
-        result = nodefit(
-            *shlex.split(command.removeprefix("$ nodefit ")),
-            cwd=ROOT / "manifests/examples/gardener",
-            expect=1 if "unservable" in command else 0,
-        )
-        assert result.stdout == output
+        args = shlex.split(command.removeprefix("$ nodefit "))
+        assert nodefit(*args, cwd=ROOT / "manifests" / folder, expect=status).stdout == output
+
+
+def test_the_values_for_eks_give_a_config_that_nodefit_accepts(tmp_path):
+    install, ecr = map(yaml.safe_load, blocks("eks.md", "yaml"))
+    objects = render(**{**install, **ecr, "config": {**install["config"], **ecr["config"]}})
+    for name, text in find(objects, "ConfigMap", "nodefit")["data"].items():
+        (tmp_path / name).write_text(text)
+    nodefit("lint", "--strict", tmp_path / "config.yaml")
 
 
 def test_the_specs_shown_are_lint_clean():
