@@ -1,6 +1,7 @@
 #include "extender/policy/decider.h"
 
 #include <atomic>
+#include <random>
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/config/load.h"
@@ -194,10 +195,41 @@ TEST_F(DeciderTest, ARejectionStandsOnlyWherePoolAndNamespaceBothEnforce) {
   EXPECT_FALSE(decision.Passes(SlotOf("x")));
   EXPECT_TRUE(decision.Passes(SlotOf("none")));
   EXPECT_FALSE(decision.Fits(SlotOf("none")));
-  EXPECT_EQ(decision.EnforcedScore(SlotOf("xy")), 0);
+  std::vector<uint8_t> scores;
+  decision.EnforcedScores({SlotOf("xy")}, scores);
+  EXPECT_THAT(scores, testing::ElementsAre(0));
   decision = Decide({.ns = "b", .images = {kApp}});
   EXPECT_TRUE(decision.Passes(SlotOf("x")));
   EXPECT_TRUE(decision.Passes(matcher::kNoSlot));
+}
+
+TEST_F(DeciderTest, ScoringAlikeNodesTogetherGivesEachItsOwnScore) {
+  Configure("rollout: {poolModes: {canary: Audit}}");
+  std::mt19937 random(2);
+  for (int i = 0; i < 300; ++i) {
+    std::vector<std::string> modules;
+    for (const char* module : {"a", "b", "c", "d", "e"}) {
+      if (random() % 2 == 0) modules.emplace_back(module);
+    }
+    world_.PutNodeWith(absl::StrCat("n", i), modules,
+                       i % 7 == 0 ? "karpenter.sh/nodepool: canary" : "");
+  }
+  world_.images.SetSpec(kApp, ModuleSpec({"a:100", "b:60", "c:10"}));
+  world_.images.SetSpec(kOther, ModuleSpec({"d:9", "c:4", "b:1"}));
+  world_.images.SetSpec("r.test/third:1", ModuleSpec({"e"}));
+  PodNeeds needs =
+      NeedsOf({.images = {kApp, kOther, "r.test/third:1"}}, world_.Publish(), world_.images);
+  needs.needs.at(2).strength = matcher::Strength::kPreferred;
+  const Decision decision = decider_.Decide("default", needs, world_.view);
+  std::vector<Slot> slots = {matcher::kNoSlot};
+  matcher::ForEachSlot(world_.view.index->Occupied(), [&](Slot slot) { slots.push_back(slot); });
+  std::shuffle(slots.begin(), slots.end(), random);
+  std::vector<uint8_t> scores;
+  decision.EnforcedScores(slots, scores);
+  for (size_t i = 0; i < slots.size(); ++i) {
+    EXPECT_EQ(scores.at(i), decision.Enforced(slots[i]) ? decision.Score(slots[i]) : 0) << slots[i];
+  }
+  EXPECT_GT(std::set(scores.begin(), scores.end()).size(), 5);
 }
 
 TEST_F(DeciderTest, ACostlySpecIsFinishedOffTheCallingThread) {

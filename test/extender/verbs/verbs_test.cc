@@ -145,16 +145,16 @@ TEST(NodesRequest, AgreesWithTheGeneralParser) {
     if (damage) body[random.Below(body.size())] = "\"\\,]}\n x"[random.Below(8)];
 
     const absl::StatusOr<Value> general = doc::ParseJson(body);
-    const bool accepted = request.Parse(body).ok();
+    const bool accepted = request.Parse(body, {"spec"}).ok();
     ASSERT_EQ(accepted, general.ok() && (*general)["Pod"].is_map()) << body;
     if (damage) ++damaged[accepted ? 1 : 0];
     if (!accepted) continue;
     const OfferedNodes& nodes = request.nodes();
-    ASSERT_EQ(std::vector<std::string>(nodes.names.begin(), nodes.names.end()),
+    ASSERT_EQ(std::vector<std::string>(nodes.names().begin(), nodes.names().end()),
               (*general)["NodeNames"].Texts())
         << body;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      ASSERT_EQ(Must(doc::ParseJson(nodes.json[i])).text(), nodes.names[i]);
+      ASSERT_EQ(Must(doc::ParseJson(nodes.json(i))).text(), nodes.names()[i]);
     }
     ASSERT_EQ(doc::ToJson(request.pod()), doc::ToJson((*general)["Pod"]));
   }
