@@ -166,8 +166,8 @@ void Labeller::Advance(const steering::JudgedNeed& need, bool finished) {
                                             saved.resource_version));
   }
   std::set<int> scores = saved.scores;
-  for (const matcher::Outcome& outcome : need.verdicts->outcomes()) {
-    if (outcome.fits) scores.insert(steering::ScoreOf(outcome, saved.need.strength));
+  for (const matcher::Outcome& outcome : need.verdicts->fitting_outcomes()) {
+    scores.insert(steering::ScoreOf(outcome, saved.need.strength));
   }
   if (saved.phase != Phase::kLabelling && scores == saved.scores) return;
   steering::SavedNeed next = saved;
