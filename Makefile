@@ -49,8 +49,9 @@ test-fresh:
 test-matrix: everything
 	$(PYTHON) test/matrix.py
 
-test-cross: cross
+test-cross:
 	@third_party/install-packages.sh test
+	@$(MAKE) cross
 	cmake --build $(CROSS) -j $(JOBS) --target matcher_test extender_test
 	ctest --test-dir $(CROSS) -j $(JOBS) -L unit --output-on-failure
 

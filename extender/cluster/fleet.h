@@ -10,6 +10,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "extender/cluster/objects.h"
 #include "extender/config/config.h"
 #include "matcher/index/index_builder.h"
@@ -81,7 +82,7 @@ class Fleet {
   config::ConfigPtr config_;
   std::set<std::string> isolated_pools_;
   absl::Time stale_before_ = absl::InfinitePast();
-  absl::flat_hash_map<std::string, NodeObject> nodes_;
+  absl::node_hash_map<std::string, NodeObject> nodes_;
   absl::flat_hash_set<std::string> declaring_nodes_;
   std::map<matcher::Platform, size_t> nodes_of_platform_;  // No count is 0.
   absl::flat_hash_map<std::string, std::vector<StoredFeatures>> objects_of_node_;

@@ -4,8 +4,7 @@
 
 namespace nodefit::metrics {
 
-// Each limit in docs/operations.md is counted under its name, in one of these two unless the table
-// there names another metric.
+// These count the limits that docs/operations.md gives a name, each under that name.
 
 inline Counter& LimitRefusals(Registry& registry, const char* limit) {
   return registry.counter({"nodefit_limit_refusals_total", "Requests refused for passing a limit."},

@@ -145,7 +145,7 @@ class Transfer {
   }
 
   void SetCallbacks() {
-    if (request_.stream) Set(CURLOPT_BUFFERSIZE, 256L << 10);
+    if (request_.stream) Set(CURLOPT_BUFFERSIZE, 128L << 10);
     Set(CURLOPT_NOPROGRESS, 0L);
     Set(CURLOPT_XFERINFOFUNCTION, &OnProgress);
     Set(CURLOPT_HEADERFUNCTION, &Receive<&Transfer::OnHeader>);

@@ -2,10 +2,10 @@
 
 // Finds the Pods that an object of any kind stands for.
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
-#include <cstddef>
 #include "matcher/doc/value.h"
 
 namespace nodefit::workloads {

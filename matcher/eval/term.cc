@@ -41,16 +41,17 @@ bool WithinBounds(const Expression& expression, absl::string_view text) {
 bool HoldsForSomeInstance(const Feature& feature, const ExpressionTester& tester, WorkMeter& meter,
                           InstanceMemo* memo) {
   const std::vector<uint32_t>& numbers = feature.instance_numbers();
-  const size_t count = feature.instance_count();
-  if (memo != nullptr && !numbers.empty()) meter.Spend(count);
-  for (size_t i = 0; i < count; ++i) {
-    const uint32_t number = memo != nullptr && !numbers.empty() ? numbers[i] : 0;
-    std::optional<bool> holds = number != 0 ? memo->Find(number) : std::nullopt;
-    if (!holds) {
-      holds = tester.AllHoldForInstance(feature.instance(i));
-      if (number != 0 && !meter.exhausted()) memo->Put(number, *holds);
+  const bool remembers = memo != nullptr && !numbers.empty();
+  if (remembers) meter.Spend(numbers.size());
+  for (size_t i = 0; i < feature.instance_count(); ++i) {
+    if (remembers) {
+      i = memo->SkipFailures(numbers, i);
+      if (i == numbers.size()) break;
+      if (memo->IsKnownToHold(numbers[i])) return true;
     }
-    if (*holds) return true;
+    const bool holds = tester.AllHoldForInstance(feature.instance(i));
+    if (remembers && numbers[i] != 0 && !meter.exhausted()) memo->Put(numbers[i], holds);
+    if (holds) return true;
   }
   return false;
 }

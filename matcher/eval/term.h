@@ -50,20 +50,29 @@ struct TermResult {
 // Whether one term's expressions hold, for the numbered instances that it has met lately.
 class InstanceMemo {
  public:
-  std::optional<bool> Find(uint32_t number) const {
-    if (entries_.empty() || entries_[number % kSize] / 2 != number) return std::nullopt;
-    return entries_[number % kSize] % 2 == 1;
+  // The first position from `start` on whose instance is not known to fail.
+  size_t SkipFailures(const std::vector<uint32_t>& numbers, size_t start) const {
+    while (start < numbers.size() &&
+           entries_[numbers[start] % kSize] == Entry(numbers[start], false))
+      ++start;
+    return start;
   }
-  void Put(uint32_t number, bool holds) {
-    entries_.resize(kSize);
-    entries_[number % kSize] = uint64_t{number} * 2 + (holds ? 1 : 0);
+  bool IsKnownToHold(uint32_t number) const {
+    return entries_[number % kSize] == Entry(number, true);
   }
+  // REQUIRES: `number` is not 0.
+  void Put(uint32_t number, bool holds) { entries_[number % kSize] = Entry(number, holds); }
 
  private:
   // Numbers are given in a row, so this many models of device do not displace each other.
   static constexpr size_t kSize = 2048;
 
-  std::vector<uint64_t> entries_;
+  // Never 0, which is an unused entry.
+  static uint64_t Entry(uint32_t number, bool holds) {
+    return uint64_t{number} * 4 + (holds ? 2 : 1);
+  }
+
+  std::vector<uint64_t> entries_ = std::vector<uint64_t>(kSize);
 };
 
 // `feature` is null if absent, and may be Feature::Unknown(). `memo` must be this term's own.

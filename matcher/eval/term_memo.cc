@@ -16,7 +16,7 @@ TermResult TermMemo::Evaluate(const Term& term, const Feature* feature, WorkMete
 
 TermResult TermMemo::EvaluateOnce(const Term& term, const Feature* feature, WorkMeter& meter) {
   constexpr size_t kMaxTermsWithInstances = 64;
-  const bool remembers = feature != nullptr && feature->instance_count() != 0 &&
+  const bool remembers = feature != nullptr && !feature->instance_numbers().empty() &&
                          (instances_.size() < kMaxTermsWithInstances || instances_.contains(&term));
   return EvaluateTerm(term, feature, meter, remembers ? &instances_[&term] : nullptr);
 }

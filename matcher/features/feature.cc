@@ -1,7 +1,6 @@
 #include "matcher/features/feature.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "absl/hash/hash.h"
 
@@ -12,6 +11,17 @@ void AppendElements(const Feature::Elements& elements, ElementList& list) {
   list.reserve(list.size() + elements.size());
   for (size_t i = 0; i < elements.size(); ++i)
     list.emplace_back(elements.name(i), elements.value(i));
+}
+
+// Sorts the elements by name, and of several with one name keeps the last.
+void SortAndDropRepeats(ElementList& elements) {
+  const auto by_name = [](const auto& a, const auto& b) { return a.first < b.first; };
+  if (!std::is_sorted(elements.begin(), elements.end(), by_name)) {
+    std::stable_sort(elements.begin(), elements.end(), by_name);
+  }
+  const auto kept = std::unique(elements.rbegin(), elements.rend(),
+                                [](const auto& a, const auto& b) { return a.first == b.first; });
+  elements.erase(elements.begin(), kept.base());
 }
 
 }  // namespace
@@ -37,48 +47,50 @@ absl::string_view Feature::Elements::Get(absl::string_view wanted) const {
   return index ? value(*index) : absl::string_view();
 }
 
-Feature::Feature(FeatureDraft draft)
-    : has_flags_(draft.flags.has_value()),
-      has_attributes_(draft.attributes.has_value()),
-      text_(std::move(draft.name)),
-      bounds_{static_cast<uint32_t>(text_.size())},
-      groups_{0} {
+size_t Feature::Shape::hash() const { return absl::HashOf(name, names.bytes(), groups); }
+
+bool Feature::Shape::operator==(const Shape& other) const {
+  return name == other.name && has_flags == other.has_flags &&
+         has_attributes == other.has_attributes && names.bytes() == other.names.bytes() &&
+         groups == other.groups;
+}
+
+Feature::Feature(FeatureDraft draft) {
   ElementList none;
   std::vector<ElementList*> lists = {draft.flags ? &*draft.flags : &none,
                                      draft.attributes ? &*draft.attributes : &none};
   for (ElementList& elements : draft.instances) lists.push_back(&elements);
-  // Sized at once: growing would leave holes between allocations that live long.
-  size_t bytes = text_.size();
-  size_t count = 0;
-  for (const ElementList* elements : lists) {
-    count += elements->size();
-    for (const auto& [name, value] : *elements) bytes += name.size() + value.size();
+  std::vector<uint32_t> groups = {0};
+  std::vector<absl::string_view> names;
+  std::vector<absl::string_view> values;
+  for (size_t group = 0; group < lists.size(); ++group) {
+    SortAndDropRepeats(*lists[group]);
+    for (const auto& [name, value] : *lists[group]) {
+      names.emplace_back(name);
+      if (group != 0) values.emplace_back(value);
+    }
+    groups.push_back(names.size());
   }
-  text_.reserve(bytes);
-  bounds_.reserve(1 + 2 * count);
-  groups_.reserve(1 + lists.size());
-  for (ElementList* elements : lists) Pack(*elements);
-  const auto contents = std::tie(text_, bounds_, groups_, has_flags_, has_attributes_);
-  hash_ = absl::Hash<decltype(contents)>()(contents);
+  shape_ = std::make_shared<const Shape>(Shape{std::move(draft.name), draft.flags.has_value(),
+                                               draft.attributes.has_value(), TextArray(names),
+                                               std::move(groups)});
+  values_ = TextArray(values);
+  hash_ = absl::HashOf(shape_->hash(), values_.bytes());
 }
 
 bool Feature::operator==(const Feature& other) const {
-  return hash_ == other.hash_ && has_flags_ == other.has_flags_ &&
-         has_attributes_ == other.has_attributes_ && text_ == other.text_ &&
-         bounds_ == other.bounds_ && groups_ == other.groups_;
+  return hash_ == other.hash_ && values_.bytes() == other.values_.bytes() &&
+         *shape_ == *other.shape_;
 }
 
-void Feature::Pack(ElementList& elements) {
-  const auto by_name = [](const auto& a, const auto& b) { return a.first < b.first; };
-  if (!std::is_sorted(elements.begin(), elements.end(), by_name)) {
-    std::stable_sort(elements.begin(), elements.end(), by_name);
-  }
-  for (size_t i = 0; i < elements.size(); ++i) {
-    if (i + 1 < elements.size() && elements[i].first == elements[i + 1].first) continue;
-    bounds_.push_back(text_.append(elements[i].first).size());
-    bounds_.push_back(text_.append(elements[i].second).size());
-  }
-  groups_.push_back(bounds_.size() / 2);
+void Feature::Prefetch() const {
+  constexpr size_t kNumbersPerCacheLine = 16;
+  constexpr size_t kMostNumbers = 256;
+  const size_t count = std::min(instance_numbers_.size(), kMostNumbers);
+  for (size_t i = 0; i < count; i += kNumbersPerCacheLine)
+    __builtin_prefetch(&instance_numbers_[i]);
+  __builtin_prefetch(values_.bytes().data());
+  __builtin_prefetch(shape_.get());
 }
 
 const Feature* Feature::Unknown() {
@@ -88,8 +100,8 @@ const Feature* Feature::Unknown() {
 
 void Feature::MergeInto(FeatureDraft& draft) const {
   draft.name = std::string(name());
-  if (has_flags_) AppendElements(flags(), draft.flags ? *draft.flags : draft.flags.emplace());
-  if (has_attributes_) {
+  if (has_flags()) AppendElements(flags(), draft.flags ? *draft.flags : draft.flags.emplace());
+  if (has_attributes()) {
     AppendElements(attributes(), draft.attributes ? *draft.attributes : draft.attributes.emplace());
   }
   for (size_t i = 0; i < instance_count(); ++i) {

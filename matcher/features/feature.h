@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "matcher/features/text_array.h"
 
 namespace nodefit::matcher {
 
@@ -24,7 +25,7 @@ struct FeatureDraft {
   std::vector<ElementList> instances;
 };
 
-// One named feature of a node, such as kernel.config, packed into a few allocations.
+// One named feature of a node, such as kernel.config.
 // Thread-safe: immutable.
 class Feature {
  public:
@@ -32,22 +33,23 @@ class Feature {
   class Elements {
    public:
     size_t size() const { return count_; }
-    absl::string_view name(size_t index) const { return Text(2 * index); }
-    absl::string_view value(size_t index) const { return Text(2 * index + 1); }
+    absl::string_view name(size_t index) const { return feature_->shape_->names[first_ + index]; }
+    absl::string_view value(size_t index) const {
+      const size_t flag_count = feature_->shape_->groups[1];
+      if (first_ < flag_count) return {};
+      return feature_->values_[first_ - flag_count + index];
+    }
     std::optional<size_t> IndexOf(absl::string_view wanted) const;
     // The value of `wanted`, or empty.
     absl::string_view Get(absl::string_view wanted) const;
 
    private:
     friend class Feature;
-    Elements(const char* text, const uint32_t* bounds, size_t count)
-        : text_(text), bounds_(bounds), count_(count) {}
-    absl::string_view Text(size_t i) const {
-      return {text_ + bounds_[i], bounds_[i + 1] - bounds_[i]};
-    }
+    Elements(const Feature& feature, size_t first, size_t count)
+        : feature_(&feature), first_(first), count_(count) {}
 
-    const char* text_;
-    const uint32_t* bounds_;
+    const Feature* feature_;
+    size_t first_;  // A position among all elements of the feature.
     size_t count_;
   };
 
@@ -56,12 +58,12 @@ class Feature {
   // Stands, by its address, for a feature of which nothing is known: not even that it is absent.
   static const Feature* Unknown();
 
-  absl::string_view name() const { return {text_.data(), bounds_[0]}; }
-  bool has_flags() const { return has_flags_; }
-  bool has_attributes() const { return has_attributes_; }
+  absl::string_view name() const { return shape_->name; }
+  bool has_flags() const { return shape_->has_flags; }
+  bool has_attributes() const { return shape_->has_attributes; }
   Elements flags() const { return Group(0); }
   Elements attributes() const { return Group(1); }
-  size_t instance_count() const { return groups_.size() - 3; }
+  size_t instance_count() const { return shape_->groups.size() - 3; }
   Elements instance(size_t index) const { return Group(2 + index); }
   // For each instance a number that only equal instances share, or 0. Empty if all would be 0.
   const std::vector<uint32_t>& instance_numbers() const { return instance_numbers_; }
@@ -69,24 +71,35 @@ class Feature {
   // Adds this feature's contents to `draft`: flags unite, attributes overwrite, instances append.
   void MergeInto(FeatureDraft& draft) const;
 
+  // Starts to load what is this feature's own into the processor's cache.
+  void Prefetch() const;
+
   size_t hash() const { return hash_; }
   bool operator==(const Feature& other) const;
 
  private:
-  friend class FeaturePool;  // It numbers the instances.
+  friend class FeaturePool;  // It shares shapes and numbers instances.
+
+  // All but the values. Every node has labels of its own, for example, but under the same names.
+  struct Shape {
+    size_t hash() const;
+    bool operator==(const Shape& other) const;
+
+    std::string name;
+    bool has_flags = false;
+    bool has_attributes = false;
+    TextArray names;  // Of the flags, then of the attributes, then those of each instance.
+    std::vector<uint32_t> groups;  // Where each of those starts in `names`, and the end.
+  };
 
   Elements Group(size_t index) const {
-    return {text_.data(), &bounds_[size_t{2} * groups_[index]],
-            groups_[index + 1] - groups_[index]};
+    const std::vector<uint32_t>& groups = shape_->groups;
+    return {*this, groups[index], groups[index + 1] - groups[index]};
   }
-  void Pack(ElementList& elements);
 
   size_t hash_ = 0;
-  bool has_flags_;
-  bool has_attributes_;
-  std::string text_;              // The feature's name, then each element's name and value.
-  std::vector<uint32_t> bounds_;  // Where each of those ends in text_.
-  std::vector<uint32_t> groups_;  // The first element of flags, attributes, each instance; the end.
+  std::shared_ptr<const Shape> shape_;
+  TextArray values_;  // In the order of the names, but without the flags, which have none.
   std::vector<uint32_t> instance_numbers_;
 };
 

@@ -5,12 +5,17 @@
 namespace nodefit::matcher {
 namespace {
 
-void PackNames(Page& page) {
-  page.names.clear();
-  for (size_t i = 0; i < kSlotsPerPage; ++i) {
-    if (page.nodes[i] != nullptr) page.names += page.nodes[i]->name;
-    page.name_bounds[i + 1] = page.names.size();
+void PackNames(const std::vector<std::shared_ptr<const Page>>& pages, NameTable& table) {
+  std::vector<absl::string_view> names;
+  names.reserve(pages.size() * kSlotsPerPage);
+  table.occupied.clear();
+  for (const std::shared_ptr<const Page>& page : pages) {
+    table.occupied.push_back(page->occupied);
+    for (const std::shared_ptr<const Node>& node : page->nodes) {
+      names.push_back(node != nullptr ? absl::string_view(node->name) : "");
+    }
   }
+  table.name_of_slot = TextArray(names);
 }
 
 void FillColumns(Page& page, size_t index) {
@@ -73,6 +78,7 @@ std::shared_ptr<const Snapshot> IndexBuilder::Publish() {
                     free_slots_.end());
   const size_t table_size = next_.names_->entries.size();
   if (table_size > 16 * (next_.node_count_ + 1)) ResizeNames(table_size / 2);
+  if (edited_names_ != nullptr) PackNames(next_.pages_, *edited_names_);
   edited_pages_.clear();
   edited_names_ = nullptr;
   ++next_.version_;
@@ -93,7 +99,7 @@ Page& IndexBuilder::EditPage(size_t number) {
 
 NameTable& IndexBuilder::EditNames() {
   if (edited_names_ == nullptr) {
-    auto copy = std::make_shared<NameTable>(*next_.names_);
+    auto copy = std::make_shared<NameTable>(NameTable{.entries = next_.names_->entries});
     edited_names_ = copy.get();
     next_.names_ = std::move(copy);
   }
@@ -103,13 +109,11 @@ NameTable& IndexBuilder::EditNames() {
 void IndexBuilder::Store(Slot slot, std::shared_ptr<const Node> node) {
   Page& page = EditPage(slot / kSlotsPerPage);
   const size_t index = slot % kSlotsPerPage;
-  const bool joins_or_leaves = node == nullptr || page.nodes[index] == nullptr;
   const uint64_t bit = BitOf(slot);
   page.occupied = (page.occupied & ~bit) | (node != nullptr ? bit : 0);
   page.published = (page.published & ~bit) | (node != nullptr && node->published ? bit : 0);
   page.changed_in = page.slot_changed_in[index] = next_.version_ + 1;
   page.nodes[index] = std::move(node);
-  if (joins_or_leaves) PackNames(page);
   FillColumns(page, index);
 }
 

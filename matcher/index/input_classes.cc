@@ -1,6 +1,7 @@
 #include "matcher/index/input_classes.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <utility>
 
@@ -17,7 +18,11 @@ InputClasses::InputClasses(const Check& check, size_t input, std::string feature
 void InputClasses::Sort(const Page& page, uint64_t slots, WorkMeter& meter, TermMemo& memo,
                         int64_t& budget) {
   classes_.clear();
-  if (const Page::Column* column = page.FindColumn(feature_)) {
+  if (const Page::Column* column = page.FindColumn(feature_, column_hint_)) {
+    // Where no two nodes share the feature, waiting for memory would take most of the time.
+    if (column->cells.size() == static_cast<size_t>(std::popcount(page.occupied))) {
+      for (const Page::Cell& cell : column->cells) cell.feature->Prefetch();
+    }
     for (const Page::Cell& cell : column->cells) {
       if ((cell.slots & slots) != 0) Add(cell.feature, cell.slots & slots, meter, memo, budget);
       slots &= ~cell.slots;

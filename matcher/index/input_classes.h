@@ -37,6 +37,7 @@ class InputClasses {
   size_t input_;
   std::string feature_;
   bool from_nfd_;
+  size_t column_hint_ = 0;
   bool summarizes_ = true;  // Until the check first declines.
   absl::flat_hash_map<const Feature*, uint64_t> id_of_feature_;
   std::vector<Class> classes_;

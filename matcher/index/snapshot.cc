@@ -10,9 +10,11 @@ const Feature* Node::Input(absl::string_view feature) const {
   return found != nullptr || published || IsDerivedFeature(feature) ? found : Feature::Unknown();
 }
 
-const Page::Column* Page::FindColumn(absl::string_view feature) const {
+const Page::Column* Page::FindColumn(absl::string_view feature, size_t& hint) const {
+  if (hint < columns.size() && columns[hint].feature == feature) return &columns[hint];
   const auto found = std::partition_point(
       columns.begin(), columns.end(), [&](const Column& each) { return each.feature < feature; });
+  hint = found - columns.begin();
   return found != columns.end() && found->feature == feature ? &*found : nullptr;
 }
 
@@ -23,7 +25,7 @@ Slot Snapshot::Find(absl::string_view name) const {
   for (size_t at = hash & mask; entries[at] != 0; at = (at + 1) & mask) {
     if ((entries[at] & ~NameTable::kSlotMask) != NameTable::Tag(hash)) continue;
     const Slot slot = NameTable::SlotOf(entries[at]);
-    if (pages_[slot / kSlotsPerPage]->name(slot % kSlotsPerPage) == name) return slot;
+    if (node(slot).name == name) return slot;
   }
   return kNoSlot;
 }
@@ -32,6 +34,7 @@ void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Sl
   constexpr size_t kBatch = 32;
   const uint32_t* entries = names_->entries.data();
   const size_t mask = names_->entries.size() - 1;
+  std::array<absl::string_view, kBatch> guessed;
   slots.resize(names.size());
   for (size_t first = 0; first < names.size(); first += kBatch) {
     const size_t count = std::min(kBatch, names.size() - first);
@@ -43,7 +46,6 @@ void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Sl
       __builtin_prefetch(&entries[hashes[i] & mask]);
     }
     // Nearly every name is in one of its first three entries. Guess which, without a branch.
-    std::array<absl::string_view, kBatch> guessed;
     for (size_t i = 0; i < count; ++i) {
       const auto differs = [&](size_t step) -> size_t {
         const uint32_t entry = entries[(hashes[i] + step) & mask];
@@ -51,8 +53,7 @@ void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Sl
       };
       const size_t steps = differs(0) + (differs(0) & differs(1));
       found[i] = NameTable::SlotOf(entries[(hashes[i] + steps) & mask]);
-      if (found[i] == kNoSlot) continue;
-      guessed[i] = pages_[found[i] / kSlotsPerPage]->name(found[i] % kSlotsPerPage);
+      guessed[i] = found[i] == kNoSlot ? absl::string_view() : names_->name_of_slot[found[i]];
       __builtin_prefetch(guessed[i].begin());
       __builtin_prefetch(guessed[i].end());
     }
@@ -60,13 +61,6 @@ void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Sl
       if (!SameName(guessed[i], wanted[i])) found[i] = Find(wanted[i]);
     }
   }
-}
-
-Bitmap Snapshot::Occupied() const {
-  Bitmap occupied;
-  occupied.reserve(pages_.size());
-  for (const auto& page : pages_) occupied.push_back(page->occupied);
-  return occupied;
 }
 
 Bitmap Snapshot::ChangedSince(uint64_t earlier) const {

@@ -9,6 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "matcher/features/feature_set.h"
+#include "matcher/features/text_array.h"
 #include "matcher/index/bitmap.h"
 #include "matcher/index/name_hash.h"
 
@@ -39,14 +40,10 @@ struct Page {
     std::vector<Cell> cells;
   };
 
-  absl::string_view name(size_t index) const {
-    return {names.data() + name_bounds[index], name_bounds[index + 1] - name_bounds[index]};
-  }
-  // Null if no node of the page has the feature.
-  const Column* FindColumn(absl::string_view feature) const;
+  // Null if no node of the page has the feature. Most pages have the same columns, so the
+  // position `hint` is tried first, and is then set for the next page.
+  const Column* FindColumn(absl::string_view feature, size_t& hint) const;
 
-  std::string names;  // Of all the nodes, side by side for look-ups.
-  std::array<uint32_t, kSlotsPerPage + 1> name_bounds = {};
   uint64_t occupied = 0;   // One bit for each slot that holds a node.
   uint64_t published = 0;  // One bit for each node whose Node::published is true.
   // The version of the snapshot in which any node of this page last changed.
@@ -68,6 +65,10 @@ struct NameTable {
   static Slot SlotOf(uint32_t entry) { return (entry & kSlotMask) - 1; }
 
   std::vector<uint32_t> entries = std::vector<uint32_t>(16);  // A power of two; under half full.
+  // These two repeat what the pages hold, so that a filter call need not visit any page. Names
+  // that lie side by side are read much faster than scattered ones.
+  TextArray name_of_slot;
+  Bitmap occupied;
 };
 
 // All nodes at one moment. Thread-safe: immutable, and reading takes no lock.
@@ -88,7 +89,7 @@ class Snapshot {
     return *pages_[slot / kSlotsPerPage]->nodes[slot % kSlotsPerPage];
   }
 
-  Bitmap Occupied() const;
+  Bitmap Occupied() const { return names_->occupied; }
   // The occupied slots that have changed since the snapshot of that version.
   Bitmap ChangedSince(uint64_t earlier) const;
 

@@ -1,11 +1,12 @@
 #include "matcher/index/verdicts.h"
-#include "absl/container/flat_hash_map.h"
-#include "matcher/index/input_classes.h"
 
 #include <algorithm>
 #include <bit>
 #include <optional>
 #include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "matcher/index/input_classes.h"
 
 namespace nodefit::matcher {
 

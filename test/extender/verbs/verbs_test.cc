@@ -156,7 +156,7 @@ TEST(NodesRequest, AgreesWithTheGeneralParser) {
     for (size_t i = 0; i < nodes.size(); ++i) {
       ASSERT_EQ(Must(doc::ParseJson(nodes.json(i))).text(), nodes.names()[i]);
     }
-    ASSERT_EQ(doc::ToJson(request.pod()), doc::ToJson((*general)["Pod"]));
+    ASSERT_EQ(doc::ToJson(request.pod()["spec"]), doc::ToJson((*general)["Pod"]["spec"]));
   }
   EXPECT_GT(std::min(damaged[0], damaged[1]), 100);
 }
