@@ -49,6 +49,7 @@ class Fleet {
 
   // Whether any Node has an entry in status.declaredFeatures.
   bool some_node_declares() const { return !declaring_nodes_.empty(); }
+  bool has_node_features() const { return !node_of_object_.empty(); }
   // Those that some Node has.
   matcher::PlatformSet Platforms() const;
   std::shared_ptr<const matcher::Snapshot> Publish();

@@ -279,6 +279,7 @@ void Source::StartWriter() {
 
 void Source::PublishIndex() {
   next_.index = fleet_.Publish();
+  next_.has_node_features = fleet_.has_node_features();
   next_.some_node_declares = fleet_.some_node_declares();
   next_.platforms = fleet_.Platforms();
   if (!isolates_every_pool_) return;

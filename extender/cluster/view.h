@@ -57,6 +57,7 @@ struct View {
   // `synced`.
   bool awaits_requirements = false;
   bool nfd_installed = true;
+  bool has_node_features = false;   // There is a NodeFeature, even if it describes no Node.
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.
   matcher::PlatformSet platforms;   // Those that some node has.
   // The version that the API server behaves as; see ServerVersion::Effective().

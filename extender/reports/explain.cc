@@ -1,6 +1,5 @@
 #include "extender/reports/explain.h"
 
-#include <algorithm>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -41,20 +40,6 @@ absl::Status CheckSpecs(const policy::PodNeeds& needs, const ExplainQuestion& qu
   return CheckTagsFlag(SplitList(absl::StrJoin(question.tags, ",")), specs);
 }
 
-bool HasAnyNodeFeature(const matcher::Snapshot& index) {
-  return matcher::HasMore(
-      matcher::Where(index.Occupied(),
-                     [&](matcher::Slot slot) {
-                       const matcher::Node& node = index.node(slot);
-                       const std::vector<matcher::FeaturePtr>& features = node.features.features();
-                       return node.published || cluster::KernelMismatchOf(node) ||
-                              std::any_of(features.begin(), features.end(), [](const auto& each) {
-                                return !matcher::IsDerivedFeature(each->name());
-                              });
-                     }),
-      {});
-}
-
 // Whether some eligible node is turned down only for want of its NodeFeatures.
 bool WaitsForNfd(const ExplainReport& report, const policy::Decision& decision) {
   return matcher::HasMore(matcher::Where(report.assessment().unfit(),
@@ -74,7 +59,7 @@ std::vector<Unjudged> Explain(const Subjects& subjects, const ExplainQuestion& q
   runtime::Runtime& runtime = *subjects.runtime;
   // In a cluster without NodeFeatures the Pod would really wait. Files were more likely dumped
   // without them.
-  const bool dump_is_incomplete = runtime.api() == nullptr && !HasAnyNodeFeature(*view.index);
+  const bool dump_is_incomplete = runtime.api() == nullptr && !view.has_node_features;
   policy::Decider decider;
   const auto judge = [&](const Subject& subject, const policy::Pod& pod) -> absl::Status {
     const policy::Decision decision = runtime.DecideAndWait(decider, pod, view);

@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 #include <string>
-
 #include <vector>
+
 #include "extender/admission/guard.h"
 #include "extender/service/routes.h"
 

@@ -7,12 +7,12 @@
 // Pod's own terms becomes one term for each alternative.
 
 #include <compare>
+#include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include <cstdint>
-#include <optional>
 #include "matcher/doc/value.h"
 #include "matcher/index/snapshot.h"
 

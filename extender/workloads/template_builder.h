@@ -2,10 +2,10 @@
 
 // What the readers of the different kinds of workload share.
 
-#include <string>
-
 #include <cstddef>
+#include <string>
 #include <utility>
+
 #include "extender/workloads/templates.h"
 
 namespace nodefit::workloads {

@@ -2,8 +2,8 @@
 
 #include <memory>
 #include <ostream>
-
 #include <string>
+
 #include "matcher/doc/value.h"
 
 namespace nodefit::doc {

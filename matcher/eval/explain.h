@@ -2,11 +2,11 @@
 
 // Puts verdicts into words.
 
+#include <compare>
+#include <cstddef>
 #include <string>
 #include <vector>
 
-#include <compare>
-#include <cstddef>
 #include "matcher/eval/program.h"
 
 namespace nodefit::matcher {

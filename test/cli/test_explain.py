@@ -186,6 +186,7 @@ def test_the_load_driver_measures_a_generated_fleet(tmp_path, serve):
     )
     assert {name: row["calls"] for name, row in json.loads(output).items()} == {
         "nodefit": 20,
+        "server": 20,
         "floor": 20,
     }
     calls = server.metric("nodefit_requests_total", verb="filter")

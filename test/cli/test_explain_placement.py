@@ -78,8 +78,8 @@ def test_stored_pods_of_every_shape_stand_in_for_their_workloads_templates(tmp_p
     ]
     dump = Dump(tmp_path, [*fleet(), *pods])
     assert re.findall(r"^RayCluster.*", dump.text("explain", "-n", "default", expect=1), re.M) == [
-        "RayCluster/ray: 4 of 4 nodes fit (Pod ray-web-1)",
         "RayCluster/ray: 0 of 4 nodes fit (Pod ray-pending)",
+        "RayCluster/ray: 4 of 4 nodes fit (Pod ray-web-1)",
     ]
     text = dump.text("explain", "-n", "ops", expect=1)
     assert text.startswith("DaemonSet/agent: 2 of 4 nodes fit; it targets 2, of which 1 do not")

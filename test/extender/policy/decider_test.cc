@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <random>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/config/load.h"

@@ -1,4 +1,5 @@
 #include "matcher/doc/documents.h"
+
 #include <string>
 #include <utility>
 #include <vector>

@@ -30,7 +30,9 @@ std::shared_ptr<const Snapshot> FleetOfDevices(std::mt19937& random, size_t coun
     for (size_t left = random() % 4; left > 0; --left) {
       modules.flags->emplace_back(absl::StrCat("m", random() % 5), "");
     }
-    std::vector<FeaturePtr> features = {pool.Intern(modules)};
+    std::vector<FeaturePtr> features = {pool.Intern({.name = std::string(kPlatformFeature)}),
+                                        pool.Intern({.name = std::string(kTrustFeature)}),
+                                        pool.Intern(modules)};
     if (i % 9 != 0) features.push_back(pool.Intern(devices));
     builder.Put({absl::StrCat("n", i), FeatureSet::ForNode(features, pool), i % 18 != 0});
   }
