@@ -108,7 +108,6 @@ class Connection : public Exchange {
   // Throws when the peer goes away.
   awaitable<void> Serve(bool admitted) {
     socket_.set_option(tcp::no_delay(true));
-    socket_.non_blocking(true);
     Allow(admitted ? limits_.transfer_timeout : absl::Seconds(1));
     if (shared_.options.tls != nullptr) co_await Handshake();
     std::optional<Refusal> refusal;
@@ -202,25 +201,9 @@ class Connection : public Exchange {
     const asio::mutable_buffer room(input_.room(), input_.room_size());
     if (tls_) {
       input_.Commit(co_await tls_->async_read_some(room, use_awaitable));
-    } else if (const size_t count = expected == 0 ? 0 : PollBriefly(room); count != 0) {
-      input_.Commit(count);
     } else {
       input_.Commit(co_await socket_.async_read_some(room, use_awaitable));
     }
-  }
-
-  // A large body comes in pieces that are microseconds apart, and to sleep and be woken for each
-  // takes longer than to wait. Returns 0 if nothing came, or on an error, which the next read
-  // meets.
-  size_t PollBriefly(asio::mutable_buffer room) {
-    constexpr absl::Duration kLongest = absl::Microseconds(50);
-    const absl::Time end = SteadyNow() + kLongest;
-    boost::system::error_code error;
-    size_t count = 0;
-    do {
-      count = socket_.read_some(room, error);
-    } while (error == asio::error::would_block && SteadyNow() < end);
-    return count;
   }
 
   awaitable<void> Send(absl::string_view head, absl::string_view rest = "") {

@@ -19,15 +19,8 @@ const Page::Column* Page::FindColumn(absl::string_view feature, size_t& hint) co
 }
 
 Slot Snapshot::Find(absl::string_view name) const {
-  const size_t hash = NameTable::Hash(name);
-  const std::vector<uint32_t>& entries = names_->entries;
-  const size_t mask = entries.size() - 1;
-  for (size_t at = hash & mask; entries[at] != 0; at = (at + 1) & mask) {
-    if ((entries[at] & ~NameTable::kSlotMask) != NameTable::Tag(hash)) continue;
-    const Slot slot = NameTable::SlotOf(entries[at]);
-    if (node(slot).name == name) return slot;
-  }
-  return kNoSlot;
+  // IndexBuilder calls this before it has filled `name_of_slot`.
+  return names_->Probe(NameTable::Hash(name), [&](Slot slot) { return node(slot).name == name; });
 }
 
 void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Slot>& slots) const {
@@ -58,7 +51,9 @@ void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Sl
       __builtin_prefetch(guessed[i].end());
     }
     for (size_t i = 0; i < count; ++i) {
-      if (!SameName(guessed[i], wanted[i])) found[i] = Find(wanted[i]);
+      if (SameName(guessed[i], wanted[i])) continue;
+      found[i] = names_->Probe(hashes[i],
+                               [&](Slot slot) { return names_->name_of_slot[slot] == wanted[i]; });
     }
   }
 }

@@ -64,6 +64,17 @@ struct NameTable {
   static uint32_t Tag(size_t hash) { return static_cast<uint32_t>(hash >> 32) & ~kSlotMask; }
   static Slot SlotOf(uint32_t entry) { return (entry & kSlotMask) - 1; }
 
+  // Among the slots whose names may have that hash, the one that `is_wanted`, or kNoSlot.
+  template <typename Predicate>
+  Slot Probe(size_t hash, Predicate is_wanted) const {
+    const size_t mask = entries.size() - 1;
+    for (size_t at = hash & mask; entries[at] != 0; at = (at + 1) & mask) {
+      if ((entries[at] & ~kSlotMask) == Tag(hash) && is_wanted(SlotOf(entries[at])))
+        return SlotOf(entries[at]);
+    }
+    return kNoSlot;
+  }
+
   std::vector<uint32_t> entries = std::vector<uint32_t>(16);  // A power of two; under half full.
   // These two repeat what the pages hold, so that a filter call need not visit any page. Names
   // that lie side by side are read much faster than scattered ones.

@@ -47,8 +47,8 @@ CheckPtr RandomDeviceCheck(std::mt19937& random) {
   std::string sets;
   for (size_t left = 1 + random() % 3; left > 0; --left) {
     absl::StrAppend(&sets, "{weight: ", random() % 4, ", rules: [{matchFeatures: [",
-                    "{feature: kernel.loadedmodule, matchExpressions: {m", random() % 5,
-                    ": {op: DoesNotExist}, m", random() % 5, ": {op: DoesNotExist}}},",
+                    "{feature: kernel.loadedmodule, matchExpressions: {m", random() % 3,
+                    ": {op: DoesNotExist}, m", 3 + random() % 2, ": {op: DoesNotExist}}},",
                     "{feature: pci.device, matchExpressions: {class: ", test_of_digit(),
                     ", vendor: ", test_of_digit(), "}}]}]},");
   }
