@@ -16,8 +16,7 @@ class FleetGenerator {
     uint64_t seed = 1;
     bool unique_pci = false;      // The worst case: no two nodes list the same devices.
     bool managed_fields = false;  // As an API server stores them, which doubles the size.
-    bool large_nodes =
-        false;  // Nodes of 12 KB, with NFD's labels and more images, instead of 4 KB.
+    bool large_nodes = false;     // 13 KB instead of 4, with NFD's labels and more images.
   };
 
   explicit FleetGenerator(Options options);
