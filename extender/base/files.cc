@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
@@ -65,11 +66,17 @@ absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return std::vector{path};
   std::vector<std::string> paths;
-  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+  std::set<fs::path> entered = {fs::canonical(path, error)};
+  constexpr auto kFollow = fs::directory_options::follow_directory_symlink;
+  for (fs::recursive_directory_iterator entry(path, kFollow, error), end; !error && entry != end;
        entry.increment(error)) {
     const std::string extension = absl::AsciiStrToLower(entry->path().extension().string());
     if (absl::StartsWith(entry->path().filename().string(), ".")) {
       entry.disable_recursion_pending();  // A mounted ConfigMap has its files twice.
+    } else if (std::error_code ignored; entry->is_directory(ignored)) {
+      // Links may lead to one folder twice, or in a circle.
+      if (!entered.insert(fs::canonical(entry->path(), ignored)).second)
+        entry.disable_recursion_pending();
     } else if (extension == ".yaml" || extension == ".yml" || extension == ".json" ||
                extension == ".jsonl") {
       paths.push_back(entry->path());

@@ -22,7 +22,7 @@ absl::StatusOr<doc::Value> ReadDocument(const std::string& path);
 absl::StatusOr<std::vector<doc::Value>> ReadObjects(const std::string& path);
 
 // The .yaml, .yml, .json and .jsonl files below a folder, in order of path, without hidden ones.
-// Any other path gives itself.
+// Links are followed. Any other path gives itself.
 absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path);
 
 // Visits each object in FilesAt() each of `paths`, with its file, until `visit` fails.

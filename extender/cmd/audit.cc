@@ -184,6 +184,7 @@ class AuditCommand : public FleetCommand {
   absl::StatusOr<AuditReport> AuditWithProgress() const {
     const Progress progress;
     NODEFIT_ASSIGN_OR_RETURN(const reports::Census census, TakeCensus(progress));
+    NODEFIT_RETURN_IF_ERROR(census.CheckSelection());
     return reports::Audit(census);
   }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -77,6 +78,19 @@ absl::Status CheckCommandWords(const std::vector<std::string>& words) {
   return absl::OkStatus();
 }
 
+// kubectl reads -n=shop as -n shop. CLI11 would take the equals sign as a part of the value.
+std::vector<std::string> SplitShortFlags(const std::vector<std::string>& words) {
+  std::vector<std::string> split;
+  for (const std::string& word : words) {
+    if (word.size() > 2 && word[0] == '-' && absl::ascii_isalpha(word[1]) && word[2] == '=') {
+      split.insert(split.end(), {word.substr(0, 2), word.substr(3)});
+    } else {
+      split.push_back(word);
+    }
+  }
+  return split;
+}
+
 // The last line is the directive of Cobra's protocol, which kubectl reads. It says whether the
 // shell should fall back on file names.
 int PrintCompletions(const std::vector<std::string>& words) {
@@ -119,6 +133,7 @@ int Main(const std::string& called_as, std::vector<std::string> words) {
     for (const Flag& flag : command->Flags()) AddFlag(*child, flag);
   }
 
+  words = SplitShortFlags(words);
   try {
     // CLI11 takes the words from the back.
     app.parse(std::vector(words.rbegin(), words.rend()));

@@ -80,13 +80,14 @@ class WhatIfCommand : public FleetCommand {
   absl::StatusOr<reports::WhatIfReport> AskWithProgress() const {
     const Progress progress;
     NODEFIT_ASSIGN_OR_RETURN(reports::Census census, TakeCensus(progress));
-    NODEFIT_ASSIGN_OR_RETURN(const cluster::View changed,
+    NODEFIT_ASSIGN_OR_RETURN(const reports::ChangedFleet changed,
                              reports::ChangeFleet(census.view(), change_));
     if (const absl::Status added = census.AddDormantWorkloads(); !added.ok()) {
       if (!absl::IsPermissionDenied(added)) return added;
       Log(LogLevel::kWarning, "workloads that have no Pod at the moment are left out",
           {{"error", added.message()}});
     }
+    NODEFIT_RETURN_IF_ERROR(census.CheckSelection());
     return reports::AskWhatIf(census, changed);
   }
 

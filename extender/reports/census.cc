@@ -1,7 +1,6 @@
 #include "extender/reports/census.h"
 
 #include "absl/strings/str_cat.h"
-#include "extender/base/log.h"
 #include "extender/policy/workload.h"
 #include "extender/reports/live_objects.h"
 #include "extender/workloads/templates.h"
@@ -13,6 +12,7 @@ namespace nodefit::reports {
 absl::StatusOr<Census> Census::Take(const runtime::Options& options, const std::string& selector) {
   Census census;
   census.options_ = options;
+  census.selector_text_ = selector;
   NODEFIT_ASSIGN_OR_RETURN(census.selector_, workloads::LabelSelector::Parse(selector));
   options.ShowProgress("Reading nodes");
   NODEFIT_ASSIGN_OR_RETURN(census.runtime_, runtime::Runtime::ReadOnce(options));
@@ -24,12 +24,13 @@ absl::StatusOr<Census> Census::Take(const runtime::Options& options, const std::
     census.Add(pod, {pod["metadata"]["name"].text(), policy::WorkloadOf(pod),
                      pod["spec"]["nodeName"].text(), workloads::IsTiedToItsNode(pod)});
   }));
-  // A misspelt namespace or label would otherwise pass for a clean result.
-  if (census.members_.empty()) {
-    Log(LogLevel::kWarning, "found no running or pending Pod",
-        {{"namespace", options.ns}, {"selector", selector}});
-  }
   return census;
+}
+
+absl::Status Census::CheckSelection() const {
+  const std::string selection = DescribeSelection(options_.ns, selector_text_);
+  if (selection.empty() || !members_.empty()) return absl::OkStatus();
+  return absl::NotFoundError("found no running or pending Pod" + selection);
 }
 
 void Census::Add(const doc::Value& pod, Member member) {
@@ -65,6 +66,12 @@ void Census::ForEachShape(Visitor visit) const {
           members_[shape]);
     done += members_[shape].size();
   });
+}
+
+std::string DescribeSelection(const std::string& ns, const std::string& selector) {
+  const std::string flags =
+      (ns.empty() ? "" : " -n " + Quoted(ns)) + (selector.empty() ? "" : " -l " + Quoted(selector));
+  return flags.empty() ? "" : " with" + flags;
 }
 
 std::string WhyUnchecked(const policy::PodNeeds& needs) {

@@ -34,6 +34,10 @@ class Census {
   // nothing for --cluster files.
   absl::Status AddDormantWorkloads();
 
+  // Fails if a namespace or a selector was given and selects nothing, since a misspelt one would
+  // otherwise pass for a clean result.
+  absl::Status CheckSelection() const;
+
   runtime::Runtime& runtime() const { return *runtime_; }
   const cluster::View& view() const { return *view_; }
 
@@ -46,12 +50,16 @@ class Census {
   void Add(const doc::Value& pod, Member member);
 
   runtime::Options options_;
+  std::string selector_text_;
   workloads::LabelSelector selector_;
   std::unique_ptr<runtime::Runtime> runtime_;
   cluster::ViewPtr view_;
   workloads::Shapes shapes_;
   std::vector<std::vector<Member>> members_;  // Of each shape.
 };
+
+// The flags that narrow a question, as in ` with -n "shop"`. Empty if neither is given.
+std::string DescribeSelection(const std::string& ns, const std::string& selector);
 
 // What is not known of the Pod's images, so that no verdict on it can be trusted; or empty.
 std::string WhyUnchecked(const policy::PodNeeds& needs);

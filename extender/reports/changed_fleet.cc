@@ -66,13 +66,14 @@ Node LikeNode(const Node& own, const Node& model, const matcher::FeaturePool& po
   return {own.name, matcher::FeatureSet::Merge(std::move(parts), pool), model.published};
 }
 
-// What the file could not see is taken to stay as it is.
-Node LikeInventory(const Node& own, const host::Inventory& inventory,
+Node LikeInventory(const Node& own, const host::Inventory& inventory, Undiscovered undiscovered,
                    const matcher::FeaturePool& pool) {
+  const bool keeps = undiscovered == Undiscovered::kStayAsTheyAre;
   std::vector<FeaturePtr> parts = inventory.features.features();
   for (const FeaturePtr& feature : own.features.features()) {
     const std::string name(feature->name());
     if (name == cluster::kKernelMismatchFeature) continue;
+    if (!keeps && !matcher::IsDerivedFeature(name)) continue;
     if (!inventory.WhyUnknown(name).empty()) {
       parts.push_back(feature);
     } else if (const auto unseen = inventory.unseen.find(name); unseen != inventory.unseen.end()) {
@@ -87,15 +88,20 @@ Node LikeInventory(const Node& own, const host::Inventory& inventory,
     }
   }
   return {own.name, matcher::FeatureSet::Merge(std::move(parts), pool),
-          inventory.complete || own.published};
+          inventory.complete || (keeps && own.published)};
 }
 
-using Remake = std::function<Node(const Node&)>;
+using Remake = std::function<Node(const Node&, Undiscovered)>;
 
-absl::StatusOr<Remake> ReadModel(const std::string& model, const matcher::Snapshot& index,
+absl::StatusOr<Remake> ReadModel(const std::string& model, const cluster::View& view,
                                  const matcher::FeaturePool& pool) {
-  if (const matcher::Slot slot = index.Find(model); slot != matcher::kNoSlot) {
-    return [&pool, &node = index.node(slot)](const Node& own) { return LikeNode(own, node, pool); };
+  if (const matcher::Slot slot = view.index->Find(model); slot != matcher::kNoSlot) {
+    const Node& node = view.index->node(slot);
+    if (view.has_node_features && !node.published) {
+      return absl::FailedPreconditionError(absl::StrCat("--replace-pool: the node ", Quoted(model),
+                                                        " has not published its features yet"));
+    }
+    return [&pool, &node](const Node& own, Undiscovered) { return LikeNode(own, node, pool); };
   }
   absl::StatusOr<std::vector<doc::Value>> objects = ReadObjects(model);
   if (absl::IsNotFound(objects.status()))
@@ -104,17 +110,35 @@ absl::StatusOr<Remake> ReadModel(const std::string& model, const matcher::Snapsh
   NODEFIT_RETURN_IF_ERROR(objects.status());
   NODEFIT_ASSIGN_OR_RETURN(host::Inventory inventory,
                            host::ParseInventory(*std::move(objects), model));
-  return [&pool, inventory = std::move(inventory)](const Node& own) {
-    return LikeInventory(own, inventory, pool);
+  return [&pool, inventory = std::move(inventory)](const Node& own, Undiscovered undiscovered) {
+    return LikeInventory(own, inventory, undiscovered, pool);
   };
+}
+
+// By pool. One that is removed has no function.
+using Changes = std::map<std::string, Remake, std::less<>>;
+
+cluster::View Apply(const Changes& changes, const cluster::View& view, Undiscovered undiscovered) {
+  matcher::IndexBuilder builder;
+  matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
+    const Node& node = view.index->node(slot);
+    const auto found = changes.find(cluster::PoolOf(node));
+    if (found == changes.end()) {
+      builder.Put(node);
+    } else if (found->second != nullptr) {
+      builder.Put(found->second(node, undiscovered));
+    }
+  });
+  cluster::View changed = view;
+  changed.index = builder.Publish();
+  return changed;
 }
 
 }  // namespace
 
-absl::StatusOr<cluster::View> ChangeFleet(const cluster::View& view, const FleetChange& change) {
+absl::StatusOr<ChangedFleet> ChangeFleet(const cluster::View& view, const FleetChange& change) {
   const matcher::FeaturePool pool;
-  // A pool that is removed has no function.
-  std::map<std::string, Remake, std::less<>> changes;
+  Changes changes;
   const auto add = [&](const std::string& name, Remake remake) -> absl::Status {
     NODEFIT_RETURN_IF_ERROR(CheckPools({name}, view));
     if (changes.emplace(name, std::move(remake)).second) return absl::OkStatus();
@@ -126,22 +150,11 @@ absl::StatusOr<cluster::View> ChangeFleet(const cluster::View& view, const Fleet
     if (parts.second.empty())
       return absl::InvalidArgumentError("--replace-pool takes POOL=NODE or POOL=FILE, found " +
                                         Quoted(word));
-    NODEFIT_ASSIGN_OR_RETURN(Remake remake, ReadModel(parts.second, *view.index, pool));
+    NODEFIT_ASSIGN_OR_RETURN(Remake remake, ReadModel(parts.second, view, pool));
     NODEFIT_RETURN_IF_ERROR(add(parts.first, std::move(remake)));
   }
-  matcher::IndexBuilder builder;
-  matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
-    const Node& node = view.index->node(slot);
-    const auto found = changes.find(cluster::PoolOf(node));
-    if (found == changes.end()) {
-      builder.Put(node);
-    } else if (found->second != nullptr) {
-      builder.Put(found->second(node));
-    }
-  });
-  cluster::View changed = view;
-  changed.index = builder.Publish();
-  return changed;
+  return ChangedFleet{Apply(changes, view, Undiscovered::kStayAsTheyAre),
+                      Apply(changes, view, Undiscovered::kAreLost)};
 }
 
 }  // namespace nodefit::reports

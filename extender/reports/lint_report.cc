@@ -14,8 +14,9 @@
 namespace nodefit::reports {
 namespace {
 
+// A config with a faulty kind counts too, so that it gets the error for that.
 bool IsOurConfig(const doc::Value& object) {
-  return object["kind"].text() == "Config" &&
+  return (object["kind"].is_null() || absl::EqualsIgnoreCase(object["kind"].text(), "Config")) &&
          absl::StartsWith(object["apiVersion"].text(), "nodefit.io");
 }
 

@@ -11,6 +11,7 @@
 #include "extender/base/log.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/policy/workload.h"
+#include "extender/reports/census.h"
 #include "extender/reports/live_objects.h"
 #include "extender/reports/pod_groups.h"
 #include "extender/workloads/label_selector.h"
@@ -85,7 +86,7 @@ class Gatherer {
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesAt(path));
     for (const std::string& file : paths) {
       absl::StatusOr<std::vector<Value>> objects = ReadObjects(file);
-      if (absl::IsNotFound(objects.status())) return objects.status();
+      if (file == path && absl::IsNotFound(objects.status())) return objects.status();
       if (objects.ok()) {
         files_.push_back({file, ignores_kubeconfig, *std::move(objects)});
       } else {
@@ -118,8 +119,11 @@ class Gatherer {
     result_.view.requirements = std::move(in_force);
     if (!question_.resources.empty() || !names_files()) NODEFIT_RETURN_IF_ERROR(AddFromCluster());
     if (!result_.subjects.empty() || !result_.unjudged.empty()) return absl::OkStatus();
-    return absl::NotFoundError(absl::StrCat(files_.size() == 1 ? files_[0].path + ": " : "",
-                                            "found no Pod or workload with a list of containers"));
+    return absl::NotFoundError(
+        absl::StrCat(files_.size() == 1 ? files_[0].path + ": " : "",
+                     "found no Pod or workload with a list of containers",
+                     names_files() ? DescribeSelection("", question_.selector)
+                                   : DescribeSelection(options_.ns, question_.selector)));
   }
 
   absl::Status PutInNamespace(const File& file, Value& object) const {
@@ -145,9 +149,12 @@ class Gatherer {
     };
     kube::ApiClient* api = result_.runtime->api();
     if (!question_.resources.empty()) {
-      if (api == nullptr)
-        return absl::InvalidArgumentError(
-            "TYPE/NAME needs a cluster; with --cluster, use -f, -n or -A");
+      if (api == nullptr) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            Quoted(question_.resources[0]),
+            " is read as TYPE/NAME, which needs a cluster; with --cluster, use -n, -A, "
+            "or -f before each file"));
+      }
       return ForEachNamedObject(
           *api, ns, question_.resources, add, [this](const absl::Status& failure) {
             result_.unjudged.push_back({"an object", std::string(failure.message())});

@@ -8,6 +8,10 @@
 namespace nodefit::reports {
 namespace {
 
+constexpr const char* kRestsOnAGuess =
+    "it fits only if what the features file could not discover stays as it is; "
+    "`nodefit validate-node --features FILE` names that";
+
 // The Pods of one shape in one state of the fleet.
 class Homes {
  public:
@@ -61,15 +65,19 @@ class Homes {
 
 }  // namespace
 
-WhatIfReport AskWhatIf(const Census& census, const cluster::View& changed) {
+WhatIfReport AskWhatIf(const Census& census, const ChangedFleet& changed) {
   WhatIfReport report;
-  policy::Decider decider;
+  policy::Decider likely_decider;
+  policy::Decider certain_decider;
   census.ForEachShape([&](const policy::Pod& pod, const policy::Decision& decision,
                           const workloads::Placement& placement,
                           const std::vector<Census::Member>& members) {
-    const policy::Decision later = decider.Decide(pod.ns, decision.needs(), changed);
+    const policy::Decision likely = likely_decider.Decide(pod.ns, decision.needs(), changed.likely);
+    const policy::Decision certain =
+        certain_decider.Decide(pod.ns, decision.needs(), changed.certain);
     const Homes before(decision, placement, *census.view().index);
-    const Homes after(later, placement, *changed.index);
+    const Homes after(likely, placement, *changed.likely.index);
+    const Homes for_certain(certain, placement, *changed.certain.index);
     const std::string why_unchecked = WhyUnchecked(decision.needs());
     for (const Census::Member& member : members) {
       const WorkloadName name(pod.ns, member.workload);
@@ -81,6 +89,7 @@ WhatIfReport AskWhatIf(const Census& census, const cluster::View& changed) {
       if (after.IsGone(member)) continue;
       if (after.HasHome(member)) {
         if (!why_unchecked.empty()) note(report.unknown, why_unchecked);
+        if (!for_certain.HasHome(member)) note(report.unknown, kRestsOnAGuess);
       } else if (before.HasHome(member)) {
         note(report.stranded, after.WhyNoHome(member));
       } else {

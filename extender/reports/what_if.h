@@ -6,6 +6,7 @@
 #include <string>
 
 #include "extender/reports/census.h"
+#include "extender/reports/changed_fleet.h"
 
 namespace nodefit::reports {
 
@@ -23,8 +24,7 @@ struct WhatIfReport {
   WhatIfFindings homeless;  // They have no such node even now.
 };
 
-// `changed` is the census's view with other nodes; see ChangeFleet(). A Pod that is tied to its
-// node is stranded if that node stops fitting, but not if it is removed.
-WhatIfReport AskWhatIf(const Census& census, const cluster::View& changed);
+// A Pod that is tied to its node is stranded if that node stops fitting, but not if it is removed.
+WhatIfReport AskWhatIf(const Census& census, const ChangedFleet& changed);
 
 }  // namespace nodefit::reports

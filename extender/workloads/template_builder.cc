@@ -23,6 +23,12 @@ std::optional<Omission> FindFlaw(const Value& metadata, const Value& spec) {
     if (!map->is_map() && !map->is_null())
       return Omission{map->place(), map->key() + " must be a map"};
   }
+  if (const Value& required =
+          spec["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+      !required.is_null() && required["nodeSelectorTerms"].items().empty()) {
+    return Omission{required.place(),
+                    "required node affinity must have a list of nodeSelectorTerms"};
+  }
   for (const char* key : {"containers", "initContainers"}) {
     for (const Value& container : spec[key].items()) {
       const Value& image = container["image"];

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "extender/workloads/template_builder.h"
@@ -30,9 +31,12 @@ constexpr auto kKeysWithoutPods =
 constexpr auto kKeysOfAPod = std::to_array<absl::string_view>(
     {"containers", "initContainers", "ephemeralContainers", "volumes"});
 
-// The name of the image that a member such as `image`, `imageName` or `sidecarImage` gives.
+// The name of the image that a member such as `image`, `imageName` or `sidecarImage` gives, or
+// the first that a list of `images` does.
 const std::string& ImageIn(const Value& member) {
   static const std::string* const none = new std::string();
+  if (absl::EndsWithIgnoreCase(member.key(), "images") && !member.items().empty())
+    return member.items()[0].text();
   if (!absl::EndsWithIgnoreCase(member.key(), "image") && member.key() != "imageName") return *none;
   return member.kind() == Value::Kind::kString ? member.text() : member["repository"].text();
 }
@@ -58,6 +62,9 @@ class ShapeSearch {
       if (const std::string& image = ImageIn(member); !image.empty()) {
         builder_.Omit(member.place(),
                       absl::StrCat("the image ", Quoted(image), " is in no Pod template"));
+      } else if (member.key() == "runtimeRef") {
+        // Kubeflow's TrainJob has this.
+        builder_.Omit(member.place(), "its Pods are described in another object");
       } else {
         Descend((path_.empty() ? "" : ".") + member.key(), member, value, owner);
       }
@@ -91,12 +98,25 @@ class ShapeSearch {
   std::string path_;
 };
 
+// Null if no key of the map occurs twice.
+const Value* RepeatedMember(const Value& map) {
+  absl::flat_hash_set<absl::string_view> keys;
+  for (const Value& member : map.members()) {
+    if (!keys.insert(member.key()).second) return &member;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Templates FindTemplates(const Value& object, size_t limit) {
   TemplateBuilder builder(object, limit);
-  if (!ReadArgoWorkflow(builder) && !ReadSparkApplication(builder))
+  if (const Value* repeated = RepeatedMember(object)) {
+    builder.Omit(repeated->key_place(), absl::StrCat("repeated key ", Quoted(repeated->key()),
+                                                     "; put --- between two objects"));
+  } else if (!ReadArgoWorkflow(builder) && !ReadSparkApplication(builder)) {
     ShapeSearch(builder).Visit(object, Value(), &object);
+  }
   return std::move(builder).Finish();
 }
 

@@ -52,7 +52,10 @@ def test_coverage_says_how_each_image_is_checked(tmp_path, scripted):
 def test_a_cluster_where_nothing_is_checked_says_so(tmp_path):
     dump = Dump(tmp_path, [*fleet(), member("StatefulSet/db", PLAIN_IMAGE, "web-1")])
     assert "1 image(s) have neither a spec nor an inferred need" in dump.text("audit")
-    assert "found no running or pending Pod" in nodefit("audit", "-n", "tpyo", *dump.flags).stderr
+    for words in (["audit"], ["what-if", "--remove-pool", "web"]):
+        for flag in ("-n", "-l"):
+            error = nodefit(*words, flag, "tpyo", *dump.flags, expect=2).stderr
+            assert f'found no running or pending Pod with {flag} "tpyo"' in error
 
 
 def test_each_unfit_workload_says_whether_another_node_fits(tmp_path):

@@ -117,6 +117,30 @@ def test_files_and_folders_may_be_given_together(dump, tmp_path):
     assert [each["name"] for each in report["workloads"]] == ["yaml", "json", "yml"]
 
 
+def test_links_in_a_folder_are_followed_once(dump, tmp_path):
+    given, elsewhere = tmp_path / "given", tmp_path / "elsewhere"
+    for folder, image in ((given, VFIO), (elsewhere, GPU)):
+        folder.mkdir()
+        (folder / "job.json").write_text(json.dumps(workload("Job", folder.name, image)))
+    for name, target in (("a", elsewhere), ("b", elsewhere), ("circle", given), ("gone.yaml", "x")):
+        (given / name).symlink_to(target)
+    report = dump.report("explain", "-f", given, expect=1)
+    assert [each["name"] for each in report["workloads"]] == ["elsewhere", "given"]
+    (unjudged,) = report["unjudged"]
+    assert "gone.yaml: No such file" in unjudged["cause"]
+
+
+def test_a_short_flag_may_have_an_equals_sign(dump):
+    joined = json.loads(dump.text("audit", "-n=shop", "-l=app=cache", "-o=json"))
+    assert joined == dump.report("audit", "-n", "shop", "-l", "app=cache") and joined["pods"] == 1
+
+
+def test_lint_knows_a_config_that_lacks_its_kind(tmp_path):
+    (tmp_path / "config.yaml").write_text("apiVersion: nodefit.io/v1alpha1\nmode: Audit\n")
+    result = nodefit("lint", tmp_path, expect=1)
+    assert "kind" in result.stdout and "version: v1alpha1" not in result.stdout
+
+
 def test_colour_is_only_for_a_terminal(dump):
     words = ("explain", "--image", VFIO)
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness.command import nodefit
+from harness.objects import node
 from harness.process import free_port
 from harness.serve import PLAIN_IMAGE
 from harness.workloads import GPU, POOL, RDMA, VFIO, Dump, fleet, member
@@ -65,6 +66,23 @@ def test_a_pool_may_become_like_an_exported_machine(dump, tmp_path):
     assert stranded(dump, "--replace-pool", exported("vfio_pci", "ib_core"), expect=0) == {}
     lacks = stranded(dump, "--replace-pool", exported("vfio_pci"))
     assert list(lacks) == ["solver"] and "ib_core" in lacks["solver"]
+
+
+def test_what_a_file_could_not_discover_is_could_not_tell(dump, tmp_path):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/os-release").write_text("ID=debian\n")
+    file = tmp_path / "features.json"
+    file.write_text(nodefit("export-features", "--root", tmp_path).stdout)
+    report = dump.report("what-if", "--replace-pool", f"hpc={file}", expect=2)
+    reasons = {each["workload"]: each["reason"] for each in report["unknown"]}
+    assert set(reasons) == {"StatefulSet/solver", "DaemonSet/agent"} and not report["stranded"]
+    assert "could not discover" in reasons["StatefulSet/solver"]
+
+
+def test_a_model_node_must_have_published_its_features(tmp_path):
+    flags = Dump(tmp_path, [*fleet(), node("canary"), *PODS]).flags
+    result = nodefit("what-if", "--replace-pool", "hpc=canary", *flags, expect=2)
+    assert 'the node "canary" has not published' in result.stderr
 
 
 def test_a_workload_that_cannot_be_checked_is_could_not_tell(tmp_path):

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from harness.command import nodefit
 from harness.objects import pod
@@ -11,6 +12,11 @@ from harness.serve import PLAIN_IMAGE
 from harness.workloads import GPU, POOL, RDMA, VFIO, Dump, custom, fleet, template, workload
 
 FITS, MISFITS = template(VFIO), template(GPU)
+TERM = {"matchExpressions": [{"key": POOL, "operator": "In", "values": ["web"]}]}
+
+
+def requiring(required):
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +124,14 @@ def test_a_spark_application_has_a_driver_and_executors(dump, api_version, spec)
         (argo({"container": {"image": "{{inputs.parameters.image}}"}}), "is filled in later"),
         (argo({"container": {"image": VFIO}, "podSpecPatch": "nodeSelector: {}"}), "podSpecPatch"),
         (custom("batch/v1", "Job", {"template": {"spec": {"containers": [{}]}}}), "names no image"),
+        (custom("example.test/v1", "Puller", {"images": [GPU]}), "is in no Pod template"),
+        (custom("trainer.kubeflow.org/v1", "TrainJob", {"runtimeRef": {}}), "in another object"),
+        (argo(workflowTemplateRef={"name": "a"}), "in another object"),
+        (argo({"steps": [[{"templateRef": {"name": "a"}}]]}), "in another object"),
+        *(
+            (workload("Job", "job", VFIO, affinity=requiring(each)), "list of nodeSelectorTerms")
+            for each in (TERM, [TERM], {"nodeSelectorTerms": TERM}, {"nodeSelectorTerms": []})
+        ),
     ],
 )
 def test_an_image_that_is_not_judged_is_named_and_never_passes(dump, item, cause):
@@ -149,3 +163,23 @@ def test_a_failed_look_up_or_a_broken_file_leaves_the_other_verdicts(tmp_path):
     assert result.stdout.startswith("Job/fine: 2 of 4 nodes fit\n")
     assert "a.yaml:1:" in result.stderr
     assert f"cannot judge Job/lost: cannot look up {host}/app:1" in result.stderr
+
+
+def test_an_argo_step_is_placed_by_the_template_that_calls_it(dump):
+    tasks = [{"template": "run"}, {"template": "own"}, {"inline": {"container": {"image": VFIO}}}]
+    item = argo(
+        {"name": "on-web", "nodeSelector": {POOL: "web"}, "dag": {"tasks": tasks}},
+        {"name": "anywhere", "steps": [[{"template": "run"}, {"template": "run"}]]},
+        {"name": "run", "container": {"image": VFIO}},
+        {"name": "own", "container": {"image": VFIO}, "nodeSelector": {POOL: "hpc"}},
+        nodeSelector={POOL: "net"},
+    )
+    assert usable_nodes(dump, item, expect=1) == [[], [], ["net-1"], ["hpc-1"]]
+    text = dump.text("explain", "-f", "-", given=[item], expect=1)
+    assert "(templates[run] called by on-web)" in text
+
+
+def test_two_objects_without_a_separator_are_not_judged_as_one(dump):
+    text = "".join(yaml.safe_dump(pod("p", image)) for image in (VFIO, GPU))
+    result = nodefit("explain", "-f", "-", *dump.flags, stdin=text, expect=2)
+    assert 'repeated key "apiVersion"; put --- between' in result.stderr
