@@ -10,7 +10,7 @@ import yaml
 
 from harness.command import BUILD, NODEFIT, ROOT, environment, nodefit
 from harness.objects import pod
-from harness.process import free_port, run
+from harness.process import run
 from harness.serve import write_config, write_objects
 
 EXAMPLES = ROOT / "manifests/examples"
@@ -124,8 +124,8 @@ def test_what_is_passed_over_is_warned_of(tmp_path):
     assert "starts with no host" in result.stderr and "nginx:*" in result.stderr
 
 
-def test_an_unreachable_registry_is_could_not_tell(tmp_path):
-    host = f"127.0.0.1:{free_port()}"
+def test_an_unreachable_registry_is_could_not_tell(tmp_path, refusing_host):
+    host = refusing_host
     config = write_config(tmp_path / "c.yaml", registries=[{"host": host, "plainHTTP": True}])
     source = ("--config", config, "--cluster", EXAMPLES / "cluster")
     assert "cannot look up" in nodefit("explain", "--image", f"{host}/a", *source, expect=2).stderr

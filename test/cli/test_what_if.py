@@ -6,7 +6,6 @@ import pytest
 
 from harness.command import nodefit
 from harness.objects import node
-from harness.process import free_port
 from harness.serve import PLAIN_IMAGE
 from harness.workloads import GPU, POOL, RDMA, VFIO, Dump, fleet, member
 
@@ -85,8 +84,8 @@ def test_a_model_node_must_have_published_its_features(tmp_path):
     assert 'the node "canary" has not published' in result.stderr
 
 
-def test_a_workload_that_cannot_be_checked_is_could_not_tell(tmp_path):
-    host = f"127.0.0.1:{free_port()}"
+def test_a_workload_that_cannot_be_checked_is_could_not_tell(tmp_path, refusing_host):
+    host = refusing_host
     objects = [*fleet(), member("StatefulSet/db", f"{host}/db:1", "hpc-1")]
     dump = Dump(tmp_path, objects, registries=[{"host": host, "plainHTTP": True}])
     (unknown,) = dump.report("what-if", "--remove-pool", "hpc", expect=2)["unknown"]

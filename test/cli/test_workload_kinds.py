@@ -7,7 +7,6 @@ import yaml
 
 from harness.command import nodefit
 from harness.objects import pod
-from harness.process import free_port
 from harness.serve import PLAIN_IMAGE
 from harness.workloads import GPU, POOL, RDMA, VFIO, Dump, custom, fleet, template, workload
 
@@ -151,8 +150,8 @@ def test_objects_that_run_nothing_are_passed_over(dump):
     assert (report["name"], report["unjudged"]) == ("fine", []) and "workloads" not in report
 
 
-def test_a_failed_look_up_or_a_broken_file_leaves_the_other_verdicts(tmp_path):
-    host = f"127.0.0.1:{free_port()}"
+def test_a_failed_look_up_or_a_broken_file_leaves_the_other_verdicts(tmp_path, refusing_host):
+    host = refusing_host
     dump = Dump(tmp_path, fleet(), registries=[{"host": host, "plainHTTP": True}])
     folder = tmp_path / "manifests"
     folder.mkdir()
