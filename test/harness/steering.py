@@ -95,7 +95,13 @@ class SteeredCluster:
         return replica
 
     def _reaches(self, replica: LocalPod) -> bool:
-        self.dry_run(pod("probe", PLAIN_IMAGE))
+        try:
+            self.dry_run(pod("probe", PLAIN_IMAGE))
+        except ApiError as error:
+            # The API server may take up the validating webhook before the mutating one.
+            if "steering has missed this" not in str(error):
+                raise
+            return False
         calls = "nodefit_requests_total"
         return all(metric(replica, calls, verb=verb) for verb in ("mutate", "validate"))
 

@@ -43,7 +43,7 @@ def custom(api_version: str, kind: str, spec: Object, name: str = "job") -> Obje
 def workload(kind: str, name: str, image: str, namespace: str = "", **pod_spec: Any) -> Object:
     """A Deployment, StatefulSet, DaemonSet, Job or CronJob, with the label app=`name`."""
     labels = {"app": name}
-    pods = {"metadata": {"labels": labels}, **template(image, **pod_spec)}
+    pods: Object = {"metadata": {"labels": labels}, **template(image, **pod_spec)}
     spec: Object = {"template": pods}
     if kind.endswith("Job"):
         pods["spec"]["restartPolicy"] = "Never"
@@ -52,15 +52,19 @@ def workload(kind: str, name: str, image: str, namespace: str = "", **pod_spec: 
     if kind == "CronJob":
         spec = {"schedule": "@daily", "jobTemplate": {"spec": spec}}
     result = custom("batch/v1" if kind.endswith("Job") else "apps/v1", kind, spec, name)
-    result["metadata"] |= {"labels": labels, **({"namespace": namespace} if namespace else {})}
+    result["metadata"]["labels"] = labels
+    if namespace:
+        result["metadata"]["namespace"] = namespace
     return result
 
 
 def member(owner: str, image: str, on: str = "", **settings: Any) -> Object:
     """A Pod of `owner`, such as "StatefulSet/db", on that node or else pending."""
     kind, name = owner.split("/")
-    result = pod(f"{name}-{on or 'pending'}", image, **({"nodeName": on} if on else {}), **settings)
-    reference = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name}
+    if on:
+        settings["nodeName"] = on
+    result = pod(f"{name}-{on or 'pending'}", image, **settings)
+    reference: Object = {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name}
     result["metadata"] |= {
         "labels": {"app": name},
         "ownerReferences": [{**reference, "controller": True}],
