@@ -37,7 +37,7 @@ uint32_t InstanceNumbers::Of(const Feature::Elements& instance) {
   }
   if (hashes_seen_.size() == kMaxInstanceHashes) hashes_seen_.clear();
   if (hashes_seen_.insert(absl::Hash<std::string>()(text_)).second) return 0;
-  text_bytes_ += text_.size() + sizeof(text_);
+  text_bytes_ += text_.size() + sizeof(std::string);
   if (text_bytes_ > kMaxNumberedBytes) {
     number_of_text_.clear();
     text_bytes_ = 0;
