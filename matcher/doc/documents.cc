@@ -16,8 +16,10 @@ namespace {
 absl::StatusOr<std::vector<Value>> ParseJsonSequence(absl::string_view text) {
   std::vector<Value> documents;
   JsonCursor cursor(text);
+  LineCount lines;
   while (cursor.Peek() != 0) {
-    NODEFIT_ASSIGN_OR_RETURN(documents.emplace_back(), cursor.ReadValue({.places = true}));
+    NODEFIT_ASSIGN_OR_RETURN(documents.emplace_back(),
+                             cursor.ReadValue({.places = true, .lines = &lines}));
   }
   return documents;
 }

@@ -63,13 +63,14 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, J
   Place TokenPlace() {
     if (options_ == nullptr || !options_->places) return {};
     const size_t start = std::min(text_.find_first_not_of(" \t\r\n,:", token_end_), text_.size());
-    for (; counted_ < start; ++counted_) {
-      if (text_[counted_] != '\n') continue;
-      ++line_;
-      line_start_ = counted_ + 1;
+    LineCount& count = options_->lines != nullptr ? *options_->lines : own_lines_;
+    for (; count.offset < start; ++count.offset) {
+      if (text_[count.offset] != '\n') continue;
+      ++count.line;
+      count.line_start = count.offset + 1;
     }
     token_end_ = stream_.Tell();
-    return {line_, static_cast<uint32_t>(start - line_start_ + 1)};
+    return {count.line, static_cast<uint32_t>(start - count.line_start + 1)};
   }
 
   bool Scalar(Value::Kind kind, absl::string_view text) {
@@ -127,9 +128,7 @@ class JsonTreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, J
   std::optional<int> omitted_at_;  // The depth of the member that is being left out.
   size_t values_ = 0;
   size_t token_end_;
-  size_t counted_ = 0;
-  size_t line_start_ = 0;
-  uint32_t line_ = 1;
+  LineCount own_lines_;
   absl::Status refusal_;
 };
 

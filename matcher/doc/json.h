@@ -13,6 +13,13 @@ namespace nodefit::doc {
 // Lists and maps may nest this deep, in JSON and YAML alike.
 inline constexpr int kMaxDepth = 200;
 
+// How far the lines of a text have been counted.
+struct LineCount {
+  size_t offset = 0;
+  size_t line_start = 0;
+  uint32_t line = 1;
+};
+
 struct JsonOptions {
   // Record each value's line and column.
   bool places = false;
@@ -20,6 +27,9 @@ struct JsonOptions {
   std::vector<absl::string_view> omit;
   // A Value takes about 100 bytes where its JSON may take two, so size alone is no bound.
   size_t max_values = 4'000'000;
+  // Lets the values of one text, read in order, share the count that gives their places. Without
+  // it each would count from the start of the text.
+  LineCount* lines = nullptr;
 };
 
 // Parses the one JSON value in `text`. An error reads "LINE:COLUMN: cause".

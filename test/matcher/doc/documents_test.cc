@@ -55,6 +55,16 @@ TEST(Documents, ReadTheSameHoweverTheyAreSaved) {
   }
 }
 
+TEST(Documents, EachOfManyJsonValuesHasItsPlace) {
+  constexpr size_t kLines = 20'000;
+  std::string text;
+  for (size_t i = 0; i < kLines; ++i) text += "{\"a\": 1} {\"b\": 2}\n";
+  const std::vector<Value> documents = Must(ParseDocuments(text, "f"));
+  ASSERT_EQ(documents.size(), 2 * kLines);
+  EXPECT_EQ(Locate("f", documents[2]["a"].place()), "f:2:7");
+  EXPECT_EQ(Locate("f", documents.back()["b"].place()), "f:20000:16");
+}
+
 TEST(Text, Utf16IsRecognisedByItsFirstCharacter) {
   using namespace std::string_literals;
   // U+65E5, then U+1F600 as a pair of surrogates.
