@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
 import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -33,6 +35,18 @@ def pod_with(image: str, sidecar: str) -> Object:
     return dict(json.loads(text))
 
 
+def start_modest_registry() -> ScriptedRegistry:
+    """A real registry is on another machine, so this one runs only on a core that is idle."""
+
+    def start() -> ScriptedRegistry:
+        # The threads that it starts inherit this from the one that calls.
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        return ScriptedRegistry()
+
+    with ThreadPoolExecutor(1) as other_thread:
+        return other_thread.submit(start).result()
+
+
 class Rig:
     """Its `pod` has needs from an artifact, an image's config and an ImageRequirement."""
 
@@ -45,7 +59,7 @@ class Rig:
         serve_flags: Sequence[str] = (),
     ) -> None:
         self.folder = folder
-        self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
+        self.registry = stack.enter_context(contextlib.closing(start_modest_registry()))
         self.fleet = [str(BUILD / "nodefit-fleet"), "--nodes", str(nodes), *flags]
         self.names = run(*self.fleet, "names").split()
         wanted = requirement("modules", f"{self.registry.host}/dpdk*", "vfio_pci")

@@ -75,8 +75,9 @@ def measure_under_change(rig: Rig, results: Results) -> None:
     results.targets.append(median_ratio(measure, pairs, 1.2))
 
 
-def tails(rig: Rig) -> list[float]:
-    return [rig.drive(rig.names, *RATE, "--seconds", 2)["nodefit"]["p99"] for _ in range(5)]
+def tails(rig: Rig) -> dict[str, list[float]]:
+    runs = [rig.drive(rig.names, *RATE, "--seconds", 2) for _ in range(5)]
+    return {side: [each[side]["p99"] for each in runs] for side in ("nodefit", "floor")}
 
 
 def leave_pods_waiting(rig: Rig) -> None:
@@ -96,7 +97,10 @@ def measure_crowd(rig: Rig, results: Results) -> None:
     assert rig.server.metric("nodefit_image_cache_entries") >= MANY_SPECS
     assert rig.server.metric("nodefit_waiting_pods") >= WAITING_PODS - 100
     measure = "Warm filter p99 with 10,000 cached images and 5,000 waiting Pods, against idle"
-    results.targets.append(median_ratio(measure, list(zip(tails(rig), idle)), 1.5))
+    busy = tails(rig)
+    target, floor = (median_ratio(measure, list(zip(busy[side], idle[side])), 1.5) for side in idle)
+    target.detail += f"; the floor's is {floor.detail}"
+    results.targets.append(target)
 
 
 def measure_turnover(rig: Rig, results: Results) -> None:

@@ -88,15 +88,14 @@ absl::Duration RetryDelay(const absl::Status& failure, int failures,
 struct ImageStore::Entry {
   bool checking_tag() const { return tag_check_ends != absl::InfiniteFuture(); }
   bool busy() const { return running || !queued_for.empty() || checking_tag(); }
-  size_t bytes() const {
-    return (image != nullptr ? SpecBytes(*image) : 0) + (content != nullptr ? content->bytes() : 0);
-  }
+  size_t bytes() const { return image_bytes + (content != nullptr ? content->bytes() : 0); }
 
   const ImageKey key;
   const std::string name;
 
   ImageRecord record;
-  std::shared_ptr<const oci::Image> image;     // What record.state.needs was made from.
+  std::shared_ptr<const oci::Image> image;  // What record.state.needs was made from.
+  size_t image_bytes = 0;  // Its SpecBytes(), which Evict() adds up four times a second.
   std::shared_ptr<oci::ContentCache> content;  // Kept from one failed look-up to the next.
   matcher::PlatformSet configs_for;            // What its look-ups are to ask for.
   int failures = 0;
@@ -400,6 +399,7 @@ void ImageStore::Record(Entry& entry, const Attempt& attempt) {
          {"error", attempt.failure.message()}});
   }
   entry.image = attempt.image;
+  entry.image_bytes = entry.image != nullptr ? SpecBytes(*entry.image) : 0;
   state.needs = attempt.needs;
   state.failure = attempt.failure;
   entry.record.finished = SteadyNow();
@@ -435,14 +435,17 @@ void ImageStore::Evict(absl::Time now) {
     const bool in_use = InUse(entry->record, table_.refresh_interval, now);
     candidates.push_back({entry.get(), bytes, in_use ? bytes : 0, LastUsed(entry->record)});
   }
+  // Small specs cannot pass the limit on bytes by themselves, so their size does not count.
+  static constexpr size_t kSmall = kMaxSpecBytes / kMaxEntries;
   const auto rank = [](const Candidate& each) {
-    return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - each.bytes_in_use, each.used);
+    return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - std::max(each.bytes_in_use, kSmall),
+                      each.used);
   };
   std::sort(candidates.begin(), candidates.end(),
             [&](const Candidate& a, const Candidate& b) { return rank(a) < rank(b); });
   for (const Candidate& each : candidates) {
-    // Small specs cannot pass the limit by themselves; large ones that are being refreshed may.
-    const bool large = each.bytes > kMaxSpecBytes / kMaxEntries;
+    // Large specs that are being refreshed may keep the total over the limit.
+    const bool large = each.bytes > kSmall;
     if (results <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;
     spec_bytes -= each.bytes;
     --results;

@@ -172,10 +172,11 @@ TEST_F(ImageStoreTest, HostsThatHangLeaveThreadsForListedOnes) {
 }
 
 TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
-  Answer(oci::Image());
+  Answer(ImageNeeding("a"));
   config_.lookups.refresh_interval = absl::Hours(1);
   Start();
   Settled(app_);
+  Answer(ImageNeeding("a_little_longer"));
   for (size_t i = 0; i < ImageStore::kMaxEntries; ++i) Settled(KeyOf(absl::StrCat("a.test/", i)));
   // So that the gauge cannot read full from before the last entry came.
   registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
