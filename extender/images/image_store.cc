@@ -88,6 +88,7 @@ absl::Duration RetryDelay(const absl::Status& failure, int failures,
 struct ImageStore::Entry {
   bool checking_tag() const { return tag_check_ends != absl::InfiniteFuture(); }
   bool busy() const { return running || !queued_for.empty() || checking_tag(); }
+  bool has_spec() const { return image_bytes != 0; }
   size_t bytes() const { return image_bytes + (content != nullptr ? content->bytes() : 0); }
 
   const ImageKey key;
@@ -416,12 +417,14 @@ void ImageStore::Record(Entry& entry, const Attempt& attempt) {
 // made at the cost of the largest, so that one tenant's specs do not push out everybody's.
 void ImageStore::Evict(absl::Time now) {
   size_t spec_bytes = 0;
+  size_t specs = 0;
   size_t results = 0;  // A long queue must not push the results out that Pods are being woken for.
   for (const auto& [name, entry] : entries_) {
     spec_bytes += entry->bytes();
+    specs += entry->has_spec() ? 1 : 0;
     results += entry->record.finished != absl::InfinitePast() ? 1 : 0;
   }
-  if (results <= kMaxEntries && spec_bytes <= kMaxSpecBytes) return;
+  if (results <= kMaxEntries && specs <= kMaxSpecs && spec_bytes <= kMaxSpecBytes) return;
   struct Candidate {
     const Entry* entry;
     size_t bytes;
@@ -436,7 +439,7 @@ void ImageStore::Evict(absl::Time now) {
     candidates.push_back({entry.get(), bytes, in_use ? bytes : 0, LastUsed(entry->record)});
   }
   // Small specs cannot pass the limit on bytes by themselves, so their size does not count.
-  static constexpr size_t kSmall = kMaxSpecBytes / kMaxEntries;
+  static constexpr size_t kSmall = kMaxSpecBytes / kMaxSpecs;
   const auto rank = [](const Candidate& each) {
     return std::tuple(each.bytes_in_use != 0, kMaxSpecBytes - std::max(each.bytes_in_use, kSmall),
                       each.used);
@@ -446,8 +449,12 @@ void ImageStore::Evict(absl::Time now) {
   for (const Candidate& each : candidates) {
     // Large specs that are being refreshed may keep the total over the limit.
     const bool large = each.bytes > kSmall;
-    if (results <= kMaxEntries && !(large && spec_bytes > kMaxSpecBytes)) continue;
+    const bool has_spec = each.entry->has_spec();
+    const bool makes_room = results > kMaxEntries || (has_spec && specs > kMaxSpecs) ||
+                            (large && spec_bytes > kMaxSpecBytes);
+    if (!makes_room) continue;
     spec_bytes -= each.bytes;
+    specs -= has_spec ? 1 : 0;
     --results;
     table_.Erase(each.entry->name);
     entries_.erase(entries_.find(each.entry->name));

@@ -37,7 +37,10 @@ absl::Duration RetryDelay(const absl::Status& failure, int failures,
 // the pool and of the published table.
 class ImageStore {
  public:
-  static constexpr size_t kMaxEntries = 10'000;
+  // Images with a spec cannot take every place, or an ordinary image would be dropped as soon as
+  // it was looked up, and each of its Pods would wait for the registry.
+  static constexpr size_t kMaxEntries = 11'000;
+  static constexpr size_t kMaxSpecs = 10'000;
   static constexpr size_t kMaxSpecBytes = size_t{32} << 20;
   static constexpr size_t kMaxSpecBytesOfImage = size_t{8} << 20;
   // See Requester: how old a result may be, and how long a Pod waits for the tag at most.

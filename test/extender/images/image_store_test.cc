@@ -171,18 +171,33 @@ TEST_F(ImageStoreTest, HostsThatHangLeaveThreadsForListedOnes) {
   EXPECT_LE(calls_, LookUpPool::kMaxRunning);
 }
 
-TEST_F(ImageStoreTest, TheEntriesUsedLongestAgoAreDropped) {
-  Answer(ImageNeeding("a"));
+TEST_F(ImageStoreTest, TheSpecUsedLongestAgoIsDroppedAndOrdinaryImagesKeepTheirPlaces) {
+  const auto holds = [&](size_t entries) {
+    // So that the gauge cannot read full from before the last entry came.
+    registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
+    const std::string line = absl::StrCat("\nnodefit_image_cache_entries ", entries, "\n");
+    return Eventually([&] { return absl::StrContains(registry_.Scrape(), line); });
+  };
+  const auto add = [&](const char* prefix, size_t count) {
+    for (size_t i = 0; i < count; ++i) Settled(KeyOf(absl::StrCat("a.test/", prefix, i)));
+  };
+  Answer(oci::Image());
   config_.lookups.refresh_interval = absl::Hours(1);
   Start();
+  add("first", 1);
+  Answer(ImageNeeding("a"));
   Settled(app_);
   Answer(ImageNeeding("a_little_longer"));
-  for (size_t i = 0; i < ImageStore::kMaxEntries; ++i) Settled(KeyOf(absl::StrCat("a.test/", i)));
-  // So that the gauge cannot read full from before the last entry came.
-  registry_.gauge({"nodefit_image_cache_entries", ""}).Set(0);
-  const std::string full = absl::StrCat("\nnodefit_image_cache_entries ", ImageStore::kMaxEntries);
-  EXPECT_TRUE(Eventually([&] { return absl::StrContains(registry_.Scrape(), full + "\n"); }));
-  EXPECT_FALSE(Get(KeyOf("a.test/100")).pending);
+  add("spec", ImageStore::kMaxSpecs);
+  ASSERT_TRUE(holds(ImageStore::kMaxSpecs + 1));
+  EXPECT_FALSE(Get(KeyOf("a.test/first0")).pending);
+
+  Answer(oci::Image());
+  add("ordinary", ImageStore::kMaxEntries - ImageStore::kMaxSpecs);
+  ASSERT_TRUE(holds(ImageStore::kMaxEntries));
+  EXPECT_FALSE(Get(KeyOf("a.test/spec0")).pending);
+  EXPECT_FALSE(Get(KeyOf("a.test/ordinary0")).pending);
+  EXPECT_TRUE(Get(KeyOf("a.test/first0")).pending);
   EXPECT_TRUE(Get(app_).pending);
 }
 
