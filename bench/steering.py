@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.objects import Object, module_spec, pod
-from harness.process import Process
+from harness.process import Process, wait_for
 from harness.serve import Serve
 from harness.steering import is_gated
 from harness.webhook import Webhook
@@ -156,6 +156,9 @@ def measure_rates(contest: Contest, results: Results) -> None:
 
 
 def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
+    def pods_saying(text: str) -> int:
+        return sum(text in json.dumps(each["status"]) for each in contest.api.get(PODS)["items"])
+
     def run(steered: bool) -> float:
         with contest.scheduler() as scheduler:
             before = cpu_seconds(scheduler)
@@ -163,10 +166,10 @@ def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
             for i in range(30):
                 contest.api.create(contest.pod(f"ordinary-{i}", "vfio_pci", steered=False))
                 time.sleep(1)
+            wait_for("1,000 refusals", lambda: pods_saying("Unschedulable") == 1000, 120)
             spent = cpu_seconds(scheduler) - before
-            states = [json.dumps(each["status"]) for each in contest.api.get(PODS)["items"]]
-        assert sum("Unschedulable" in each for each in states) == 1000
-        assert sum("nodes fit" in each for each in states) == (1000 if steered else 0)
+        explained = 1000 if steered else 0
+        wait_for("nodefit's reasons", lambda: pods_saying("nodes fit") == explained, 120)
         return spent
 
     pairs = in_turns(contest, 1, run)
