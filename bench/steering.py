@@ -168,8 +168,8 @@ def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
                 time.sleep(1)
             wait_for("1,000 refusals", lambda: pods_saying("Unschedulable") == 1000, 120)
             spent = cpu_seconds(scheduler) - before
-        explained = 1000 if steered else 0
-        wait_for("nodefit's reasons", lambda: pods_saying("nodes fit") == explained, 120)
+            explained = 1000 if steered else 0
+            wait_for("nodefit's reasons", lambda: pods_saying("nodes fit") == explained, 120)
         return spent
 
     pairs = in_turns(contest, 1, run)
