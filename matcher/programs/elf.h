@@ -61,9 +61,6 @@ struct ElfFacts {
 
   // Sentences about damaged Go or GPU data, which was passed over since the file runs regardless.
   std::vector<std::string> warnings;
-
-  // Whether the file runs without a loader and libraries.
-  bool IsStatic() const { return interpreter.empty() && needed.empty(); }
 };
 
 // Whether `bytes`, of which the first four are enough, start as an ELF file does.

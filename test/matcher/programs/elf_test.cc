@@ -50,8 +50,6 @@ TEST(ReadElf, GivesTheLoaderLibrariesAndSearchPaths) {
   EXPECT_EQ(facts.soname, "libapp.so.2");
   EXPECT_THAT(facts.rpath, ElementsAre("/old"));
   EXPECT_THAT(facts.runpath, ElementsAre("$ORIGIN/../lib", "/opt/lib"));
-  EXPECT_FALSE(facts.IsStatic());
-  EXPECT_TRUE(FactsOf(ElfBuilder()).IsStatic());
 }
 
 TEST(ReadElf, NamesArchitecturesAsGoDoes) {
