@@ -52,6 +52,12 @@ TEST(ReadElf, GivesTheLoaderLibrariesAndSearchPaths) {
   EXPECT_THAT(facts.runpath, ElementsAre("$ORIGIN/../lib", "/opt/lib"));
 }
 
+TEST(ReadElf, GivesAStaticProgramNoLoaderOrLibraries) {
+  const ElfFacts facts = FactsOf(ElfBuilder());
+  EXPECT_THAT(facts.interpreter, IsEmpty());
+  EXPECT_THAT(facts.needed, IsEmpty());
+}
+
 TEST(ReadElf, NamesArchitecturesAsGoDoes) {
   EXPECT_EQ(FactsOf(ElfBuilder(EM_AARCH64)).architecture, "arm64");
   EXPECT_EQ(FactsOf(ElfBuilder(EM_PPC64)).architecture, "ppc64le");
