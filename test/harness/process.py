@@ -15,18 +15,27 @@ from harness.command import environment
 T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
+_port_claims: list[socket.socket] = []
 
 
-def free_port() -> int:
-    """A port below the kernel's own range, so that it is still free after a server's restart."""
-    for _ in range(1000):
-        port = random.SystemRandom().randrange(15000, 32000)
-        with socket.socket() as probe:
-            try:
+def free_port(among: range = range(15000, 32000)) -> int:
+    """A port that no test, in this process or another, is given again until this process ends.
+
+    So it stays free before its server starts, and while that restarts. The default range is
+    below the one from which the kernel picks ports for outgoing connections.
+    """
+    for port in random.SystemRandom().sample(among, min(len(among), 1000)):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            # A name that starts with a zero byte has no file, and one socket at most can hold it.
+            claim.bind(f"\0nodefit-test-port-{port}")
+            with socket.socket() as probe:
                 probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-            return port
+        except OSError:
+            claim.close()
+            continue
+        _port_claims.append(claim)
+        return port
     raise RuntimeError("found no free port")
 
 

@@ -3,6 +3,7 @@
 import json
 import socket
 import tarfile
+import uuid
 from pathlib import Path
 
 from harness.certs import Authority
@@ -71,7 +72,7 @@ class Registry:
         """Pushes an image that equals no other, attaches `spec`, and returns its reference."""
         image = f"{self.host}/{name}"
         self.crane("append", "--oci-empty-base", "-f", self.folder / "layer.tar", "-t", image)
-        self.crane("mutate", "--set-platform", platform, "--label", f"id={free_port()}", image)
+        self.crane("mutate", "--set-platform", platform, "--label", f"id={uuid.uuid4()}", image)
         if spec is not None:
             self.attach(image, spec)
         return image
