@@ -128,6 +128,18 @@ class ControlPlane:
         dry_run = "/api/v1/namespaces/default/pods?dryRun=All"
         wait_for(name, lambda: succeeds(lambda: self.api.request("POST", dry_run, trial)))
 
+    def scheduler_command(self) -> list[object]:
+        """kube-scheduler, made to finish an eviction before it tries the next Pod.
+
+        With no kubelet, an evicted Pod is gone at once. A scheduler that evicts in the background,
+        as it does by default from 1.33, can miss that and leave the evicting Pod pending, with or
+        without nodefit: https://github.com/kubernetes/kubernetes/issues/141694
+        """
+        program = tool("kube-scheduler", self.kubernetes)
+        if "SchedulerAsyncPreemption" not in run(program, "--help"):
+            return [program]
+        return [program, "--feature-gates=SchedulerAsyncPreemption=false"]
+
     def start_scheduler(
         self, folder: Path, url: str | None, extender: Object | None = None, **settings: Any
     ) -> Process:
@@ -150,9 +162,8 @@ class ControlPlane:
             **settings,
         }
         (folder / "scheduler.json").write_text(json.dumps(config))
-        program = tool("kube-scheduler", self.kubernetes)
         return Process(
-            [program, f"--config={folder}/scheduler.json", "--secure-port=0"],
+            [*self.scheduler_command(), f"--config={folder}/scheduler.json", "--secure-port=0"],
             folder / "kube-scheduler.log",
         )
 

@@ -18,7 +18,6 @@ from harness.command import NODEFIT
 from harness.control_plane import ControlPlane
 from harness.objects import Object
 from harness.process import Process, free_port
-from harness.tools import tool
 
 EXTENDER_PORT = 8888
 
@@ -29,8 +28,8 @@ def start_scheduler(
     """Runs kube-scheduler on `config`, which is written to config.yaml in `folder`."""
     connection = {**config.get("clientConnection", {}), "kubeconfig": str(kubeconfig)}
     (folder / "config.yaml").write_text(yaml.safe_dump({**config, "clientConnection": connection}))
-    program = tool("kube-scheduler", plane.kubernetes)
-    return Process([program, *args, "--bind-address=127.0.0.1"], folder / "kube-scheduler.log")
+    argv = [*plane.scheduler_command(), *args, "--bind-address=127.0.0.1"]
+    return Process(argv, folder / "kube-scheduler.log")
 
 
 class LocalPod:
