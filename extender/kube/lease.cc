@@ -45,7 +45,7 @@ absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
   const absl::Duration its_duration =
       absl::Seconds(lease["spec"]["leaseDurationSeconds"].AsInteger().value_or(0));
   if (!holder.empty() && holder != identity_ && SteadyNow() - seen_since_ < its_duration) {
-    held_ = {};
+    may_hold_ = false;
     return false;
   }
 
@@ -58,22 +58,26 @@ absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
   call.method = stored.ok() ? "PUT" : "POST";
   if (!stored.ok()) call.path = collection_;
   call.body = doc::ToJson(lease);
-  absl::StatusOr<Value> written = api_.Do(call);
-  if (absl::IsAborted(written.status())) return false;
-  if (!written.ok()) return written.status();
-  held_ = *std::move(written);
+  may_hold_ = true;
+  const absl::Status written = api_.Do(call).status();
+  if (absl::IsAborted(written)) return false;
+  if (!written.ok()) return written;
   return true;
 }
 
 void Lease::Release() {
-  if (held_.is_null()) return;
-  held_.Set("spec", doc::Value::Map());
-  // If this fails, the hold runs out by itself.
-  api_.Do({.method = "PUT",
-           .path = absl::StrCat(collection_, "/", name_),
-           .body = doc::ToJson(std::exchange(held_, {})),
-           .timeout = absl::Seconds(2)})
-      .IgnoreError();
+  if (!std::exchange(may_hold_, false)) return;
+  // A renewal that was cut short may have been stored, so the Lease is read again. It may also be
+  // stored between this read and this write, which is what the second attempt is for. After any
+  // other failure, the hold runs out by itself.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    Call call{.path = absl::StrCat(collection_, "/", name_), .timeout = absl::Seconds(2)};
+    absl::StatusOr<doc::Value> lease = api_.Do(call);
+    if (!lease.ok() || (*lease)["spec"]["holderIdentity"].text() != identity_) return;
+    call.method = "PUT";
+    call.body = doc::ToJson(lease->Set("spec", doc::Value::Map()));
+    if (!absl::IsAborted(api_.Do(call).status())) return;
+  }
 }
 
 }  // namespace nodefit::kube

@@ -29,7 +29,7 @@ class Lease {
   const std::string name_;
   const std::string identity_;
   const absl::Duration duration_;
-  doc::Value held_;  // As this process last wrote it; null if it does not hold it.
+  bool may_hold_ = false;  // A write was sent, and may have been stored even if it got no answer.
   std::string seen_version_;
   absl::Time seen_since_;
 };

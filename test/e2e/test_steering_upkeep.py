@@ -5,6 +5,7 @@ A proxy before the real API server stops the leader at chosen writes.
 
 import contextlib
 import itertools
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,7 +20,7 @@ from harness.control_plane import succeeds
 from harness.objects import machine, node_feature, pod, timestamp
 from harness.process import wait_for
 from harness.serve import PLAIN_IMAGE
-from harness.steering import FIT, GATE, POOL, STATE, TAINT, is_gated, metric, starting
+from harness.steering import FIT, GATE, LEASE, POOL, STATE, TAINT, is_gated, metric, starting
 
 pytest_plugins = ["harness.steering"]
 
@@ -73,6 +74,54 @@ def test_the_leader_may_die_between_any_two_steps(cluster, proxy, done):
         ["fit"],
         ["fit"],
     ]
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT"], ids=["taking", "renewing"])
+def test_a_replica_that_stops_during_a_write_of_the_lease_releases_it(cluster, proxy, method):
+    stored = threading.Event()
+
+    def store_without_answering(call):
+        if call.command != method or "/leases" not in call.path or stored.is_set():
+            return False
+        cluster.api.request(method, call.path, json.loads(call.body))
+        stored.set()
+        proxy.closing.wait(60)
+        return True
+
+    proxy.intercept = store_without_answering
+    replica = cluster.start(proxy.kubeconfig, webhook=False, steering={"leaseDuration": "24s"})
+    assert stored.wait(30) and cluster.status()["leader"]
+    replica.close()
+    assert cluster.api.get(LEASE)["spec"] == {}
+
+
+def test_the_lease_is_released_although_a_late_renewal_gets_in_between(cluster, proxy):
+    delayed = []
+
+    def delay_until_the_next_write(call):
+        if call.command != "PUT" or "/leases" not in call.path:
+            return False
+        delayed.append(json.loads(call.body))
+        if len(delayed) == 1:
+            proxy.closing.wait(60)
+            return True
+        if len(delayed) == 2:
+            cluster.api.request("PUT", LEASE, delayed[0])
+        return False
+
+    proxy.intercept = delay_until_the_next_write
+    replica = cluster.start(proxy.kubeconfig, webhook=False, steering={"leaseDuration": "24s"})
+    wait_for("a renewal", lambda: delayed)
+    replica.close()
+    assert cluster.api.get(LEASE)["spec"] == {}
+
+
+def test_a_replica_that_stops_leaves_the_lease_of_another_alone(cluster):
+    replica = cluster.start(webhook=False, steering={"leaseDuration": "60s"})
+    wait_to_lead(replica)
+    taken = cluster.api.patch(LEASE, {"spec": {"holderIdentity": "another"}})
+    replica.close()
+    assert cluster.api.get(LEASE) == taken
 
 
 def test_an_ordinary_pod_is_ungated_although_no_replica_can_lead(cluster, proxy):
