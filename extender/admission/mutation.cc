@@ -54,7 +54,7 @@ Mutation UngateIfPinned(const Value& object) {
 }  // namespace
 
 Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
-               images::ImageSource& images) {
+               images::ImageSource& images, policy::Decider& /*decider*/) {
   const std::optional<SteeredPod> steered = PodToSteer(review, view);
   if (!steered) return UngateIfPinned(review.pod());
   steering::NodeAffinity affinity = steered->affinity;

@@ -21,7 +21,7 @@ struct Mutation {
 // The API server may ask again after other webhooks, so what an earlier call added is taken out.
 // REQUIRES: the review creates a Pod.
 Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
-               images::ImageSource& images);
+               images::ImageSource& images, policy::Decider& decider);
 
 // Objects to a Pod that is neither gated nor steered by all its stated needs, as when a webhook has
 // added a container after the last call of Steer(). REQUIRES: the review creates a Pod.

@@ -32,7 +32,7 @@ std::vector<std::string> FirstFindings(const std::vector<matcher::Finding>& find
 
 }  // namespace
 
-std::string AnswerRequirement(const Review& review) {
+std::string AnswerRequirement(const Review& review, const cluster::View& /*view*/) {
   using enum matcher::Finding::Severity;
   const std::string json = doc::ToJson(review.object()["spec"]);
   // An object that is invalid already must still be able to lose a finalizer or gain a label.

@@ -76,6 +76,7 @@ struct Config {
   struct Infer {
     bool enabled = true;
     matcher::CudaMode cuda = matcher::CudaMode::kMajorGap;
+    absl::Duration presume_for = absl::Minutes(5);
   } infer;
 
   struct NodeFeatures {
@@ -88,6 +89,7 @@ struct Config {
 
   struct Lookups {
     absl::Duration refresh_interval = absl::Seconds(60);
+    absl::Duration patience = absl::Seconds(30);
     int64_t max_per_host = 8;
     bool pull_secrets = true;
     std::vector<std::string> pull_secret_namespaces;

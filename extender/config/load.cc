@@ -171,7 +171,9 @@ class ConfigParser {
   }
 
   void ReadInfer(const Value& section) {
-    read_.Map(section, {"enabled", "cuda"});
+    read_.Map(section, {"enabled", "cuda", "presumeFor"});
+    config_.infer.presume_for =
+        read_.Duration(section["presumeFor"], config_.infer.presume_for, absl::Seconds(1));
     config_.infer.enabled = read_.Bool(section["enabled"], true);
     // To YAML 1.1 an unquoted Off is a boolean, so Helm and kubectl pass it on as false.
     config_.infer.cuda = section["cuda"].AsBool() == false
@@ -306,12 +308,13 @@ class ConfigParser {
   }
 
   void ReadLookups(const Value& section) {
-    read_.Map(section, {"refreshInterval", "timeout", "maxPerHost", "allowedHosts", "pullSecrets",
-                        "dockerConfigFile", "credentialProviders"});
+    read_.Map(section, {"refreshInterval", "timeout", "patience", "maxPerHost", "allowedHosts",
+                        "pullSecrets", "dockerConfigFile", "credentialProviders"});
     Config::Lookups& lookups = config_.lookups;
     oci::Settings& settings = config_.registries;
     lookups.refresh_interval =
         read_.Duration(section["refreshInterval"], lookups.refresh_interval, absl::Seconds(1));
+    lookups.patience = read_.Duration(section["patience"], lookups.patience, absl::ZeroDuration());
     lookups.max_per_host = read_.Integer(section["maxPerHost"], lookups.max_per_host, 1, 64);
     settings.timeout =
         read_.Duration(section["timeout"], settings.timeout, absl::Milliseconds(100));

@@ -66,7 +66,8 @@ std::string WebhookHandler::Mutate(const Review& review) {
             ? "nodefit steers no Pod until it is restarted with steering.enabled and an API server"
             : "");
   }
-  const admission::Mutation mutation = admission::Steer(review, view, *steering_->Get(), images_);
+  const admission::Mutation mutation =
+      admission::Steer(review, view, *steering_->Get(), images_, decider_);
   admissions_[static_cast<size_t>(mutation.kind)]->Increment();
   if (mutation.kind != admission::Mutation::Kind::kGated) unchecked_.Count(mutation.needs);
   return review.AllowPatched(mutation.patch);
@@ -75,10 +76,10 @@ std::string WebhookHandler::Mutate(const Review& review) {
 bool WebhookHandler::Validate(Review review, http::Exchange& exchange) {
   if (review.WritesRequirement()) {
     // Linting a large spec must not hold up the reviews of Pods.
-    exchange.Offload(
-        [own = std::make_shared<const Review>(std::move(review))](http::Response& reply) {
-          reply.body = admission::AnswerRequirement(*own);
-        });
+    exchange.Offload([own = std::make_shared<const Review>(std::move(review)),
+                      &views = backend_.views](http::Response& reply) {
+      reply.body = admission::AnswerRequirement(*own, *views.Latest());
+    });
     return true;
   }
   const cluster::View& view = *views_.Get();

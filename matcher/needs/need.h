@@ -11,34 +11,47 @@ namespace nodefit::matcher {
 
 // Where a need comes from.
 enum class Origin : uint8_t {
-  // Somebody stated it.
   kArtifact,
   kSpecFile,
   kImageRequirement,
   kClusterImageRequirement,
   kDeclaredFeature,
   kAnnotation,
-  // nodefit worked it out.
   kPlatform,
   kCuda,
   kWindowsBuild,
   kVariant,
   kBaseImage,
   kRuntime,
+  kLocalImage,
 };
 
-// A required need rejects the nodes that do not meet it. A preferred one only lowers their score.
-enum class Strength : uint8_t { kRequired, kPreferred };
+// What a need does to the nodes that fail it.
+enum class Strength : uint8_t {
+  kRequired,  // Rejects them.
+  // Rejects them while the Pod has somewhere better to go, and has not waited too long for it.
+  kPresumed,
+  kPreferred,  // Lowers their score.
+};
+inline constexpr auto kStrengthNames = std::to_array({"required", "presumed", "preferred"});
+
+// Whether somebody wrote the need down. Otherwise nodefit worked it out.
+inline bool IsStated(Origin origin) {
+  using enum Origin;
+  return origin == kArtifact || origin == kSpecFile || origin == kImageRequirement ||
+         origin == kClusterImageRequirement || origin == kDeclaredFeature || origin == kAnnotation;
+}
 
 // For JSON output.
 inline const char* NameOf(Origin origin) {
-  constexpr auto kNames = std::to_array(
-      {"artifact", "specFile", "imageRequirement", "clusterImageRequirement", "declaredFeature",
-       "annotation", "platform", "cuda", "windowsBuild", "variant", "baseImage", "runtime"});
+  constexpr auto kNames =
+      std::to_array({"artifact", "specFile", "imageRequirement", "clusterImageRequirement",
+                     "declaredFeature", "annotation", "platform", "cuda", "windowsBuild", "variant",
+                     "baseImage", "runtime", "localImage"});
   return kNames[static_cast<size_t>(origin)];
 }
 inline const char* NameOf(Strength strength) {
-  return strength == Strength::kRequired ? "required" : "preferred";
+  return kStrengthNames[static_cast<size_t>(strength)];
 }
 
 // One thing that a Pod asks of a node, such as the kernel module that one of its images names.
@@ -49,9 +62,7 @@ struct Need {
 
   // Whether it rules out a node of which nothing is known. What somebody stated does. What nodefit
   // worked out by itself does not, because a wrong rejection would strand an ordinary Pod.
-  bool RejectsUnknownNodes() const {
-    return strength == Strength::kRequired && origin < Origin::kPlatform;
-  }
+  bool RejectsUnknownNodes() const { return strength == Strength::kRequired && IsStated(origin); }
 
   CheckPtr check;
   Origin origin;

@@ -65,10 +65,11 @@ class RequirementParser {
       Error(spec.place(),
             absl::StrCat("the spec is larger than the limit of ", kMaxSpecBytes >> 20, " MiB"));
     } else {
-      CheckKeys(spec, {"images", "platforms", "infer", "compatibilities"});
+      CheckKeys(spec, {"images", "platforms", "infer", "strength", "compatibilities"});
       ReadImages(spec);
       ReadPlatforms(spec["platforms"]);
       ReadInfer(spec["infer"]);
+      ReadStrength(spec["strength"]);
       ReadCompatibilities(spec);
     }
     if (reading_.FirstError() == nullptr) {
@@ -176,6 +177,17 @@ class RequirementParser {
     requirement_.infer = infer.AsBool().value_or(true);
   }
 
+  void ReadStrength(const doc::Value& strength) {
+    if (strength.text() == "Presumed") {
+      requirement_.strength = Strength::kPresumed;
+    } else if (!strength.is_null() && strength.text() != "Required") {
+      Error(strength.place(),
+            absl::StrCat(
+                "strength must be Required or Presumed, not ",
+                strength.is_scalar() ? Quoted(strength.text()) : std::string(strength.KindName())));
+    }
+  }
+
   void ReadCompatibilities(const doc::Value& spec) {
     const doc::Value& sets = spec["compatibilities"];
     SpecReading reading = ReadSets(sets);
@@ -250,6 +262,7 @@ Need Requirement::NeedFor(const std::string& image, const std::vector<std::strin
       .check = std::move(check),
       .origin = name.cluster_wide() ? Origin::kClusterImageRequirement : Origin::kImageRequirement,
       .image = image,
+      .strength = strength,
       .object = name.ToString()};
 }
 

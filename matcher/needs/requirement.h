@@ -51,7 +51,8 @@ struct Requirement {
   std::vector<std::string> images;  // Patterns; see image_pattern.h.
   std::vector<Platform> platforms;  // Sorted. Empty means all.
   bool infer = true;
-  ImageNeedsPtr compatibilities;  // Has only a `spec`. Null if the object has no sets.
+  Strength strength = Strength::kRequired;  // Or kPresumed.
+  ImageNeedsPtr compatibilities;            // Has only a `spec`. Null if the object has no sets.
   // An estimate of the bytes that it takes in memory, which is the same on every machine.
   size_t footprint = 0;
 };

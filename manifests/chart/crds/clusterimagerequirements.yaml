@@ -24,6 +24,7 @@ spec:
     - {name: Valid, type: string, jsonPath: '.status.conditions[?(@.type=="Valid")].status'}
     - {name: Fitting nodes, type: integer, jsonPath: .status.fittingNodes}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+    - {name: Strength, type: string, priority: 1, jsonPath: .spec.strength}
     - {name: Message, type: string, priority: 1, jsonPath: '.status.conditions[?(@.type=="Valid")].message'}
     schema:
       openAPIV3Schema:
@@ -56,6 +57,13 @@ spec:
                 description: False drops the needs that nodefit infers for these images.
                 type: boolean
                 default: true
+              strength:
+                description: >-
+                  Required, the default, rejects every node that fails. Presumed rejects them only
+                  while the Pod could use a node that passes, and lapses for a Pod that has waited
+                  for infer.presumeFor.
+                type: string
+                enum: [Required, Presumed]
               compatibilities:
                 description: >-
                   A node fits when it matches any one of these sets. Optional if infer is false.
