@@ -51,6 +51,7 @@ class Adviser {
   void Consider(const workloads::Template& each) {
     policy::Pod pod = policy::Pod::From(each.pod, view_);
     if (!review_.ns().empty()) pod.ns = review_.ns();
+    pod.placement.one_per_node = each.on_every_node;
     // The guard judges a Pod that names its node.
     if (review_.WritesPod() && !pod.node_name.empty()) return;
     const policy::Decision decision = decider_.Decide(pod, view_, images_);
@@ -70,16 +71,16 @@ class Adviser {
                         " does not ask nodefit and steering is off; set schedulerName: ",
                         view_.config->scheduler_names[0]));
     }
-    CheckNodes(decision, each);
+    CheckNodes(decision, pod.placement);
   }
 
-  void CheckNodes(const policy::Decision& decision, const workloads::Template& each) {
-    const auto placement = workloads::Placement::Of(each.pod, each.on_every_node);
+  void CheckNodes(const policy::Decision& decision, const policy::PlacementSpec& spec) {
+    const policy::Placement placement(spec);
     const size_t cost = placement.cost() * view_.index->node_count();
     if (cost > comparisons_left_) return NoteUnchecked("its affinity or tolerations are too long");
     comparisons_left_ -= cost;
     const workloads::Assessment assessment(decision, placement, *view_.index);
-    if (!each.on_every_node) {
+    if (!spec.one_per_node) {
       if (assessment.IsStuck()) Warn("fits no node that it can use: " + assessment.WhyNoHome());
     } else if (const size_t unfit = matcher::Count(assessment.unfit()); unfit != 0) {
       Warn(absl::StrCat("does not fit ", unfit, " of the ", matcher::Count(assessment.eligible()),

@@ -36,6 +36,7 @@ class PodReview {
         pod_(policy::Pod::From(review.pod(), view)),
         slot_(view.index->Find(pod_.node_name)) {
     if (!review.ns().empty()) pod_.ns = review.ns();
+    pod_.placement.pinned_to = pod_.node_name;
   }
 
   Finding Conclude() && {
@@ -70,7 +71,7 @@ class PodReview {
                           " is being rolled back; no new Pod or change may need it");
     }
 
-    const bool pinned = review_.creates() && !pod_.node_name.empty();
+    const bool pinned = !pod_.node_name.empty() && (review_.creates() || !NewImages().empty());
     const bool may_drain = review_.creates() && !config_.declared.draining.empty();
     if (pinned || may_drain || !requests->tags.empty()) {
       if (std::string objection = Decide(change, pinned); !objection.empty()) return objection;
@@ -91,6 +92,16 @@ class PodReview {
     return change;
   }
 
+  // Those that an update gives to a container. No scheduler sees that.
+  std::vector<std::string> NewImages() const {
+    std::vector<std::string> images = pod_.images;
+    for (const char* key : {"containers", "initContainers"}) {
+      for (const doc::Value& container : review_.old_pod()["spec"][key].items())
+        std::erase(images, container["image"].text());
+    }
+    return images;
+  }
+
   std::vector<std::string> AnnotatedBefore() const {
     if (review_.creates()) return {};
     return SplitList(
@@ -106,7 +117,18 @@ class PodReview {
         (decision.hold() == matcher::Reason::kDraining && review_.creates())) {
       return decision.Describe(decision.CauseOf(slot_));
     }
-    const auto mismatch = pinned ? decision.KnownMismatch(slot_) : std::nullopt;
+    if (!pinned) return "";
+    if (review_.creates()) return DescribeMismatch(decision);
+    policy::Pod update = pod_;
+    update.images = NewImages();
+    update.volume_images.clear();
+    policy::PodNeeds needs = policy::NeedsOf(update, view_, images_, tags_);
+    std::erase_if(needs.needs, [](const matcher::Need& need) { return need.image.empty(); });
+    return DescribeMismatch(decider_.Decide(pod_.ns, std::move(needs), view_));
+  }
+
+  std::string DescribeMismatch(const policy::Decision& decision) const {
+    const auto mismatch = decision.KnownMismatch(slot_);
     if (!mismatch) return "";
     return absl::StrCat(NodeName(), " does not fit the Pod: ", decision.Describe(*mismatch));
   }

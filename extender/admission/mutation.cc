@@ -22,6 +22,7 @@ using steering::SteeredPod;
 std::optional<SteeredPod> PodToSteer(const Review& review, const cluster::View& view) {
   policy::Pod pod = policy::Pod::From(review.pod(), view);
   if (!review.ns().empty()) pod.ns = review.ns();
+  pod.placement.MarkAdmitted();  // The API server's own plugins run before any webhook.
   if (!pod.node_name.empty() || !steering::Steers(*view.config, pod)) return std::nullopt;
   return SteeredPod::Of(std::move(pod), review.pod());
 }
@@ -54,19 +55,20 @@ Mutation UngateIfPinned(const Value& object) {
 }  // namespace
 
 Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
-               images::ImageSource& images, policy::Decider& /*decider*/) {
+               images::ImageSource& images, policy::Decider& decider) {
   const std::optional<SteeredPod> steered = PodToSteer(review, view);
   if (!steered) return UngateIfPinned(review.pod());
-  steering::NodeAffinity affinity = steered->affinity;
+  policy::NodeAffinity affinity = steered->affinity;
   if (steered->added || steered->gated)
-    affinity.Remove(steered->added.value_or(std::vector<steering::Expressions>()));
+    affinity.Remove(steered->added.value_or(std::vector<policy::Expressions>()));
 
   policy::PodNeeds needs =
       policy::NeedsOf(steered->pod, view, images, policy::Tags::kCheckForNewPod);
   const steering::Demand demand =
-      needs.hold ? steering::Demand() : steering::Demand::Of(needs, view, state);
+      needs.hold ? steering::Demand()
+                 : steering::Demand::Of(steered->pod.ns, needs, view, state, decider);
   const bool gates = needs.hold || !demand.IsReadyIn(state);
-  steering::Additions additions;
+  policy::Additions additions;
   if (gates) {
     affinity.Reserve(steered->takes_forecasts ? steering::MostAlternatives(state, *view.config)
                                               : 1);

@@ -4,10 +4,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
+#include "extender/cluster/allocatable.h"
 #include "extender/cluster/steering_marks.h"
 #include "extender/cluster/view.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/features/names.h"
+#include "matcher/infer/local_images.h"
 #include "matcher/infer/node_facts.h"
 
 namespace nodefit::cluster {
@@ -113,13 +115,13 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
                                     {"windowsBuild", platform.WindowsBuild()}}}}),
       pool_.Intern(
           {.name = std::string(matcher::kDeclaredFeatures), .flags = std::move(declared)})};
-  if (std::optional<matcher::FeatureDraft> gpu = matcher::GpuFeatureOf(features[0]->attributes())) {
-    features.push_back(pool_.Intern(*std::move(gpu)));
-  }
-  if (std::optional<matcher::FeatureDraft> handlers =
-          matcher::RuntimeHandlersOf(status["runtimeHandlers"])) {
-    features.push_back(pool_.Intern(*std::move(handlers)));
-  }
+  const auto add = [&](std::optional<matcher::FeatureDraft> draft) {
+    if (draft) features.push_back(pool_.Intern(*std::move(draft)));
+  };
+  add(matcher::GpuFeatureOf(features[0]->attributes()));
+  add(matcher::RuntimeHandlersOf(status["runtimeHandlers"]));
+  add(matcher::ImagesFeatureOf(status["images"]));
+  add(AllocatableFeatureOf(status["allocatable"]));
   if (matcher::FeatureDraft taints = TaintsOf(object["spec"]); !taints.instances.empty())
     features.push_back(pool_.Intern(std::move(taints)));
   node.features = matcher::FeatureSet::Merge(std::move(features), pool_);
@@ -129,7 +131,8 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
 absl::StatusOr<NodeObject> ObjectReader::ReadNode(absl::string_view json) const {
   static const auto* const wanted =
       new doc::Selection{"metadata.name|uid|labels|creationTimestamp", "spec.taints|unschedulable",
-                         "status.conditions|declaredFeatures|nodeInfo|runtimeHandlers"};
+                         "status.conditions|declaredFeatures|nodeInfo|runtimeHandlers|allocatable",
+                         "status.images.names"};
   NODEFIT_ASSIGN_OR_RETURN(const Value object, doc::JsonCursor(json).ReadSelected(*wanted));
   return ReadNode(object);
 }

@@ -240,6 +240,15 @@ void Source::SetIsolatedPools(std::set<std::string> pools) {
   });
 }
 
+void Source::SetUngated(std::string uid, std::optional<absl::Time> time) {
+  Enqueue([this, uid = std::move(uid), time] {
+    auto times = std::make_shared<View::Times>(*next_.ungated);
+    times->erase(uid);
+    if (time) times->emplace(uid, *time);
+    next_.ungated = std::move(times);
+  });
+}
+
 void Source::IsolateEveryPool() {
   Enqueue([this] { isolates_every_pool_ = true; });
 }

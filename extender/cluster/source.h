@@ -45,6 +45,8 @@ class Source {
 
   void SetConfig(config::ConfigPtr config);
   void SetIsolatedPools(std::set<std::string> pools);
+  // Without a time, the Pod is taken out of View::ungated.
+  void SetUngated(std::string uid, std::optional<absl::Time> time);
   // Treats every pool as isolated until the next SetIsolatedPools(). This is the safe choice while
   // the stored list of isolated pools has not been read.
   void IsolateEveryPool();

@@ -1,8 +1,10 @@
 #include "extender/cluster/view.h"
 
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/allocatable.h"
 #include "extender/cluster/steering_marks.h"
 #include "matcher/base/text.h"
+#include "matcher/infer/local_images.h"
 
 namespace nodefit::cluster {
 
@@ -21,7 +23,8 @@ std::optional<KernelMismatch> KernelMismatchOf(const matcher::Node& node) {
 // network.virtual changes with every Pod that starts.
 bool IsLastingFeature(absl::string_view name) {
   return name != "network.virtual" && name != matcher::kTrustFeature && name != kGroupFeature &&
-         name != kSteeringLabelsFeature && name != kLifecycleFeature && name != kTaintsFeature;
+         name != kSteeringLabelsFeature && name != kLifecycleFeature && name != kTaintsFeature &&
+         name != kAllocatableFeature && name != matcher::kImagesFeature;
 }
 
 }  // namespace nodefit::cluster

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -62,6 +63,9 @@ struct View {
   matcher::PlatformSet platforms;   // Those that some node has.
   // The version that the API server behaves as; see ServerVersion::Effective().
   std::optional<matcher::Version> server_version;
+  // When pending Pods lost their last scheduling gate, by uid. It has only those that matter.
+  using Times = std::map<std::string, absl::Time>;
+  std::shared_ptr<const Times> ungated = std::make_shared<Times>();
 };
 
 using ViewPtr = std::shared_ptr<const View>;

@@ -11,6 +11,7 @@
 #include "extender/controllers/pending_watch.h"
 #include "extender/controllers/requirement_status.h"
 #include "extender/controllers/stuck_monitor.h"
+#include "extender/controllers/ungating_log.h"
 
 namespace nodefit::controllers {
 
@@ -33,10 +34,11 @@ class Controllers {
         drift_(context_, events_),
         requirement_status_(context_, source.requirements()),
         bindings_(context_, events_, slow_lane),
-        stuck_(context_, slow_lane),
+        stuck_(context_, events_, slow_lane),
+        ungatings_(context_, source),
         coverage_(context_),
         observer_(make_observer ? make_observer(context_, events_) : nullptr),
-        pending_(context_, waker_, {observer_.get(), &bindings_, &stuck_}) {}
+        pending_(context_, waker_, {&ungatings_, observer_.get(), &bindings_, &stuck_}) {}
   ~Controllers() { queue_.Stop(); }
 
   Waker& waker() { return waker_; }
@@ -52,6 +54,7 @@ class Controllers {
   RequirementStatusWriter requirement_status_;
   BindingAuditor bindings_;
   StuckMonitor stuck_;
+  UngatingLog ungatings_;
   CoverageSurvey coverage_;
   std::unique_ptr<PendingPodObserver> observer_;
   PendingWatch pending_;

@@ -104,7 +104,8 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
 
   bool told = true;
   const auto judge = [&](const doc::Value& object) {
-    const policy::Pod pod = policy::Pod::From(object, states);
+    policy::Pod pod = policy::Pod::From(object, states);
+    pod.placement = {};  // The states are not real nodes, and the Pod is on this one already.
     if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
     const policy::Decision decision = decider.Decide(pod, states, images);
     told &= !decision.provisional();

@@ -40,7 +40,7 @@ size_t HashOfRequirements(const policy::PodNeeds& needs) {
   for (const policy::PodImage& image : needs.images) {
     for (const matcher::RequirementPtr& each : image.requirements) {
       hash = absl::HashOf(
-          hash, each->name.ns, each->name.name, each->infer,
+          hash, each->name.ns, each->name.name, each->infer, each->strength,
           each->compatibilities != nullptr ? each->compatibilities->spec->Digest() : "");
       for (const matcher::Platform& on : each->platforms) {
         hash = absl::HashOf(hash, on.os, on.architecture);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "extender/base/pacing.h"
 #include "extender/workloads/assessment.h"
+#include "extender/workloads/spread.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::controllers {
@@ -16,8 +18,9 @@ constexpr metrics::Family kLongestStuck = {"nodefit_stuck_longest_seconds",
 
 }  // namespace
 
-StuckMonitor::StuckMonitor(const Context& context, policy::SlowLane& slow_lane)
-    : context_(context), decider_(&slow_lane, matcher::VerdictCache::kSmallBytes) {
+StuckMonitor::StuckMonitor(const Context& context, EventRecorder& events,
+                           policy::SlowLane& slow_lane)
+    : context_(context), events_(events), decider_(&slow_lane, matcher::VerdictCache::kSmallBytes) {
   context.registry.AddCollector([this](const metrics::Registry::Report& report) {
     const MutexLock lock(mutex_);
     for (const auto& [key, group] : groups_) {
@@ -34,8 +37,12 @@ void StuckMonitor::Pending(const policy::Pod& pod, const doc::Value& object,
   // Most Pods are bound at the first attempt, and never have this condition.
   if (policy::ScheduledCondition(object)["status"].text() != "False") return;
   if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
-  auto entry =
-      std::make_shared<const Unscheduled>(Unscheduled{pod, workloads::Placement::OfStored(object)});
+  const bool is_held_by_spread =
+      absl::StrContains(policy::ScheduledCondition(object)["message"].text(), "topology spread") &&
+      view.config->Serves(pod.scheduler_name) &&
+      object["metadata"]["annotations"][policy::kSteeredAnnotation].is_null();
+  auto entry = std::make_shared<const Unscheduled>(
+      Unscheduled{pod, policy::Placement(pod.placement), is_held_by_spread});
   const MutexLock lock(mutex_);
   pods_[pod.uid] = std::move(entry);
 }
@@ -69,6 +76,7 @@ absl::Duration StuckMonitor::Step() {
     if (const policy::Decision decision = decider_.Decide(pod, *view, images);
         !decision.provisional()) {
       if (decision.all_fit()) continue;
+      if (each->is_held_by_spread) WarnOfSpread(*each, decision, *view);
       const workloads::Assessment assessment(decision, each->placement, *view->index);
       if (!assessment.IsStuck()) continue;
       state.lack = Printable(assessment.CommonestLack(), 120);
@@ -85,6 +93,13 @@ absl::Duration StuckMonitor::Step() {
   groups_ = std::move(groups);
   // With many Pods it runs less often, so as to take about a hundredth of one core.
   return std::clamp(100 * (SteadyNow() - start), absl::Seconds(2), absl::Minutes(5));
+}
+
+void StuckMonitor::WarnOfSpread(const Unscheduled& waiting, const policy::Decision& decision,
+                                const cluster::View& view) {
+  std::string message =
+      workloads::DescribeSpreadOverUnfitNodes(decision, waiting.placement, *view.index);
+  if (!message.empty()) events_.Warn(waiting.pod, {"SpreadOverUnfitNodes", "", std::move(message)});
 }
 
 StuckMonitor::Groups StuckMonitor::Bounded(Groups groups) {

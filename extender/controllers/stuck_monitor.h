@@ -8,21 +8,23 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
+#include "extender/controllers/events.h"
 #include "extender/controllers/pending_watch.h"
 #include "extender/policy/decider.h"
-#include "extender/workloads/placement.h"
+#include "extender/policy/placement.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit::controllers {
 
 // Counts the pending Pods that fit nowhere, by namespace and by what the nodes lack, and how long
-// that has lasted. See workloads::Assessment::IsStuck().
+// that has lasted. See workloads::Assessment::IsStuck(). It also tells a Pod when the extender's
+// rejections have made its topology spread impossible.
 class StuckMonitor : public PendingPodObserver {
  public:
   // Past this many pairs of labels, the smallest groups are counted together as "other".
   static constexpr size_t kMaxGroups = 200;
 
-  StuckMonitor(const Context& context, policy::SlowLane& slow_lane);
+  StuckMonitor(const Context& context, EventRecorder& events, policy::SlowLane& slow_lane);
 
   void Pending(const policy::Pod& pod, const doc::Value& object,
                const cluster::View& view) override;
@@ -31,7 +33,8 @@ class StuckMonitor : public PendingPodObserver {
  private:
   struct Unscheduled {
     policy::Pod pod;
-    workloads::Placement placement;
+    policy::Placement placement;
+    bool is_held_by_spread;  // The scheduler says so, and the Pod is not steered.
   };
   struct Stuck {
     std::string lack;
@@ -47,7 +50,11 @@ class StuckMonitor : public PendingPodObserver {
   absl::Duration Step();
   static Groups Bounded(Groups groups);
 
+  void WarnOfSpread(const Unscheduled& waiting, const policy::Decision& decision,
+                    const cluster::View& view);
+
   const Context context_;
+  EventRecorder& events_;
   Mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Unscheduled>> pods_
       ABSL_GUARDED_BY(mutex_);  // By uid.

@@ -76,9 +76,12 @@ void Waker::Rejected(const policy::Pod& pod, const policy::Decision& decision,
     return;
   }
   if (inbox_.size() >= kMaxPods) return turned_away_.Increment();
-  Tell([this, copy = std::make_shared<const policy::Pod>(pod),
-        outlook = Outlook::Of(pod, decision, view), windows = WindowsOf(offered, view),
-        look_ups = decision.needs().pending_lookups, config = view.config->fingerprint] {
+  auto copy = std::make_shared<policy::Pod>(pod);
+  // At its first attempt, the scheduler has yet to mark it so.
+  copy->unschedulable_since = std::min(pod.unschedulable_since, absl::Now());
+  Tell([this, copy = PodPtr(std::move(copy)), outlook = Outlook::Of(pod, decision, view),
+        windows = WindowsOf(offered, view), look_ups = decision.needs().pending_lookups,
+        config = view.config->fingerprint] {
     Waiting* entry = FindOrAdd(copy->uid);
     if (entry == nullptr) return;
     entry->pod = copy;
@@ -185,6 +188,10 @@ void Waker::NoteCircumstances(absl::Time now) {
   some_unreviewed_ = true;
 }
 
+void Waker::ReviewBy(absl::Time time) {
+  next_forced_epoch_ = std::min(next_forced_epoch_, SteadyNow() + (time - absl::Now()));
+}
+
 void Waker::StartReview(absl::Time now) {
   if (reviewing_) return;
   if (to_review_.empty()) {
@@ -217,11 +224,16 @@ void Waker::Review(const std::vector<PodPtr>& pods, uint64_t epoch) {
   images::ImageStore::Reader images(context_.images);
   std::vector<Outlook> outlooks;
   outlooks.reserve(pods.size());
+  absl::Time next_lapse = absl::InfiniteFuture();
   for (const PodPtr& pod : pods) {
     if (context_.queue.stopping()) return;
-    outlooks.push_back(Outlook::Of(*pod, decider_.Decide(*pod, *view, images), *view));
+    const policy::Decision decision = decider_.Decide(*pod, *view, images);
+    outlooks.push_back(Outlook::Of(*pod, decision, *view));
+    next_lapse = std::min(next_lapse, decision.needs().next_lapse());
   }
-  Tell([this, pods, epoch, outlooks = std::move(outlooks), config = view->config->fingerprint] {
+  Tell([this, pods, epoch, next_lapse, outlooks = std::move(outlooks),
+        config = view->config->fingerprint] {
+    ReviewBy(next_lapse);
     const absl::Time now = SteadyNow();
     for (size_t i = 0; i < pods.size(); ++i) {
       Waiting* entry = Find(pods[i]->uid);

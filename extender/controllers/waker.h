@@ -76,6 +76,8 @@ class Waker {
   void Reschedule(const Waiting& entry);
   void AwaitLookUps(Waiting& entry, const std::vector<images::ImageKey>& keys);
   void NoteCircumstances(absl::Time now);
+  // Has the Pods reviewed no later than at that time of the wall clock.
+  void ReviewBy(absl::Time time);
   void StartReview(absl::Time now);
   absl::Time SendDueWakes(absl::Time now);
 

@@ -10,7 +10,10 @@ Decision Decider::Decide(const std::string& ns, PodNeeds needs, const cluster::V
     tables.push_back(Verdicts(need.check, view, budget));
   }
   groups_.Update(view);
-  return {ns, std::move(needs), std::move(tables), groups_, view};
+  const matcher::Bitmap* eligible = needs.presuming && needs.presuming->MayReject()
+                                        ? &eligibility_.Of(needs.presuming->placement, *view.index)
+                                        : nullptr;
+  return {ns, std::move(needs), std::move(tables), eligible, groups_, view};
 }
 
 std::shared_ptr<const matcher::VerdictTable> Decider::Verdicts(const matcher::CheckPtr& check,

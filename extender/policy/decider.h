@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "extender/policy/decision.h"
+#include "extender/policy/eligibility_cache.h"
 #include "extender/policy/slow_lane.h"
 #include "matcher/index/verdict_cache.h"
 
@@ -46,6 +47,7 @@ class Decider {
     uint64_t misses = 0;
   };
   CacheUse TakeCacheUse() { return std::exchange(cache_use_, {}); }
+  const EligibilityCache& eligibility() const { return eligibility_; }
 
  private:
   // What is left to one call, over all of the Pod's needs.
@@ -61,6 +63,7 @@ class Decider {
 
   SlowLane* slow_lane_;
   matcher::VerdictCache cache_;
+  EligibilityCache eligibility_;
   NodeGroups groups_;
   CacheUse cache_use_;
 };

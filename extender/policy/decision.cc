@@ -12,30 +12,63 @@ namespace nodefit::policy {
 
 using matcher::kReasonNames;
 
-Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables, const NodeGroups& groups,
+namespace {
+
+// The positions of the presumed needs, from the strongest evidence to the weakest.
+std::vector<size_t> PresumedByEvidence(const std::vector<matcher::Need>& needs) {
+  using enum matcher::Origin;
+  constexpr auto kStrongestFirst =
+      std::to_array({kLocalImage, kClusterImageRequirement, kImageRequirement, kBaseImage});
+  const auto rank = [&](size_t need) {
+    return std::pair(std::find(kStrongestFirst.begin(), kStrongestFirst.end(), needs[need].origin),
+                     need);
+  };
+  std::vector<size_t> presumed;
+  for (size_t need = 0; need < needs.size(); ++need) {
+    if (needs[need].strength == matcher::Strength::kPresumed) presumed.push_back(need);
+  }
+  std::sort(presumed.begin(), presumed.end(),
+            [&](size_t a, size_t b) { return rank(a) < rank(b); });
+  return presumed;
+}
+
+bool HaveASlotInCommon(const matcher::Bitmap& a, const matcher::Bitmap& b,
+                       const matcher::Bitmap& c) {
+  for (size_t i = 0; i < a.size(); ++i) {
+    if ((a[i] & b[i] & c[i]) != 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables,
+                   const matcher::Bitmap* eligible, const NodeGroups& groups,
                    const cluster::View& view)
     : needs_(std::move(needs)), tables_(std::move(tables)), groups_(&groups) {
   provisional_ = !needs_.pending_lookups.empty() || (!view.synced && needs_.constrained());
   provisional_ |= view.awaits_requirements;
   const matcher::Bitmap occupied = view.index->Occupied();
-  fitting_ = needs_.hold ? matcher::Bitmap(occupied.size()) : occupied;
+  fitting_ = occupied;
+  unknown_fits_ = !needs_.hold;
+  // Until all is known, the node that meets a presumed need may just not have been found yet.
+  bool may_find_more = !view.synced;
   for (size_t need = 0; need < tables_.size(); ++need) {
-    const matcher::VerdictTable& table = *tables_[need];
-    const bool ranks_nodes =
-        std::any_of(table.fitting_outcomes().begin(), table.fitting_outcomes().end(),
-                    [](const matcher::Outcome& each) { return each.preference >= 0; });
-    has_scores_ |= ranks_nodes;
-    if (needs_.needs[need].strength == matcher::Strength::kPreferred) {
-      preferred_.push_back(need);
-      has_scores_ |= table.fits() != occupied;
-      continue;
+    const matcher::Strength strength = needs_.needs[need].strength;
+    if (strength == matcher::Strength::kRequired) Require(need);
+    if (strength == matcher::Strength::kPreferred) {
+      Prefer(need, occupied);
+    } else {
+      may_find_more |= !tables_[need]->complete();
     }
-    required_.push_back(need);
-    if (ranks_nodes) weighted_.push_back(need);
-    provisional_ |= !table.complete();
-    for (size_t i = 0; i < occupied.size(); ++i) fitting_[i] &= table.fits()[i];
   }
-  unknown_fits_ = !needs_.hold && !needs_.constrained();
+  for (const size_t need : PresumedByEvidence(needs_.needs)) {
+    const bool is_in_force =
+        eligible != nullptr &&
+        (may_find_more || HaveASlotInCommon(*eligible, fitting_, tables_[need]->fits()));
+    is_in_force ? Require(need) : Prefer(need, occupied);
+  }
+  if (needs_.hold) fitting_.assign(occupied.size(), 0);
   all_fit_ = unknown_fits_ && fitting_ == occupied;
 
   namespace_enforced_ = view.config->NamespaceMode(ns) == config::Mode::kEnforce;
@@ -46,6 +79,33 @@ Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables, const N
   for (size_t i = 0; i < occupied.size() && namespace_enforced_; ++i) {
     passing_[i] &= fitting_[i] | ~groups.enforced()[i];
   }
+}
+
+bool Decision::RanksNodes(size_t need) const {
+  const std::vector<matcher::Outcome>& outcomes = tables_[need]->fitting_outcomes();
+  return std::any_of(outcomes.begin(), outcomes.end(),
+                     [](const matcher::Outcome& each) { return each.preference >= 0; });
+}
+
+void Decision::Require(size_t need) {
+  const matcher::VerdictTable& table = *tables_[need];
+  required_.push_back(need);
+  if (RanksNodes(need)) {
+    weighted_.push_back(need);
+    has_scores_ = true;
+  }
+  provisional_ |= !table.complete();
+  unknown_fits_ &= !IsStated(needs_.needs[need].origin);
+  for (size_t i = 0; i < fitting_.size(); ++i) fitting_[i] &= table.fits()[i];
+}
+
+void Decision::Prefer(size_t need, const matcher::Bitmap& occupied) {
+  preferred_.push_back(need);
+  has_scores_ |= RanksNodes(need) || tables_[need]->fits() != occupied;
+}
+
+bool Decision::IsInForce(size_t need) const {
+  return std::find(required_.begin(), required_.end(), need) != required_.end();
 }
 
 int Decision::Score(Slot slot) const {
@@ -191,8 +251,19 @@ std::string Decision::Describe(const Cause& cause) const {
     return "node(s) are still being checked against a costly spec, needed by " + owner;
   }
   const matcher::Outcome& outcome = tables_[cause.need]->NumberedOutcome(cause.outcome);
-  if (outcome.demand.empty()) return absl::StrCat("node(s) ", outcome.text, ", needed by ", owner);
-  return absl::StrCat("node(s) ", outcome.text, " ", owner, " ", outcome.demand);
+  return absl::StrCat("node(s) ", outcome.text, outcome.demand.empty() ? ", needed by " : " ",
+                      owner, outcome.demand.empty() ? "" : " ", outcome.demand,
+                      DescribePresumption(cause.need));
+}
+
+std::string Decision::DescribePresumption(size_t need) const {
+  if (needs_.needs[need].strength != matcher::Strength::kPresumed || !needs_.presuming) return "";
+  if (needs_.presuming->has_lapsed) return " [presumed, and lapsed]";
+  if (!IsInForce(need)) return " [presumed, but the Pod has no better node]";
+  return absl::StrCat(" [presumed, until the Pod has been unschedulable for ",
+                      absl::FormatDuration(needs_.presuming->patience), "; to drop it, ",
+                      needs_.needs[need].object.empty() ? "set infer: false in an ImageRequirement]"
+                                                        : "delete that object]");
 }
 
 std::string Decision::NameLack(const Cause& cause) const {

@@ -33,12 +33,20 @@ class Decision {
   using Tables = std::vector<std::shared_ptr<const matcher::VerdictTable>>;
 
   // Combines the verdicts, and applies the modes of the namespace `ns` and of the pools.
-  Decision(const std::string& ns, PodNeeds needs, Tables tables, const NodeGroups& groups,
-           const cluster::View& view);
+  // Without the Pod's `eligible` nodes, no presumed need is in force.
+  Decision(const std::string& ns, PodNeeds needs, Tables tables, const matcher::Bitmap* eligible,
+           const NodeGroups& groups, const cluster::View& view);
 
   const PodNeeds& needs() const { return needs_; }
 
-  // Whether the node meets the Pod's required needs, whatever the mode.
+  // Whether the need at that position rejects the nodes that fail it. A required one does. A
+  // presumed one does until it lapses, while some eligible node meets it and all that is stronger.
+  // Otherwise it counts as preferred.
+  bool IsInForce(size_t need) const;
+  // The nodes that meet the need at that position.
+  const matcher::Bitmap& meeting(size_t need) const { return tables_[need]->fits(); }
+
+  // Whether the node meets the needs that are in force, whatever the mode.
   bool Fits(Slot slot) const {
     return slot == matcher::kNoSlot ? unknown_fits_ : matcher::Contains(fitting_, slot);
   }
@@ -85,12 +93,16 @@ class Decision {
   const NodeGroups& groups() const { return *groups_; }
 
  private:
+  void Require(size_t need);
+  void Prefer(size_t need, const matcher::Bitmap& occupied);
+  bool RanksNodes(size_t need) const;
   Cause CauseIn(size_t need, Slot slot) const;
+  std::string DescribePresumption(size_t need) const;
 
   PodNeeds needs_;
   Tables tables_;
   const NodeGroups* groups_;
-  // Positions among the needs. Those that are weighted are required ones whose spec has weights.
+  // Positions among the needs: those in force, the ones of them that have weights, and the others.
   std::vector<size_t> required_;
   std::vector<size_t> weighted_;
   std::vector<size_t> preferred_;

@@ -21,7 +21,8 @@ bool HasClusterSpec(const PodImage& image) {
   return std::any_of(image.requirements.begin(), image.requirements.end(),
                      [](const matcher::RequirementPtr& each) {
                        return each->name.cluster_wide() && each->compatibilities != nullptr &&
-                              each->platforms.empty();
+                              each->platforms.empty() &&
+                              each->strength == matcher::Strength::kRequired;
                      });
 }
 

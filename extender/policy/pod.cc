@@ -21,15 +21,29 @@ void AddOnce(const doc::Value& value, absl::flat_hash_set<absl::string_view>& se
 }
 
 void ReadImages(const doc::Value& spec, Pod& pod) {
+  const auto for_each_use = [&spec](auto visit) {
+    for (const char* key : {"containers", "initContainers"}) {
+      for (const doc::Value& each : spec[key].items())
+        visit(each["image"], each["imagePullPolicy"].text() == "Never", /*is_run=*/true);
+    }
+    for (const doc::Value& volume : spec["volumes"].items()) {
+      const doc::Value& image = volume["image"];
+      visit(image["reference"], image["pullPolicy"].text() == "Never", /*is_run=*/false);
+    }
+  };
   absl::flat_hash_set<absl::string_view> seen;
-  for (const char* key : {"containers", "initContainers"}) {
-    for (const doc::Value& each : spec[key].items()) AddOnce(each["image"], seen, pod.images);
-  }
-  for (const doc::Value& volume : spec["volumes"].items()) {
-    AddOnce(volume["image"]["reference"], seen, pod.volume_images);
-  }
+  absl::flat_hash_set<absl::string_view> local;
+  for_each_use([&](const doc::Value& name, bool is_local, bool is_run) {
+    AddOnce(name, seen, is_run ? pod.images : pod.volume_images);
+    if (is_local) AddOnce(name, local, pod.local_images);
+  });
   pod.has_too_many_images = seen.size() > Pod::kMaxImages;
-  if (pod.has_too_many_images) pod.images = pod.volume_images = {};
+  if (pod.has_too_many_images) pod.images = pod.volume_images = pod.local_images = {};
+  if (pod.local_images.empty()) return;
+  // What one container pulls is there for the others too.
+  for_each_use([&](const doc::Value& name, bool is_local, bool /*is_run*/) {
+    if (!is_local) std::erase(pod.local_images, name.text());
+  });
 }
 
 // Every image's cache key holds this list, and the API server does not bound it.
@@ -56,6 +70,18 @@ absl::Time WantsTagsAsOf(const doc::Value& object) {
   return created + absl::Seconds(1);  // The timestamp is cut to whole seconds.
 }
 
+// Up to some version, the condition of a Pod that was created with a gate never gets a time.
+absl::Time UnschedulableSince(const doc::Value& object) {
+  const doc::Value& condition = ScheduledCondition(object);
+  if (condition["reason"].text() != "Unschedulable") return absl::InfiniteFuture();
+  for (const doc::Value* stamp :
+       {&condition["lastTransitionTime"], &object["metadata"]["creationTimestamp"]}) {
+    absl::Time time;
+    if (absl::ParseTime(absl::RFC3339_full, stamp->text(), &time, nullptr)) return time;
+  }
+  return absl::InfiniteFuture();
+}
+
 }  // namespace
 
 Pod Pod::From(const doc::Value& object, const cluster::View& view) {
@@ -65,7 +91,9 @@ Pod Pod::From(const doc::Value& object, const cluster::View& view) {
           .uid = metadata["uid"].text(),
           .node_name = spec["nodeName"].text(),
           .priority_class = spec["priorityClassName"].text(),
-          .wants_tags_as_of = WantsTagsAsOf(object)};
+          .wants_tags_as_of = WantsTagsAsOf(object),
+          .placement = PlacementSpec::Of(object),
+          .unschedulable_since = UnschedulableSince(object)};
   SetIfGiven(pod.ns, metadata["namespace"]);
   SetIfGiven(pod.scheduler_name, spec["schedulerName"]);
   ReadImages(spec, pod);
@@ -90,10 +118,10 @@ doc::Selection Pod::Fields(const config::Config& config) {
       "spec.nodeName|priorityClassName|schedulerName|runtimeClassName|hostUsers",
       "spec.imagePullSecrets.name",
       "spec.securityContext.windowsOptions",
-      "spec.containers|initContainers.image|command|args|envFrom",
+      "spec.containers|initContainers.image|imagePullPolicy|command|args|envFrom",
       "spec.containers|initContainers.securityContext.windowsOptions",
       "spec.containers|initContainers.volumeMounts.recursiveReadOnly",
-      "status.conditions.type|reason"};
+      "status.conditions.type|reason|lastTransitionTime"};
   fields.Add("metadata.annotations", {std::string(kAnnotationPrefix)});
   fields.Add("spec.volumes", {"reference"});
   fields.Add("spec.containers|initContainers.resources", {"nvidia.com/"});
@@ -101,6 +129,7 @@ doc::Selection Pod::Fields(const config::Config& config) {
   for (const absl::string_view path : config.declared.catalog.SchedulingPaths()) {
     fields.Add(absl::StrCat("spec.", path));
   }
+  PlacementSpec::Select(fields);
   return fields;
 }
 

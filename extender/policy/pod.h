@@ -7,6 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "extender/cluster/view.h"
+#include "extender/policy/placement_spec.h"
 #include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
 #include "matcher/infer/pod_facts.h"
@@ -41,7 +42,9 @@ struct Pod {
   std::string priority_class;
   std::vector<std::string> images;         // Each once, as typed.
   std::vector<std::string> volume_images;  // Those that are only mounted.
-  bool has_too_many_images = false;        // If so, both lists are empty.
+  // Those among both that the kubelet never pulls for this Pod.
+  std::vector<std::string> local_images;
+  bool has_too_many_images = false;  // If so, these lists are empty.
   // Its images should be judged as their tags stood at this time or later; see images::Requester.
   absl::Time wants_tags_as_of = absl::InfiniteFuture();
   std::vector<std::string> pull_secrets;
@@ -49,6 +52,9 @@ struct Pod {
   std::map<std::string, std::string> annotations;  // nodefit's, without those that it writes.
   std::vector<std::string> inferred_features;
   matcher::PodFacts facts;
+  PlacementSpec placement;
+  // By the wall clock. It includes any time that the Pod was gated before that.
+  absl::Time unschedulable_since = absl::InfiniteFuture();
 };
 
 // The Pod's PodScheduled condition, which the scheduler sets at its first failed attempt; or null.

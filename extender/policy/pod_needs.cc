@@ -7,10 +7,12 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "absl/time/clock.h"
 #include "extender/policy/annotations.h"
 #include "extender/policy/image_requirements.h"
 #include "matcher/base/text.h"
 #include "matcher/features/names.h"
+#include "matcher/infer/local_images.h"
 #include "matcher/needs/checks.h"
 
 namespace nodefit::policy {
@@ -19,6 +21,8 @@ namespace {
 using matcher::Origin;
 
 std::string Shown(absl::string_view text) { return Printable(text, 400); }
+
+bool IsPresumed(const matcher::Need& need) { return need.strength == matcher::Strength::kPresumed; }
 
 // One call of NeedsOf().
 class NeedCollector {
@@ -44,6 +48,7 @@ class NeedCollector {
     for (const std::string& name : pod_.images) AddImage({.name = name});
     for (const std::string& name : pod_.volume_images) AddImage({.name = name, .is_volume = true});
     AddRequirementNeeds();
+    NotePresuming();
     if (view_.awaits_requirements) HoldForRequirements();
     CheckTags();
     if (!view_.synced && result_.constrained()) {
@@ -89,11 +94,13 @@ class NeedCollector {
   }
 
   void AddImage(PodImage image) {
-    if (image.is_volume && !config_.check_platform) return;
+    image.is_local =
+        std::count(pod_.local_images.begin(), pod_.local_images.end(), image.name) != 0;
+    if (image.is_volume && !image.is_local && !config_.check_platform) return;
     absl::StatusOr<matcher::Reference> reference = matcher::Reference::Parse(image.name);
     const config::ImageRule& rule =
         reference.ok() ? config_.RuleFor(*reference) : config_.RuleForText(image.name);
-    image.looked_up = rule.LooksUp();
+    image.looked_up = rule.LooksUp() && !image.is_local;
     image.must_be_checked = rule.require_spec || rule.hold_on_failure;
     if (rule.spec_file != nullptr && !image.is_volume) {
       image.spec_file = rule.spec_file;
@@ -102,16 +109,34 @@ class NeedCollector {
     if (reference.ok() && !image.is_volume) {
       AttachRequirements(view_.requirements->Find(pod_.ns, *reference), image);
     }
+    // A specFile is a spec, so it satisfies requireSpec.
+    const bool needs_artifact =
+        rule.require_spec && !rule.spec_file && !image.is_volume && !HasClusterSpec(image);
+    if (image.is_local) AddLocalImageNeeds(image, needs_artifact);
     if (image.looked_up) {
-      // A specFile is a spec, so it satisfies requireSpec.
-      const bool needs_artifact =
-          rule.require_spec && !rule.spec_file && !image.is_volume && !HasClusterSpec(image);
       image.holds_on_failure = rule.hold_on_failure || needs_artifact;
       image.state = reference.ok() ? LookUp(*std::move(reference), image)
                                    : images::ImageState{.failure = reference.status()};
       AddRegistryNeeds(image, needs_artifact);
     }
     result_.images.push_back(std::move(image));
+  }
+
+  void AddLocalImageNeeds(const PodImage& image, bool needs_artifact) {
+    if (needs_artifact) {
+      HoldFor(Reason::kSpecRequired,
+              absl::StrCat("nodefit requires a compatibility spec for ", Shown(image.name),
+                           ", and under imagePullPolicy: Never only a specFile or a "
+                           "ClusterImageRequirement can give one"));
+    }
+    if (!config_.infer.enabled || !image.infers) return;
+    result_.needs.push_back({matcher::LocalImageCheck(image.name), Origin::kLocalImage, image.name,
+                             matcher::Strength::kPresumed});
+  }
+
+  void NotePresuming() {
+    if (std::none_of(result_.needs.begin(), result_.needs.end(), IsPresumed)) return;
+    result_.presuming = Presuming::Of(pod_, view_);
   }
 
   bool InfersFrom(const PodImage& image) const {
@@ -170,7 +195,7 @@ class NeedCollector {
       for (const matcher::RequirementPtr& each : image.requirements) {
         if (each->compatibilities == nullptr || !added.insert(each.get()).second) continue;
         result_.needs.push_back(each->NeedFor(image.name, result_.tags));
-        CheckDraining(*each->compatibilities);
+        if (each->strength == matcher::Strength::kRequired) CheckDraining(*each->compatibilities);
       }
     }
   }
@@ -224,9 +249,22 @@ std::string PodImage::DescribeFailure() const {
                       state.failure.message());
 }
 
+Presuming Presuming::Of(const Pod& pod, const cluster::View& view) {
+  Presuming presuming{pod.placement, view.config->infer.presume_for};
+  absl::Time since = pod.unschedulable_since;
+  if (since == absl::InfiniteFuture()) return presuming;
+  if (const auto ungated = view.ungated->find(pod.uid); ungated != view.ungated->end())
+    since = std::max(since, ungated->second);
+  presuming.lapses_at = since + presuming.patience;
+  presuming.has_lapsed = absl::Now() >= presuming.lapses_at;
+  return presuming;
+}
+
 bool PodNeeds::constrained() const {
-  return std::any_of(needs.begin(), needs.end(),
-                     [](const matcher::Need& need) { return need.RejectsUnknownNodes(); });
+  const bool presumes = presuming && presuming->MayReject();
+  return std::any_of(needs.begin(), needs.end(), [presumes](const matcher::Need& need) {
+    return need.RejectsUnknownNodes() || (presumes && IsPresumed(need) && IsStated(need.origin));
+  });
 }
 
 PodNeeds NeedsOf(const Pod& pod, const cluster::View& view, images::ImageSource& images,

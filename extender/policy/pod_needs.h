@@ -26,7 +26,7 @@ struct PodImage {
   }
   // Whether the Pod is placed all the same.
   bool unchecked() const { return is_unknown() && !holds_on_failure; }
-  bool skipped() const { return !looked_up && spec_file == nullptr; }
+  bool skipped() const { return !looked_up && spec_file == nullptr && !is_local; }
 
   // What went wrong and what follows for the Pod. REQUIRES: state.failure is an error.
   std::string DescribeFailure() const;
@@ -43,6 +43,7 @@ struct PodImage {
 
   std::string name;        // As the Pod has it.
   bool is_volume = false;  // It is mounted and not run, so only its platform counts.
+  bool is_local = false;   // The node runs a copy of its own, of which no registry knows.
   bool looked_up = false;
   bool holds_on_failure = false;
   bool must_be_checked = false;  // Its rule has requireSpec or Hold, wherever its spec comes from.
@@ -62,13 +63,34 @@ struct Hold {
   std::string text;
 };
 
+// All that decides, besides the nodes, whether a Pod's presumed needs are in force.
+struct Presuming {
+  static Presuming Of(const Pod& pod, const cluster::View& view);
+
+  // A Pod that has only one node to go to has nowhere better.
+  bool MayReject() const {
+    return !has_lapsed && !placement.one_per_node && placement.pinned_to.empty();
+  }
+
+  PlacementSpec placement;
+  absl::Duration patience;  // infer.presumeFor.
+  // By the wall clock. It lies at no time for a Pod that the scheduler has not turned away.
+  absl::Time lapses_at = absl::InfiniteFuture();
+  bool has_lapsed = false;
+};
+
 struct PodNeeds {
   // Whether the Pod has a need that a node of which nothing is known does not meet. A Pod without
   // one is an ordinary Pod, which nodefit's own troubles must not hold back.
   bool constrained() const;
+  // When its presumed needs will lapse, by the wall clock, if that is yet to come.
+  absl::Time next_lapse() const {
+    return presuming && !presuming->has_lapsed ? presuming->lapses_at : absl::InfiniteFuture();
+  }
 
   bool exempt = false;  // If so, all else is empty.
   std::vector<matcher::Need> needs;
+  std::optional<Presuming> presuming;  // Present if one of them is presumed.
   std::optional<Hold> hold;
   std::vector<matcher::ImageWarning> warnings;
   std::vector<images::ImageKey> pending_lookups;

@@ -1,1 +1,1 @@
-nodefit_library(extender_doctor extender_host extender_runtime extender_workloads matcher_lint)
+nodefit_library(extender_doctor extender_host extender_runtime extender_steering matcher_lint)

@@ -28,7 +28,7 @@ void AddCoverage(const policy::Pod& pod, const policy::PodNeeds& needs, size_t p
 // Judges the Pods of one shape.
 class ShapeAudit {
  public:
-  ShapeAudit(const policy::Decision& decision, const workloads::Placement& placement,
+  ShapeAudit(const policy::Decision& decision, const policy::Placement& placement,
              const matcher::Snapshot& index, AuditReport& report)
       : decision_(decision),
         placement_(placement),
@@ -82,7 +82,7 @@ class ShapeAudit {
   }
 
   const policy::Decision& decision_;
-  const workloads::Placement& placement_;
+  const policy::Placement& placement_;
   const matcher::Snapshot& index_;
   AuditReport& report_;
   const std::string why_unchecked_;
@@ -95,7 +95,7 @@ class ShapeAudit {
 AuditReport Audit(const Census& census) {
   AuditReport report;
   census.ForEachShape([&](const policy::Pod& pod, const policy::Decision& decision,
-                          const workloads::Placement& placement,
+                          const policy::Placement& placement,
                           const std::vector<Census::Member>& members) {
     if (decision.needs().exempt) report.exempt_pods += members.size();
     AddCoverage(pod, decision.needs(), members.size(), report);

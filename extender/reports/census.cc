@@ -34,7 +34,7 @@ absl::Status Census::CheckSelection() const {
 }
 
 void Census::Add(const doc::Value& pod, Member member) {
-  const size_t shape = shapes_.Add(pod, *view_);
+  const size_t shape = shapes_.Add(pod, *view_, /*is_template=*/member.name.empty());
   members_.resize(shapes_.size());
   members_[shape].push_back(std::move(member));
 }

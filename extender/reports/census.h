@@ -43,7 +43,7 @@ class Census {
 
   // Visits each shape with its decision in view(), once its look-ups have ended.
   using Visitor = absl::FunctionRef<void(const policy::Pod&, const policy::Decision&,
-                                         const workloads::Placement&, const std::vector<Member>&)>;
+                                         const policy::Placement&, const std::vector<Member>&)>;
   void ForEachShape(Visitor visit) const;
 
  private:

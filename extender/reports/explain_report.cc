@@ -4,7 +4,10 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "extender/workloads/coverage.h"
+#include "extender/workloads/spread.h"
+#include "matcher/base/text.h"
 
 namespace nodefit::reports {
 
@@ -94,6 +97,30 @@ Value ExplainReport::RowAsValue(const Row& row) const {
       .Set("capabilities", Value::Strings(finding.capabilities));
 }
 
+std::vector<std::string> ExplainReport::Warnings() const {
+  std::vector<std::string> warnings;
+  for (const matcher::ImageWarning& each : decision_.needs().warnings)
+    warnings.push_back(each.ToString());
+  std::set<std::string> taints;
+  for (const Row& row : rows_) {
+    if (row.eligible) taints.insert(subject_.placement.TaintLeftToPlugin(*row.node));
+  }
+  taints.erase("");
+  for (const std::string& key : taints) {
+    warnings.push_back(
+        absl::StrCat("The Pod is taken to tolerate the taint ", Printable(key),
+                     ", since it requests that resource. That holds where the API server runs the "
+                     "ExtendedResourceToleration plugin, as on managed clusters; elsewhere, add "
+                     "the toleration"));
+  }
+  if (!view_.config->steering.enabled) {
+    std::string spread =
+        workloads::DescribeSpreadOverUnfitNodes(decision_, subject_.placement, *view_.index);
+    if (!spread.empty()) warnings.push_back(std::move(spread));
+  }
+  return warnings;
+}
+
 void ExplainReport::Write(doc::Writer& writer) const {
   const policy::PodNeeds& needs = decision_.needs();
   Value pools = Value::List();
@@ -111,10 +138,10 @@ void ExplainReport::Write(doc::Writer& writer) const {
                       .SetText("coverage", NameOf(workloads::CoverageOf(image, needs))));
   }
   Value listed_needs = Value::List();
-  for (const matcher::Need& need : needs.needs) listed_needs.Append(NeedAsValue(need));
-  Value warnings = Value::List();
-  for (const matcher::ImageWarning& each : needs.warnings)
-    warnings.Append(Value::String(each.ToString()));
+  for (size_t i = 0; i < needs.needs.size(); ++i) {
+    listed_needs.Append(
+        NeedAsValue(needs.needs[i]).Set("inForce", Value::Bool(decision_.IsInForce(i))));
+  }
   writer.WriteMembers(Value::Map()
                           .SetText("name", pod_.name)
                           .SetText("kind", subject_.kind)
@@ -124,7 +151,7 @@ void ExplainReport::Write(doc::Writer& writer) const {
                           .Set("pools", std::move(pools))
                           .Set("images", std::move(images))
                           .Set("needs", std::move(listed_needs))
-                          .Set("warnings", std::move(warnings)));
+                          .Set("warnings", Value::Strings(Warnings())));
   writer.Key("nodes");
   writer.BeginList();
   for (const Row& row : rows_) writer.Write(RowAsValue(row));

@@ -45,6 +45,8 @@ class ExplainReport {
 
   std::map<std::string, PoolCounts> CountByPool() const;
   doc::Value RowAsValue(const Row& row) const;
+  // What a person should know before relying on the verdict, each a sentence without its stop.
+  std::vector<std::string> Warnings() const;
 
   // These are in explain_text.cc.
   std::string Headline(const Palette& palette) const;

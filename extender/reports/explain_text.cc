@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/reports/explain_report.h"
@@ -25,6 +26,7 @@ std::string SomeNames(const std::vector<std::string>& names) {
 
 // Empty for an image that is checked in full.
 const char* NoteOn(const policy::PodImage& image, const config::Config& config) {
+  if (image.is_local) return "is never pulled, so no registry is asked what it needs";
   if (image.skipped() && !image.requirements.empty()) {
     return "is skipped by the config, so only its ImageRequirements apply";
   }
@@ -52,7 +54,8 @@ bool HasUnjudgedCudaVariables(const policy::PodImage& image, const policy::PodNe
          std::none_of(needs.needs.begin(), needs.needs.end(), is_its_need);
 }
 
-std::string NotesOn(const policy::Decision& decision, const config::Config& config) {
+std::string NotesOn(const policy::Decision& decision, const config::Config& config,
+                    const std::vector<std::string>& warnings) {
   if (decision.needs().exempt) return "The Pod is exempt, by its namespace or priority class.\n";
   std::string notes;
   for (const policy::PodImage& image : decision.needs().images) {
@@ -64,8 +67,7 @@ std::string NotesOn(const policy::Decision& decision, const config::Config& conf
                       "that requests a GPU, and can be switched off.\n");
     }
   }
-  for (const matcher::ImageWarning& warning : decision.needs().warnings)
-    absl::StrAppend(&notes, warning.ToString(), ".\n");
+  for (const std::string& warning : warnings) absl::StrAppend(&notes, warning, ".\n");
   if (decision.passing() != decision.fitting()) {
     notes += "In Audit mode, the scheduler is still allowed to use unfit nodes.\n";
   }
@@ -79,7 +81,9 @@ std::string ReasonAboveTable(const NodeFinding& finding) {
       std::any_of(finding.terms.begin(), finding.terms.end(), [](const auto* each) {
         return each->second.joins_alternatives && !each->second.feature_is_absent;
       });
-  return repeats ? "node(s) meet none of the alternatives below" : finding.reason;
+  return repeats && !absl::StrContains(finding.reason, "[presumed")
+             ? "node(s) meet none of the alternatives below"
+             : finding.reason;
 }
 
 std::string Details(const NodeFinding& finding) {
@@ -212,7 +216,7 @@ std::string ExplainReport::Exclusions(const Palette& palette) const {
 }
 
 std::string ExplainReport::AsText(bool wide, const Palette& palette) const {
-  const std::string notes = NotesOn(decision_, *view_.config);
+  const std::string notes = NotesOn(decision_, *view_.config, Warnings());
   return absl::StrCat(Headline(palette), PoolTable(), wide ? NodeTable() : "",
                       Groups(wide, palette), Exclusions(palette), notes.empty() ? "" : "\n", notes);
 }

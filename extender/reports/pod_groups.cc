@@ -22,7 +22,7 @@ std::vector<PodGroups::Group> PodGroups::groups() const {
       groups.push_back(
           {workload.substr(0, slash), shapes_.pods()[shape],
            by_shape.size() == 1 ? "" : "Pod " + members.first,
-           tied ? workloads::Placement::OnNodes(members.tied_to_nodes) : shapes_.placement(shape),
+           tied ? policy::Placement::OnNodes(members.tied_to_nodes) : shapes_.placement(shape),
            tied});
       groups.back().pod.name = workload.substr(slash + 1);
     }

@@ -20,7 +20,7 @@ class PodGroups {
     policy::Pod pod;   // It has the workload's name.
     // Such as "Pod head-0", the first of the group. Empty if the workload has no other group.
     std::string example;
-    workloads::Placement placement;
+    policy::Placement placement;
     // Whether these Pods cannot move, so that each node which `placement` allows must fit.
     bool on_every_node = false;
   };

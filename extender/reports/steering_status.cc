@@ -77,6 +77,7 @@ Value NeedsAsValue(const SteeringStatus& status) {
                      .Set("unfitNodes", Value::Integer(own.unfit))
                      .Set("users", Value::Integer(own.users))
                      .SetText("strength", saved != nullptr ? NameOf(saved->need.strength) : "")
+                     .Set("lapsed", Value::Bool(saved != nullptr && saved->lapsed))
                      .SetText("description", saved != nullptr ? saved->need.check->Describe() : "")
                      .SetText("image", saved != nullptr ? saved->need.image : "")
                      .SetText("namespace", saved != nullptr ? saved->ns : ""));
@@ -171,6 +172,7 @@ std::string SteeringStatus::AsText() const {
                              {"FIT", "fitNodes"},
                              {"UNFIT", "unfitNodes"},
                              {"USERS", "users"},
+                             {"STRENGTH", "strength"},
                              {"ASKS FOR", "description"},
                              {"FIRST IMAGE", "image"}}),
       TableOf(

@@ -195,9 +195,11 @@ class Gatherer {
     const bool has_several = templates.found.size() + templates.omissions.size() > 1;
     for (const auto& [path, pod, on_every_node] : templates.found) {
       if (!file.empty()) WarnOfStrayAnnotations(object, pod, file);
-      Add({kind, title, has_several ? path : "", workloads::Placement::Of(pod, on_every_node),
-           on_every_node},
-          policy::Pod::From(pod, result_.view));
+      policy::Pod read = policy::Pod::From(pod, result_.view);
+      read.placement.one_per_node = on_every_node;
+      policy::Placement placement(read.placement);
+      Add({kind, title, has_several ? path : "", std::move(placement), on_every_node},
+          std::move(read));
     }
   }
 
@@ -233,7 +235,9 @@ class Gatherer {
     const Value pod = Value::Map()
                           .Set("metadata", metadata)
                           .Set("spec", Value::Map().Set("containers", containers));
-    Add({.title = Printable(name, 600)}, policy::Pod::From(pod, result_.view));
+    policy::Pod read = policy::Pod::From(pod, result_.view);
+    read.placement = {};
+    Add({.title = Printable(name, 600)}, std::move(read));
     return absl::OkStatus();
   }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "extender/policy/placement.h"
 #include "extender/runtime/runtime.h"
-#include "extender/workloads/placement.h"
 
 namespace nodefit::reports {
 
@@ -31,7 +31,7 @@ struct Subject {
   std::string kind;   // Of its object. Empty for an image or a spec.
   std::string title;  // Such as "Deployment/web". It is safe to print.
   std::string path;   // Where it is in an object that has several.
-  workloads::Placement placement;
+  policy::Placement placement;
   bool on_every_node = false;
 };
 

@@ -15,7 +15,7 @@ constexpr const char* kRestsOnAGuess =
 // The Pods of one shape in one state of the fleet.
 class Homes {
  public:
-  Homes(const policy::Decision& decision, const workloads::Placement& placement,
+  Homes(const policy::Decision& decision, const policy::Placement& placement,
         const matcher::Snapshot& index)
       : decision_(decision),
         placement_(placement),
@@ -24,10 +24,20 @@ class Homes {
 
   // A Pod may stay on its node even if that has been cordoned or tainted since.
   bool HasHome(const Census::Member& member) const {
-    const matcher::Slot own = index_.Find(member.node);
-    if (own != matcher::kNoSlot && decision_.Fits(own) && placement_.Selects(index_.node(own)))
-      return true;
-    return !StaysPut(member) && all_.has_home();
+    return MayStay(member) || (!StaysPut(member) && all_.has_home());
+  }
+
+  // A presumed need strands no Pod, but gives way, and the Pod then probably crashes. Returns one
+  // that has given way since `before`, or nothing. REQUIRES: HasHome(member).
+  std::string LostPresumption(const Census::Member& member, const policy::Decision& before) const {
+    if (!decision_.needs().presuming) return "";
+    matcher::Slot home = index_.Find(member.node);
+    if (!MayStay(member))
+      matcher::ForEachSlot(all_.homes(), [&](matcher::Slot slot) { home = slot; });
+    for (const policy::Decision::Cause& cause : decision_.UnmetPreferences(home)) {
+      if (before.IsInForce(cause.need)) return decision_.Describe(cause);
+    }
+    return "";
   }
 
   // REQUIRES, for both: !HasHome(member).
@@ -50,12 +60,17 @@ class Homes {
   }
 
  private:
+  bool MayStay(const Census::Member& member) const {
+    const matcher::Slot own = index_.Find(member.node);
+    return own != matcher::kNoSlot && decision_.Fits(own) && placement_.Selects(index_.node(own));
+  }
+
   static bool StaysPut(const Census::Member& member) {
     return member.tied_to_node && !member.node.empty();
   }
 
   const policy::Decision& decision_;
-  const workloads::Placement& placement_;
+  const policy::Placement& placement_;
   const matcher::Snapshot& index_;
   const workloads::Assessment all_;
   // These look at every node, so each is worked out once for all the Pods.
@@ -70,7 +85,7 @@ WhatIfReport AskWhatIf(const Census& census, const ChangedFleet& changed) {
   policy::Decider likely_decider;
   policy::Decider certain_decider;
   census.ForEachShape([&](const policy::Pod& pod, const policy::Decision& decision,
-                          const workloads::Placement& placement,
+                          const policy::Placement& placement,
                           const std::vector<Census::Member>& members) {
     const policy::Decision likely = likely_decider.Decide(pod.ns, decision.needs(), changed.likely);
     const policy::Decision certain =
@@ -89,6 +104,8 @@ WhatIfReport AskWhatIf(const Census& census, const ChangedFleet& changed) {
       if (after.IsGone(member)) continue;
       if (after.HasHome(member)) {
         if (!why_unchecked.empty()) note(report.unknown, why_unchecked);
+        if (const std::string lost = after.LostPresumption(member, decision); !lost.empty())
+          note(report.unknown, lost);
         if (!for_certain.HasHome(member)) note(report.unknown, kRestsOnAGuess);
       } else if (before.HasHome(member)) {
         note(report.stranded, after.WhyNoHome(member));

@@ -1,1 +1,1 @@
-nodefit_library(extender_controllers)
+nodefit_library(extender_controllers extender_steering)

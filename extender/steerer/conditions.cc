@@ -9,11 +9,10 @@ namespace nodefit::steerer {
 Conditions::Conditions(const Context& context)
     : context_(context), lane_(context.queue.AddLane({"steering_conditions", 2, 50})) {}
 
-void Conditions::Set(const steering::SteeredPod& pod, const char* reason,
-                     const steering::Diagnosis& why) {
+void Conditions::Set(const steering::SteeredPod& pod, const steering::Diagnosis& why) {
   if (pod.condition == why.message || !context_.leadership.leads()) return;
-  context_.events.Warn(pod.pod, {reason, why.causes, why.message});
-  Write(pod.pod.uid, steering::SetConditionCall(pod, reason, why.message));
+  context_.events.Warn(pod.pod, {why.reason, why.causes, why.message});
+  Write(pod.pod.uid, steering::SetConditionCall(pod, why.reason, why.message));
 }
 
 void Conditions::Clear(const steering::SteeredPod& pod) {

@@ -14,8 +14,7 @@ class Conditions {
  public:
   explicit Conditions(const Context& context);
 
-  // `reason` names the condition's reason and the Event's.
-  void Set(const steering::SteeredPod& pod, const char* reason, const steering::Diagnosis& why);
+  void Set(const steering::SteeredPod& pod, const steering::Diagnosis& why);
   void Clear(const steering::SteeredPod& pod);
 
  private:

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "extender/base/pacing.h"
+#include "extender/steering/config_maps.h"
 #include "extender/steering/diagnosis.h"
 
 namespace nodefit::steerer {
@@ -15,7 +17,7 @@ namespace {
 // Equal for Pods that get the same diagnosis, such as the replicas of a Deployment.
 std::string DiagnosisKey(const steering::SteeredPod& pod, const policy::PodNeeds& needs) {
   std::string key =
-      absl::StrCat(pod.pod.ns, pod.of_daemon_set ? " daemon " : " ", pod.affinity.Key());
+      absl::StrCat(pod.pod.ns, pod.of_daemon_set ? " daemon " : " ", pod.pod.placement.json);
   for (const matcher::Need& need : needs.needs)
     absl::StrAppend(&key, need.check->Key(), need.image, need.object);
   return key;
@@ -42,17 +44,27 @@ absl::Duration Explainer::Step() {
   images::ImageStore::Reader images(context_.images);
   std::map<std::string, std::optional<steering::Diagnosis>> diagnoses;
   for (auto& [uid, entry] : pods) {
-    if (!std::exchange(entry.is_news, false) && !entry.notes.undecided && !reviews_all) continue;
+    if (!std::exchange(entry.is_news, false) && !entry.notes.undecided && !reviews_all &&
+        absl::Now() < entry.notes.next_lapse) {
+      continue;
+    }
     const steering::SteeredPod& pod = entry.pod;
     const policy::PodNeeds current = policy::NeedsOf(pod.pod, *view, images);
     const policy::Decision decision =
-        decider_.Decide(pod.pod.ns, steering::NeedsInAffinity(pod, current, *state), *view);
+        decider_.Decide(pod.pod.ns, steering::NeedsInAffinity(pod, current, *state, *view), *view);
     entry.notes.undecided = decision.provisional() || !current.pending_lookups.empty();
+    entry.notes.next_lapse = decision.needs().next_lapse();
+    for (const steering::SavedNeed* saved : steering::DueToLapse(pod, decision, *state, *view)) {
+      steering::SavedNeed lapsed = *saved;
+      lapsed.lapsed = true;
+      context_.store.Write(steering::UpdateCall(context_.store.ns(), lapsed));
+      entry.notes.undecided = true;
+    }
     if (entry.notes.undecided) continue;
     const auto [known, is_new] = diagnoses.try_emplace(DiagnosisKey(pod, decision.needs()));
     if (is_new) known->second = steering::Diagnose(pod, decision, *view);
     const std::optional<steering::Diagnosis>& why = known->second;
-    why ? conditions_.Set(pod, steering::kNoFittingNodeReason, *why) : conditions_.Clear(pod);
+    why ? conditions_.Set(pod, *why) : conditions_.Clear(pod);
   }
   if (reviews_all) {
     reviewed_view_ = view;

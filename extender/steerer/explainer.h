@@ -10,7 +10,8 @@
 
 namespace nodefit::steerer {
 
-// While this replica leads, keeps the condition of each ungated, pending Pod true. Thread-safe.
+// While this replica leads, keeps the condition of each ungated, pending Pod true, and lets its
+// presumed needs lapse. Thread-safe.
 class Explainer {
  public:
   Explainer(const Context& context, Conditions& conditions);
@@ -20,7 +21,8 @@ class Explainer {
 
  private:
   struct Notes {
-    bool undecided = false;  // A look-up or an evaluation was running.
+    bool undecided = false;  // A look-up, an evaluation or the write of a lapse was running.
+    absl::Time next_lapse = absl::InfiniteFuture();  // By the wall clock.
   };
 
   absl::Duration Step();

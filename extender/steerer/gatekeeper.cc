@@ -14,12 +14,12 @@ namespace {
 // treated as its failed look-up would be. But no namespace may escape the cluster's requirements by
 // using up its share, and a need of the Pod's own has no rule that could allow it.
 bool MustNotGoWithout(const matcher::Need& need, const policy::PodNeeds& needs) {
+  if (need.strength != matcher::Strength::kRequired) return false;
   if (need.origin == matcher::Origin::kClusterImageRequirement) return true;
   if (need.image.empty()) return need.RejectsUnknownNodes();
-  return need.strength == matcher::Strength::kRequired &&
-         std::any_of(needs.images.begin(), needs.images.end(), [&](const policy::PodImage& image) {
-           return image.name == need.image && image.must_be_checked;
-         });
+  return std::any_of(needs.images.begin(), needs.images.end(), [&](const policy::PodImage& image) {
+    return image.name == need.image && image.must_be_checked;
+  });
 }
 
 }  // namespace
@@ -30,6 +30,7 @@ Gatekeeper::Gatekeeper(const Context& context, Conditions& conditions)
       lane_(context.queue.AddLane({"steering_gatekeeper"})),
       patch_lane_(context.queue.AddLane({"steering_gates", 4, 500})),
       intake_(context),
+      decider_(&context.slow_lane),
       unchecked_(context.registry) {
   context.queue.Add(lane_, "", [this] { return Step(); });
 }
@@ -81,19 +82,20 @@ void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageS
   if (needs.hold && matcher::PassesByItself(needs.hold->reason)) return;
 
   const steering::State& state = *moment_.state;
-  steering::Demand demand =
-      needs.hold ? steering::Demand() : steering::Demand::Of(needs, view, state);
+  steering::Demand demand = needs.hold
+                                ? steering::Demand()
+                                : steering::Demand::Of(pod.pod.ns, needs, view, state, decider_);
   const std::optional<std::string> hold =
       needs.hold ? needs.hold->text : RequestLabels(entry, needs, demand);
   if (hold) {
     entry.notes.held = true;
-    return conditions_.Set(pod, steering::kHeldReason, {*hold, *hold});
+    return conditions_.Set(pod, {steering::kHeldReason, *hold, *hold});
   }
   if (!demand.IsReadyIn(state)) {
     if (SteadyNow() - entry.notes.waiting_since < kSilentWait) return;
-    return conditions_.Set(pod, steering::kLabellingReason,
-                           {"nodefit is still labelling the nodes for this Pod's needs; see "
-                            "`nodefit steering status`"});
+    return conditions_.Set(pod, {steering::kLabellingReason,
+                                 "nodefit is still labelling the nodes for this Pod's needs; see "
+                                 "`nodefit steering status`"});
   }
   if (moment_.leads && !std::exchange(entry.notes.reported_images, true)) {
     context_.events.WarnOfImages(pod.pod, needs);
@@ -113,12 +115,12 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
   const policy::Pod& pod = entry.pod.pod;
   std::optional<std::string> hold;
   std::erase_if(demand.labelled, [&](const auto& each) {
-    const auto& [hash, need] = each;
-    const steering::SavedNeed* saved = state.Find(hash);
+    const auto& [key, need] = each;
+    const steering::SavedNeed* saved = state.Current(key);
     if (saved != nullptr && saved->phase == steering::Phase::kReady) return false;
     absl::Status problem;
     if (moment_.leads && state.listed)
-      problem = intake_.Request(hash, need, pod.ns, state, *moment_.config);
+      problem = intake_.Request(need, pod.ns, state, *moment_.config);
     const bool holds = MustNotGoWithout(need, needs);
     if (problem.ok() && !holds && !need.RejectsUnknownNodes() &&
         SteadyNow() - entry.notes.waiting_since > kLongestWait) {
@@ -134,14 +136,14 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
     if (holds) {
       hold = message;
     } else {
-      context_.events.Warn(pod, {"NeedNotSteered", hash, message});
+      context_.events.Warn(pod, {"NeedNotSteered", key, message});
     }
     return true;
   });
   return hold;
 }
 
-void Gatekeeper::Ungate(Entry& entry, const steering::Additions& additions,
+void Gatekeeper::Ungate(Entry& entry, const policy::Additions& additions,
                         absl::Duration head_start) {
   const absl::Time now = SteadyNow();
   const absl::Duration waited = now - entry.notes.waiting_since;

@@ -19,9 +19,9 @@ class Gatekeeper {
   // Any replica may ungate a Pod whose labels are ready, since the patch names the Pod's version.
   // The others leave that to the leader for this long.
   static constexpr absl::Duration kLeadersHeadStart = absl::Seconds(3);
-  // After this long, a Pod goes without the inferred needs whose labels are not ready. A replica
-  // that
-  // may know less than the leader, because a look-up failed or it lacks the nodes, waits as long.
+  // After this long, a Pod goes without the inferred and presumed needs whose labels are not ready.
+  // A replica that may know less than the leader, because a look-up failed or it lacks the nodes,
+  // waits as long.
   static constexpr absl::Duration kLongestWait = absl::Minutes(5);
   // After this long, a Pod is told that it is waiting for labels.
   static constexpr absl::Duration kSilentWait = absl::Seconds(10);
@@ -57,7 +57,7 @@ class Gatekeeper {
   // Returns why the Pod is held, if it must not go without one of them.
   std::optional<std::string> RequestLabels(Entry& entry, const policy::PodNeeds& needs,
                                            steering::Demand& demand);
-  void Ungate(Entry& entry, const steering::Additions& additions,
+  void Ungate(Entry& entry, const policy::Additions& additions,
               absl::Duration head_start = kLeadersHeadStart);
 
   const Context context_;
@@ -65,6 +65,7 @@ class Gatekeeper {
   controllers::WorkQueue::Lane& lane_;
   controllers::WorkQueue::Lane& patch_lane_;
   NeedIntake intake_;
+  policy::Decider decider_;
   policy::UncheckedImages unchecked_;
   PodSet<Notes> pods_;
   Moment moment_;

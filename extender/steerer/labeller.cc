@@ -23,8 +23,9 @@ constexpr double kNodePatchesPerSecond = 50;
 bool HaveSameNeeds(const steering::State& a, const steering::State& b) {
   return std::equal(a.needs().begin(), a.needs().end(), b.needs().begin(), b.needs().end(),
                     [](const auto& x, const auto& y) {
-                      return x.first == y.first && (x.second.phase == Phase::kDropping) ==
-                                                       (y.second.phase == Phase::kDropping);
+                      return x.first == y.first && x.second.lapsed == y.second.lapsed &&
+                             (x.second.phase == Phase::kDropping) ==
+                                 (y.second.phase == Phase::kDropping);
                     });
 }
 

@@ -1,23 +1,28 @@
 #include "extender/steerer/need_intake.h"
 
+#include <random>
+#include <utility>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/base/pacing.h"
 #include "extender/steering/config_maps.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::steerer {
 
-absl::Status NeedIntake::Request(const std::string& hash, const matcher::Need& need,
-                                 const std::string& ns, const steering::State& state,
-                                 const config::Config& config) {
+absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& ns,
+                                 const steering::State& state, const config::Config& config) {
   const absl::Time now = SteadyNow();
   // An entry keeps its need's place under the limit for as long as its write may take.
   std::erase_if(unconfirmed_, [&](const auto& each) {
-    return now - each.second.sent > absl::Seconds(15) || state.Find(each.first) != nullptr;
+    return now - each.second.sent > absl::Seconds(15) ||
+           state.Find(each.second.saved.hash) != nullptr;
   });
   StateStore& store = context_.store;
-  if (const steering::SavedNeed* saved = state.Find(hash)) {
+  const std::string key = steering::KeyOf(need, ns);
+  if (const steering::SavedNeed* saved = state.Current(key)) {
     // One that is being dropped is saved anew once it is gone.
     if (saved->phase != steering::Phase::kRetiring) return absl::OkStatus();
     steering::SavedNeed revived = *saved;
@@ -26,33 +31,43 @@ absl::Status NeedIntake::Request(const std::string& hash, const matcher::Need& n
     store.Write(steering::UpdateCall(store.ns(), revived));
     return absl::OkStatus();
   }
-  if (const std::string name = steering::ConfigMapName(hash); state.unreadable.contains(name)) {
+  if (const std::string name = steering::ConfigMapName(key); state.unreadable.contains(name)) {
     return absl::DataLossError(absl::StrCat("the ConfigMap ", name, " cannot be read"));
   }
-  if (const auto earlier = unconfirmed_.find(hash); earlier != unconfirmed_.end()) {
+  steering::SavedNeed saved{.need = need, .ns = ns, .last_used = absl::Now()};
+  if (const auto earlier = unconfirmed_.find(key); earlier != unconfirmed_.end()) {
     if (!earlier->second.problem.ok() || now - earlier->second.sent < absl::Seconds(1))
       return earlier->second.problem;
-  } else if (absl::Status room = CheckRoom(ns, state, config); !room.ok()) {
-    return room;
+    saved.serial = earlier->second.saved.serial;
+  } else {
+    NODEFIT_RETURN_IF_ERROR(CheckRoom(saved, state, config));
+    saved.serial = absl::StrCat(std::random_device()(), "-", absl::ToUnixMicros(saved.last_used));
   }
-  const absl::StatusOr<doc::Value> object = steering::ToConfigMap(
-      steering::SavedNeed{.hash = hash, .need = need, .ns = ns, .last_used = absl::Now()});
+  saved.Name();
+  const absl::StatusOr<doc::Value> object = steering::ToConfigMap(saved);
   if (object.ok()) store.Write(steering::SaveCall(store.ns(), *object));
-  unconfirmed_[hash] = {ns, now, doc::WithContext("it cannot be saved", object.status())};
-  return unconfirmed_[hash].problem;
+  unconfirmed_[key] = {std::move(saved), now,
+                       doc::WithContext("it cannot be saved", object.status())};
+  return unconfirmed_[key].problem;
 }
 
-absl::Status NeedIntake::CheckRoom(const std::string& ns, const steering::State& state,
+// Presumed needs have a limit of their own, since each lapse uses up a label, and that must never
+// cost a required need its place.
+absl::Status NeedIntake::CheckRoom(const steering::SavedNeed& wanted, const steering::State& state,
                                    const config::Config& config) const {
   int64_t all = 0;
   int64_t own = 0;
-  const auto count = [&](const std::string& owner) {
-    ++all;
-    own += owner == ns ? 1 : 0;
+  const auto is_presumed = [](const steering::SavedNeed& each) {
+    return each.need.strength == matcher::Strength::kPresumed;
   };
-  for (const auto& [hash, saved] : state.needs()) count(saved.ns);
-  for (const auto& [hash, each] : unconfirmed_) {
-    if (each.problem.ok()) count(each.ns);
+  const auto count = [&](const steering::SavedNeed& each) {
+    if (is_presumed(each) != is_presumed(wanted)) return;
+    ++all;
+    own += each.ns == wanted.ns ? 1 : 0;
+  };
+  for (const auto& [hash, saved] : state.needs()) count(saved);
+  for (const auto& [key, each] : unconfirmed_) {
+    if (each.problem.ok()) count(each.saved);
   }
   const int64_t limit = config.steering.max_needs;
   if (all < limit && own < limit / 2) return absl::OkStatus();

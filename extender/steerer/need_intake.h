@@ -16,22 +16,22 @@ class NeedIntake {
 
   // Sets the need on its way to being ready, and may be called until it is. An error says why it
   // will not be. REQUIRES: this replica leads, and the state is listed.
-  absl::Status Request(const std::string& hash, const matcher::Need& need, const std::string& ns,
+  absl::Status Request(const matcher::Need& need, const std::string& ns,
                        const steering::State& state, const config::Config& config);
 
  private:
   // A write that the watch has not shown yet.
   struct Unconfirmed {
-    std::string ns;
+    steering::SavedNeed saved;
     absl::Time sent;
     absl::Status problem;  // If so, nothing was sent.
   };
 
-  absl::Status CheckRoom(const std::string& ns, const steering::State& state,
+  absl::Status CheckRoom(const steering::SavedNeed& wanted, const steering::State& state,
                          const config::Config& config) const;
 
   const Context context_;
-  std::map<std::string, Unconfirmed> unconfirmed_;  // By hash.
+  std::map<std::string, Unconfirmed> unconfirmed_;  // By key.
 };
 
 }  // namespace nodefit::steerer

@@ -37,7 +37,7 @@ absl::Duration Retirer::Step() {
     if (usage->users.contains(hash)) {
       next.last_used = now;
       if (saved.phase > Phase::kReady) next.phase = Phase::kLabelling;
-    } else if (saved.phase == Phase::kDropping || now - saved.last_used < keep) {
+    } else if (saved.phase == Phase::kDropping || (!saved.lapsed && now - saved.last_used < keep)) {
       continue;
     } else {
       next.phase = saved.phase == Phase::kRetiring ? Phase::kDropping : Phase::kRetiring;

@@ -1,1 +1,1 @@
-nodefit_library(extender_policy)
+nodefit_library(extender_workloads)

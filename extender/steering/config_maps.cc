@@ -23,13 +23,15 @@ namespace {
 
 using doc::Value;
 
-constexpr const char* kStateVersion = "1";
+// Only a presumed need takes the second, so that a rollback can still read all else.
+constexpr const char* kFirstVersion = "1";
+constexpr const char* kPresumedVersion = "2";
 constexpr const char* kStateLabel = "nodefit.io/steering-state";
 constexpr absl::string_view kNeedPrefix = "nodefit-steering-need-";
 constexpr absl::string_view kSamplePrefix = "nodefit-steering-sample-";
 
 absl::StatusOr<Value> ConfigMapOf(const std::string& name, const std::string& resource_version,
-                                  Value data) {
+                                  Value data, const char* version = kFirstVersion) {
   constexpr size_t kMaxBytes = 1'000'000;
   size_t bytes = 0;
   for (const Value& each : data.members()) bytes += each.text().size();
@@ -41,12 +43,13 @@ absl::StatusOr<Value> ConfigMapOf(const std::string& name, const std::string& re
       .SetText("apiVersion", "v1")
       .SetText("kind", "ConfigMap")
       .Set("metadata", std::move(metadata))
-      .Set("data", std::move(data.SetText("version", kStateVersion)));
+      .Set("data", std::move(data.SetText("version", version)));
 }
 
 Value ChangingDataOf(const SavedNeed& saved) {
-  return Value::Map()
-      .SetText("phase", NameOf(saved.phase))
+  Value data = Value::Map();
+  if (saved.lapsed) data.SetText("lapsed", "true");
+  return data.SetText("phase", NameOf(saved.phase))
       .SetText("scores", absl::StrJoin(saved.scores, ","))
       .SetText("lastUsed",
                absl::FormatTime(absl::RFC3339_sec, saved.last_used, absl::UTCTimeZone()));
@@ -63,13 +66,17 @@ absl::StatusOr<SavedNeed> ReadSavedNeed(const Value& object) {
   NODEFIT_ASSIGN_OR_RETURN(const Value check_value, JsonIn(data, "check"));
   const absl::StatusOr<matcher::CheckPtr> check = matcher::ReadCheck(check_value);
   if (!check.ok()) return doc::WithContext("data.check", check.status());
-  const bool preferred = data["strength"].text() == NameOf(matcher::Strength::kPreferred);
-  SavedNeed saved{
-      .need = {*check, matcher::Origin::kArtifact, data["image"].text(),
-               preferred ? matcher::Strength::kPreferred : matcher::Strength::kRequired},
-      .ns = data["namespace"].text(),
-      .resource_version = object["metadata"]["resourceVersion"].text()};
-  saved.hash = HashOf(saved.need);
+  const auto& names = matcher::kStrengthNames;
+  const auto* const strength = std::find(names.begin(), names.end(), data["strength"].text());
+  if (strength == names.end()) return absl::InvalidArgumentError("data.strength is unknown");
+  SavedNeed saved{.need = {*check, matcher::Origin::kArtifact, data["image"].text(),
+                           static_cast<matcher::Strength>(strength - names.begin())},
+                  .ns = data["namespace"].text(),
+                  .resource_version = object["metadata"]["resourceVersion"].text(),
+                  .serial = data["serial"].text()};
+  saved.lapsed =
+      saved.need.strength == matcher::Strength::kPresumed && data["lapsed"].text() == "true";
+  saved.Name();
   if (ConfigMapName(saved.hash) != object["metadata"]["name"].text()) {
     return absl::InvalidArgumentError("data.check does not have the hash in the name");
   }
@@ -112,10 +119,11 @@ absl::StatusOr<Sample> ReadSample(const Value& object, const matcher::FeaturePoo
 }
 
 absl::Status ReadInto(State& state, const Value& object, const matcher::FeaturePool& pool) {
-  if (const std::string& version = object["data"]["version"].text(); version != kStateVersion) {
+  if (const std::string& version = object["data"]["version"].text();
+      version != kFirstVersion && version != kPresumedVersion) {
     return absl::FailedPreconditionError(absl::StrCat("data.version is ", Quoted(version),
-                                                      ", and this nodefit knows only version ",
-                                                      kStateVersion));
+                                                      ", and this nodefit knows only versions ",
+                                                      kFirstVersion, " and ", kPresumedVersion));
   }
   if (absl::StartsWith(object["metadata"]["name"].text(), kNeedPrefix)) {
     NODEFIT_ASSIGN_OR_RETURN(SavedNeed saved, ReadSavedNeed(object));
@@ -143,13 +151,16 @@ std::string ConfigMapName(const NodeKind& kind) {
 }
 
 absl::StatusOr<Value> ToConfigMap(const SavedNeed& saved) {
+  Value data = ChangingDataOf(saved)
+                   .SetText("check", doc::ToJson(saved.need.check->ToValue()))
+                   .SetText("strength", NameOf(saved.need.strength))
+                   .SetText("image", saved.need.image)
+                   .SetText("namespace", saved.ns);
+  const bool is_presumed = saved.need.strength == matcher::Strength::kPresumed;
+  if (is_presumed) data.SetText("serial", saved.serial);
   NODEFIT_ASSIGN_OR_RETURN(
-      Value object, ConfigMapOf(ConfigMapName(saved.hash), saved.resource_version,
-                                ChangingDataOf(saved)
-                                    .SetText("check", doc::ToJson(saved.need.check->ToValue()))
-                                    .SetText("strength", NameOf(saved.need.strength))
-                                    .SetText("image", saved.need.image)
-                                    .SetText("namespace", saved.ns)));
+      Value object, ConfigMapOf(ConfigMapName(saved.hash), saved.resource_version, std::move(data),
+                                is_presumed ? kPresumedVersion : kFirstVersion));
   // JSON cannot hold every byte that a spec can.
   NODEFIT_RETURN_IF_ERROR(ReadSavedNeed(object).status());
   return object;

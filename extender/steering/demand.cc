@@ -79,11 +79,12 @@ std::vector<Expressions> ForecastSelectors(const Demand& demand,
 
 std::vector<Additions::Preference> PreferencesFor(const Demand& demand, const State& state) {
   std::vector<Additions::Preference> preferences;
-  for (const auto& [hash, need] : demand.labelled) {
-    const std::set<int>& scores = state.Find(hash)->scores;
+  for (const auto& [key, need] : demand.labelled) {
+    const std::string& hash = state.Current(key)->hash;
+    const std::set<int>& scores = state.Current(key)->scores;
     // Where all nodes that are left have one score, a preference would only cost the scheduler
     // time.
-    if (need.strength == matcher::Strength::kRequired && scores.size() < 2) continue;
+    if (need.strength != matcher::Strength::kPreferred && scores.size() < 2) continue;
     for (const int score : scores) {
       if (score > 0)
         preferences.push_back(
@@ -93,9 +94,21 @@ std::vector<Additions::Preference> PreferencesFor(const Demand& demand, const St
   return preferences;
 }
 
+// Each namespace would need a label of its own on every node, which is not worth it for a need that
+// all of them meet.
+bool IsWorthPresuming(size_t need, const policy::Decision& decision, const cluster::View& view,
+                      const State& state) {
+  if (!decision.IsInForce(need)) return false;
+  const matcher::Check& check = *decision.needs().needs[need].check;
+  return !view.synced || decision.meeting(need) != view.index->Occupied() ||
+         std::any_of(state.forecasts().begin(), state.forecasts().end(),
+                     [&](const auto& each) { return !each.second.sample->Evaluate(check).fits; });
+}
+
 }  // namespace
 
-Demand Demand::Of(const policy::PodNeeds& needs, const cluster::View& view, const State& state) {
+Demand Demand::Of(const std::string& ns, const policy::PodNeeds& needs, const cluster::View& view,
+                  const State& state, policy::Decider& decider) {
   Demand demand{.platforms = CommonPlatforms(needs, *view.config)};
   bool platforms_take_labels = false;
   if (demand.platforms) {
@@ -111,16 +124,22 @@ Demand Demand::Of(const policy::PodNeeds& needs, const cluster::View& view, cons
     demand.rules_out_a_platform = !view.synced || !(present - allowed).empty();
     platforms_take_labels = demand.platforms->empty() || !(present & (admitted - allowed)).empty();
   }
-  for (const matcher::Need& need : needs.needs) {
-    if (need.origin != matcher::Origin::kPlatform || platforms_take_labels)
-      demand.labelled.try_emplace(HashOf(need), need);
+  std::optional<policy::Decision> decision;
+  for (size_t i = 0; i < needs.needs.size(); ++i) {
+    const matcher::Need& need = needs.needs[i];
+    if (need.origin == matcher::Origin::kPlatform && !platforms_take_labels) continue;
+    if (need.strength == matcher::Strength::kPresumed) {
+      if (!decision) decision = decider.Decide(ns, needs, view);
+      if (!IsWorthPresuming(i, *decision, view, state)) continue;
+    }
+    demand.labelled.try_emplace(KeyOf(need, ns), need);
   }
   return demand;
 }
 
 bool Demand::IsReadyIn(const State& state) const {
   return std::all_of(labelled.begin(), labelled.end(), [&](const auto& each) {
-    const SavedNeed* saved = state.Find(each.first);
+    const SavedNeed* saved = state.Current(each.first);
     return saved != nullptr && saved->phase == Phase::kReady;
   });
 }
@@ -128,8 +147,8 @@ bool Demand::IsReadyIn(const State& state) const {
 Additions AdditionsFor(const Demand& demand, const State& state, const config::Config& config,
                        bool with_forecasts) {
   std::set<std::string> required;
-  for (const auto& [hash, need] : demand.labelled) {
-    if (need.strength == matcher::Strength::kRequired) required.insert(hash);
+  for (const auto& [key, need] : demand.labelled) {
+    if (need.strength != matcher::Strength::kPreferred) required.insert(state.Current(key)->hash);
   }
   Additions additions{.preferences = PreferencesFor(demand, state)};
   Expressions live = PlatformExpressions(demand);

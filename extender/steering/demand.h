@@ -7,9 +7,9 @@
 #include <set>
 #include <string>
 
-#include "extender/policy/pod_needs.h"
-#include "extender/steering/affinity.h"
+#include "extender/policy/decider.h"
 #include "extender/steering/state.h"
+#include "extender/steering/steered_pod.h"
 
 namespace nodefit::steering {
 
@@ -18,12 +18,14 @@ inline constexpr const char* kInstanceTypeLabel = "node.kubernetes.io/instance-t
 
 // A Pod's needs, divided by how an affinity expresses them.
 struct Demand {
+  // A presumed need is among them only if it is in force and has a node to keep the Pod off.
   // REQUIRES: the Pod is not held.
-  static Demand Of(const policy::PodNeeds& needs, const cluster::View& view, const State& state);
+  static Demand Of(const std::string& ns, const policy::PodNeeds& needs, const cluster::View& view,
+                   const State& state, policy::Decider& decider);
 
   bool IsReadyIn(const State& state) const;
 
-  // Those that take a label of steering's, by hash.
+  // Those that take a label of steering's, by KeyOf().
   std::map<std::string, matcher::Need> labelled;
   // Where all of its images run, which the kubelet's own labels tell. Nothing means anywhere.
   std::optional<std::set<matcher::Platform>> platforms;

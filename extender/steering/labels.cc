@@ -17,6 +17,8 @@ namespace {
 
 // The value of the label on a node that passes only because its pool is in Audit mode.
 constexpr const char* kAudited = "audit";
+// The same for one that passes only because a presumed need has lapsed.
+constexpr const char* kLapsed = "lapsed";
 
 bool MayLiftTaint(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
                   const cluster::View& view, absl::Time now) {
@@ -95,7 +97,7 @@ NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
     const std::string fit = absl::StrCat(cluster::kFitPrefix, saved->hash);
     const std::string unfit = absl::StrCat(cluster::kUnfitPrefix, saved->hash);
     const matcher::Strength strength = saved->need.strength;
-    const bool required = strength == matcher::Strength::kRequired;
+    const bool required = strength != matcher::Strength::kPreferred;
     const matcher::Outcome& outcome =
         matcher::Contains(verdicts->pending(), slot) ? unfinished : verdicts->outcome(slot);
     if (saved->phase == Phase::kDropping) {
@@ -103,6 +105,9 @@ NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
       labels.Set(unfit, std::nullopt);
     } else if (outcome.fits) {
       labels.Set(fit, absl::StrCat(ScoreOf(outcome, strength)));
+      labels.Set(unfit, std::nullopt);
+    } else if (saved->lapsed) {
+      if (!labels.Get(fit)) labels.Set(fit, kLapsed);
       labels.Set(unfit, std::nullopt);
     } else if (audited && required) {
       if (matcher::IsKnownMismatch(outcome.reason) || !labels.Get(fit)) labels.Set(fit, kAudited);

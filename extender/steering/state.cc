@@ -8,11 +8,23 @@
 
 namespace nodefit::steering {
 
+constexpr size_t kHashDigits = 20;
+
 // A preferred need's labels have other values than those of the same check when it is required.
 std::string HashOf(const matcher::Need& need) {
-  constexpr size_t kDigits = 20;
   const bool required = need.strength == matcher::Strength::kRequired;
-  return (required ? need.Digest() : Sha256("preferred " + need.Digest())).substr(0, kDigits);
+  return (required ? need.Digest() : Sha256("preferred " + need.Digest())).substr(0, kHashDigits);
+}
+
+std::string KeyOf(const matcher::Need& need, const std::string& ns) {
+  if (need.strength != matcher::Strength::kPresumed) return HashOf(need);
+  return "presumed " + need.Digest() + " " + ns;
+}
+
+void SavedNeed::Name() {
+  hash = key = KeyOf(need, ns);
+  if (need.strength == matcher::Strength::kPresumed)
+    hash = Sha256(key + " " + serial).substr(0, kHashDigits);
 }
 
 matcher::Outcome Sample::Evaluate(const matcher::Check& check) const {
@@ -30,6 +42,17 @@ matcher::Platform Sample::platform() const {
 const SavedNeed* State::Find(const std::string& hash) const {
   const auto found = needs_.find(hash);
   return found != needs_.end() ? &found->second : nullptr;
+}
+
+const SavedNeed* State::Current(const std::string& key) const {
+  const SavedNeed* current = Find(key);
+  if (current != nullptr) return current;
+  // A change of leader may leave two.
+  for (const auto& [hash, saved] : needs_) {
+    if (saved.key != key || saved.lapsed) continue;
+    if (current == nullptr || saved.phase == Phase::kReady) current = &saved;
+  }
+  return current;
 }
 
 void State::Put(SavedNeed saved) {

@@ -17,7 +17,12 @@
 namespace nodefit::steering {
 
 // The 20 hex digits that stand for a need in labels. The same in every replica and release.
+// REQUIRES: it is not presumed.
 std::string HashOf(const matcher::Need& need);
+// What a need of the namespace `ns` is saved under. For most that is their hash. But a presumed
+// need lapses by a change of its labels, which must not let in the Pods of another namespace, or
+// later ones. So it has a key for each namespace, under which one label follows another.
+std::string KeyOf(const matcher::Need& need, const std::string& ns);
 
 // A need goes through these in order. One that is retiring goes back to labelling if it is wanted
 // again.
@@ -33,6 +38,9 @@ inline const char* NameOf(Phase phase) { return kPhaseNames[static_cast<size_t>(
 // A need that nodes are labelled for. It is saved whole, because its image's tag may move and its
 // ImageRequirement may change while Pods still name the label.
 struct SavedNeed {
+  // Sets `key` and `hash` from the need, the namespace and the serial.
+  void Name();
+
   std::string hash;
   // Its origin is not saved. Its image is that of the first Pod that had it.
   matcher::Need need;
@@ -41,6 +49,10 @@ struct SavedNeed {
   std::set<int> scores;  // Those that some node has had.
   absl::Time last_used;
   std::string resource_version;
+  std::string key;
+  // These are only for a presumed need.
+  std::string serial;   // Random, so that no label is ever used again.
+  bool lapsed = false;  // Every node gets its label, and no new Pod does. It is never undone.
 };
 
 // Which nodes of a forecast pool are expected to be alike.
@@ -74,6 +86,8 @@ class State {
 
   // Null if there is none.
   const SavedNeed* Find(const std::string& hash) const;
+  // The one that new Pods get for that KeyOf(), once it is ready. Null if there is none.
+  const SavedNeed* Current(const std::string& key) const;
   const std::map<std::string, SavedNeed>& needs() const { return needs_; }
   const std::map<NodeKind, Forecast>& forecasts() const { return forecasts_; }
 

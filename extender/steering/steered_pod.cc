@@ -19,14 +19,6 @@ bool ToleratesStartupTaint(const Value& toleration) {
          (effect.empty() || effect == "NoSchedule");
 }
 
-std::vector<Expressions> ReadAnnotation(const std::string& text) {
-  const Value record = doc::ParseJson(text).value_or(Value());
-  std::vector<Expressions> alternatives;
-  for (const Value& each : record["alternatives"].items())
-    alternatives.push_back(ReadExpressions(each));
-  return alternatives;
-}
-
 kube::Call ConditionCall(const SteeredPod& pod, Value metadata, Value condition) {
   kube::Call call = kube::MergePatch(
       kube::CorePath(pod.pod.ns, "pods", pod.pod.name) + "/status",
@@ -63,11 +55,12 @@ SteeredPod SteeredPod::Of(policy::Pod pod, const Value& object) {
     if (name != kGate) result.other_gates.push_back(name);
   }
   if (const Value* record = metadata["annotations"].Find(policy::kSteeredAnnotation)) {
-    result.added = ReadAnnotation(record->text());
+    result.added = policy::ReadAlternatives(record->text());
   }
   for (const Value& owner : metadata["ownerReferences"].items()) {
     result.of_daemon_set |= owner["kind"].text() == "DaemonSet";
   }
+  result.pod.placement.one_per_node = result.of_daemon_set;
   const std::vector<Value>& tolerations = spec["tolerations"].items();
   result.takes_forecasts =
       !result.of_daemon_set &&
@@ -83,12 +76,6 @@ SteeredPod SteeredPod::Of(const Value& object) {
   const Value& metadata = object["metadata"];
   return Of({metadata["namespace"].text(), metadata["name"].text(), metadata["uid"].text()},
             object);
-}
-
-NodeAffinity SteeredPod::OwnAffinity() const {
-  NodeAffinity own = affinity;
-  if (added) own.Remove(*added);
-  return own;
 }
 
 std::string AnnotationFor(const Additions& additions) {

@@ -8,10 +8,15 @@
 
 #include "absl/time/time.h"
 #include "extender/kube/api_client.h"
+#include "extender/policy/affinity.h"
 #include "extender/policy/pod.h"
-#include "extender/steering/affinity.h"
 
 namespace nodefit::steering {
+
+using policy::Additions;
+using policy::Expression;
+using policy::Expressions;
+using policy::NodeAffinity;
 
 inline constexpr const char* kGate = "nodefit.io/steering";
 // It is False, with nodefit's reason, while a Pod waits long or fits no node. Otherwise it is
@@ -20,6 +25,7 @@ inline constexpr const char* kFitsCondition = "nodefit.io/Fits";
 inline constexpr const char* kHeldReason = "Held";
 inline constexpr const char* kLabellingReason = "WaitingForLabels";
 inline constexpr const char* kNoFittingNodeReason = "NoFittingNode";
+inline constexpr const char* kPresumedReason = "WaitingForBetterNode";
 
 // Whether the config has the Pod steered: it is not exempt, and a rejection could stand.
 bool Steers(const config::Config& config, const policy::Pod& pod);
@@ -29,9 +35,6 @@ struct SteeredPod {
   static SteeredPod Of(policy::Pod pod, const doc::Value& object);
   // For callers that decide nothing. Of `pod`, only the namespace, name and uid are set.
   static SteeredPod Of(const doc::Value& object);
-
-  // Without what steering has added.
-  NodeAffinity OwnAffinity() const;
 
   policy::Pod pod;
   std::string resource_version;

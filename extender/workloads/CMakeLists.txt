@@ -1,1 +1,1 @@
-nodefit_library(extender_steering)
+nodefit_library(extender_policy)

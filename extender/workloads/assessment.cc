@@ -10,7 +10,7 @@
 
 namespace nodefit::workloads {
 
-Assessment::Assessment(const policy::Decision& decision, const Placement& placement,
+Assessment::Assessment(const policy::Decision& decision, const policy::Placement& placement,
                        const matcher::Snapshot& index)
     : decision_(decision),
       placement_(placement),
@@ -35,16 +35,21 @@ bool Assessment::DependsOnUnknowns() const {
   return depends;
 }
 
+policy::Tally Assessment::RuledOut() const {
+  policy::Tally ruled_out;
+  matcher::ForEachSlot(decision_.fitting(), [&](matcher::Slot slot) {
+    if (matcher::Contains(eligible_, slot)) return;
+    ++ruled_out["node(s) fit but are ruled out by " + placement_.WhatRulesOut(index_.node(slot))];
+  });
+  return ruled_out;
+}
+
 std::string Assessment::WhyNoHome() const {
   if (index_.node_count() == 0) return "there is no node";
   const bool some_fits = matcher::HasMore(decision_.fitting(), {});
-  policy::Tally ruled_out;
-  matcher::ForEachSlot(decision_.fitting(), [&](matcher::Slot slot) {
-    ++ruled_out["node(s) fit but are ruled out by " + placement_.WhatRulesOut(index_.node(slot))];
-  });
   std::vector<std::string> parts;
   for (const policy::Tally& tally :
-       {policy::TallyCauses(decision_, some_fits ? unfit_ : index_.Occupied()), ruled_out}) {
+       {policy::TallyCauses(decision_, some_fits ? unfit_ : index_.Occupied()), RuledOut()}) {
     if (!tally.empty()) parts.push_back(policy::Summarize(tally));
   }
   return absl::StrJoin(parts, "; ");

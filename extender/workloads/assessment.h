@@ -3,7 +3,8 @@
 #include <string>
 
 #include "extender/policy/decision.h"
-#include "extender/workloads/placement.h"
+#include "extender/policy/placement.h"
+#include "extender/policy/tally.h"
 
 namespace nodefit::workloads {
 
@@ -11,7 +12,7 @@ namespace nodefit::workloads {
 // both fits and is eligible is a *home*. It keeps references to its arguments.
 class Assessment {
  public:
-  Assessment(const policy::Decision& decision, const Placement& placement,
+  Assessment(const policy::Decision& decision, const policy::Placement& placement,
              const matcher::Snapshot& index);
 
   const matcher::Bitmap& eligible() const { return eligible_; }
@@ -26,6 +27,8 @@ class Assessment {
   // Whether some eligible node is turned down only because something about it is not known.
   bool DependsOnUnknowns() const;
 
+  // What keeps the Pod off the nodes that fit but are not eligible.
+  policy::Tally RuledOut() const;
   // What the eligible nodes lack, and what rules out those that fit. REQUIRES: !has_home().
   std::string WhyNoHome() const;
   // What most of the unfit nodes lack, without the name of any image. REQUIRES: IsStuck().
@@ -33,7 +36,7 @@ class Assessment {
 
  private:
   const policy::Decision& decision_;
-  const Placement& placement_;
+  const policy::Placement& placement_;
   const matcher::Snapshot& index_;
   matcher::Bitmap eligible_;
   matcher::Bitmap homes_;

@@ -2,7 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "extender/steering/affinity.h"
+#include "extender/policy/affinity.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::workloads {
@@ -16,7 +16,7 @@ class LabelSelector {
   bool Selects(const doc::Value& object) const;
 
  private:
-  steering::Expressions expressions_;
+  policy::Expressions expressions_;
 };
 
 }  // namespace nodefit::workloads

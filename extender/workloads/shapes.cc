@@ -11,15 +11,16 @@ bool IsTiedToItsNode(const doc::Value& pod) {
          policy::IsMirrorPod(pod);
 }
 
-size_t Shapes::Add(const doc::Value& object, const cluster::View& view) {
+size_t Shapes::Add(const doc::Value& object, const cluster::View& view, bool is_template) {
   policy::Pod pod = policy::Pod::From(object, view);
-  const bool stays = !pod.node_name.empty() && IsTiedToItsNode(object);
-  Placement own = stays ? Placement() : Placement::OfStored(object);
-  std::unique_ptr<const Placement>& shared = placement_of_key_[own.Key()];
-  if (shared == nullptr) shared = std::make_unique<const Placement>(std::move(own));
+  // A file may have left out the uid that shows it.
+  if (!is_template) pod.placement.MarkAdmitted();
+  if (!pod.node_name.empty() && IsTiedToItsNode(object)) pod.placement = {.one_per_node = true};
+  std::unique_ptr<const policy::Placement>& shared = distinct_[pod.placement];
+  if (shared == nullptr) shared = std::make_unique<const policy::Placement>(pod.placement);
 
   pod.name = pod.uid = pod.node_name = "";
-  pod.wants_tags_as_of = absl::InfiniteFuture();
+  pod.wants_tags_as_of = pod.unschedulable_since = absl::InfiniteFuture();
   const std::pair key(absl::HashOf(pod.ns, pod.images, pod.annotations), shared.get());
   for (auto [each, end] = candidates_.equal_range(key); each != end; ++each) {
     if (pods_[each->second] != pod) continue;

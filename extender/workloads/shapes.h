@@ -7,8 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "extender/policy/placement.h"
 #include "extender/policy/pod.h"
-#include "extender/workloads/placement.h"
 
 namespace nodefit::workloads {
 
@@ -20,23 +21,24 @@ bool IsTiedToItsNode(const doc::Value& pod);
 class Shapes {
  public:
   // Returns the position of the Pod's shape. A bound Pod that is tied to its node gets a placement
-  // that allows any, since its own differs from node to node.
-  size_t Add(const doc::Value& object, const cluster::View& view);
+  // that allows any, since its own differs from node to node. A Pod is judged as a new one would
+  // be, however long it has waited.
+  size_t Add(const doc::Value& object, const cluster::View& view, bool is_template = false);
 
   size_t size() const { return pods_.size(); }
   // One Pod for each shape, without a name, uid or node.
   const std::vector<policy::Pod>& pods() const { return pods_; }
-  const Placement& placement(size_t shape) const { return *placements_[shape]; }
+  const policy::Placement& placement(size_t shape) const { return *placements_[shape]; }
   // How many Pods have been added with that shape.
   size_t count(size_t shape) const { return counts_[shape]; }
 
  private:
   std::vector<policy::Pod> pods_;
-  std::vector<const Placement*> placements_;
+  std::vector<const policy::Placement*> placements_;
   std::vector<size_t> counts_;
-  std::map<std::string, std::unique_ptr<const Placement>> placement_of_key_;
+  absl::flat_hash_map<policy::PlacementSpec, std::unique_ptr<const policy::Placement>> distinct_;
   // The shapes that have a given hash of their namespace and images.
-  std::multimap<std::pair<size_t, const Placement*>, size_t> candidates_;
+  std::multimap<std::pair<size_t, const policy::Placement*>, size_t> candidates_;
 };
 
 }  // namespace nodefit::workloads

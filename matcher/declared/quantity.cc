@@ -73,6 +73,15 @@ Quantity Quantity::RoundedToMilli() const {
   return rounded;
 }
 
+int64_t Quantity::CountOf(int exponent) const {
+  Quantity rounded = *this;
+  rounded.RoundUpTo(exponent);
+  if (rounded.negative_ || rounded.digits_.empty()) return 0;
+  const int64_t zeros = rounded.exponent_ - exponent;
+  if (zeros > std::ssize(kLargestBinary)) return INT64_MAX;
+  return ParseDecimal(rounded.digits_ + std::string(zeros, '0')).value_or(INT64_MAX);
+}
+
 void Quantity::MultiplyBy(int factor) {
   int carry = 0;
   for (auto digit = digits_.rbegin(); digit != digits_.rend(); ++digit) {

@@ -18,6 +18,9 @@ class Quantity {
   // As the API server stores requests and limits: rounded away from zero to 0.001.
   Quantity RoundedToMilli() const;
 
+  // How many times 10^exponent it is, rounded up, and from 0 to the largest int64_t.
+  int64_t CountOf(int exponent) const;
+
   // The nearest double, for sums that people read. Never compare these.
   double ToDouble() const;
 

@@ -92,10 +92,14 @@ absl::Status JsonCursor::ReadMembers(const Selection& wanted, Rest rest, Value& 
 // Leaves `value` null if nothing in it is wanted.
 absl::Status JsonCursor::ReadWanted(const Selection& wanted, Rest rest, Value& value) {
   const char first = Peek();
-  if (wanted.has_words()) {
+  if (wanted.is_conditional()) {
     const size_t start = offset_;
     NODEFIT_RETURN_IF_ERROR(PassOver(rest));
-    if (!wanted.MayOccurIn(text_.substr(start, offset_ - start))) return absl::OkStatus();
+    if (const absl::string_view json = text_.substr(start, offset_ - start);
+        !wanted.MayOccurIn(json)) {
+      if (wanted.wants_json() && (first == '{' || first == '[')) value = Value::String(json);
+      return absl::OkStatus();
+    }
     offset_ = start;
   }
   if (wanted.whole() && first == '"') {

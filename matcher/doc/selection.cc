@@ -13,20 +13,34 @@ Selection::Selection(std::initializer_list<absl::string_view> paths) {
   for (const absl::string_view path : paths) Add(path);
 }
 
-void Selection::Add(absl::string_view path, const std::vector<std::string>& words) {
+template <typename Mark>
+void Selection::Walk(absl::string_view path, const Mark& mark) {
   const std::pair<absl::string_view, absl::string_view> step =
       absl::StrSplit(path, absl::MaxSplits('.', 1));
   for (const absl::string_view key : absl::StrSplit(absl::StripSuffix(step.first, "[]"), '|')) {
     const auto known = std::find_if(members_.begin(), members_.end(),
                                     [key](const Selection& each) { return each.key_ == key; });
-    const bool is_new = known == members_.end();
-    Selection& member = is_new ? members_.emplace_back() : *known;
+    Selection& member = known == members_.end() ? members_.emplace_back() : *known;
     member.key_ = std::string(key);
-    // A member that two paths want is read whatever it holds.
-    member.words_ = is_new && step.second.empty() ? words : std::vector<std::string>();
+    mark(member, step.second.empty());
     member.whole_ |= step.second.empty();
-    if (!member.whole_) member.Add(step.second, words);
+    if (!member.whole_) member.Walk(step.second, mark);
   }
+}
+
+void Selection::Add(absl::string_view path, const std::vector<std::string>& words) {
+  Walk(path, [&words](Selection& member, bool is_last) {
+    // A member that two paths want is read whatever it holds.
+    member.words_ = !member.wants_tree_ && is_last ? words : std::vector<std::string>();
+    member.wants_tree_ = true;
+  });
+}
+
+void Selection::AddAsJson(absl::string_view path) {
+  Walk(path, [](Selection& member, bool is_last) {
+    if (!is_last) member.words_.clear();
+    (is_last ? member.wants_json_ : member.wants_tree_) = true;
+  });
 }
 
 const Selection* Selection::Find(absl::string_view key) const {
@@ -37,6 +51,7 @@ const Selection* Selection::Find(absl::string_view key) const {
 }
 
 bool Selection::MayOccurIn(absl::string_view json) const {
+  if (!wants_tree_) return false;
   // An escape can spell any word.
   return absl::StrContains(json, '\\') ||
          std::any_of(words_.begin(), words_.end(),

@@ -13,6 +13,7 @@
 #include "matcher/base/text.h"
 #include "matcher/features/x86_levels.h"
 #include "matcher/infer/inferred_checks.h"
+#include "matcher/infer/local_images.h"
 #include "matcher/needs/checks.h"
 #include "matcher/spec/parse.h"
 
@@ -110,6 +111,7 @@ absl::StatusOr<CheckPtr> ReadCheck(const Value& value) {
       requests.push_back({each.key(), each.Texts()});
     return CapabilityCheck(std::move(requests));
   }
+  if (kind == "localImage") return LocalImageCheck(value["name"].text());
   if (kind == "cuda") return ReadCudaCheck(value);
   if (const int64_t level = value["level"].AsInteger().value_or(0);
       kind == "x86Level" && level > 0 && level <= kHighestX86Level) {

@@ -130,7 +130,7 @@ void Inference::AddBaseImage(const Subject& subject, const Build& build) {
     return container.image == subject.name && StartsWithShell(container, *build.config);
   };
   const bool is_hard = std::any_of(pod_.containers.begin(), pod_.containers.end(), runs_shell);
-  Add(subject, Origin::kBaseImage, is_hard ? Strength::kRequired : Strength::kPreferred,
+  Add(subject, Origin::kBaseImage, is_hard ? Strength::kRequired : Strength::kPresumed,
       {{build.platform,
         X86LevelCheck(release == 9 ? 2 : 3, absl::StrCat("the UBI ", release, " label"))}});
 }

@@ -34,14 +34,14 @@ def test_it_shows_platforms_specs_and_inferred_needs(registry):
     assert [(each["origin"], each["strength"]) for each in report["needs"]] == [
         ("platform", "required"),
         ("artifact", "required"),
-        ("baseImage", "preferred"),
+        ("baseImage", "presumed"),
         ("cuda", "required"),
         ("cuda", "preferred"),
     ]
 
     text = nodefit("inspect", image, "--plain-http").stdout
     assert f"Spec for linux/arm64: artifact {spec['digest']}, created {spec['created']}" in text
-    assert re.search(r"baseImage +preferred +x86-64-v2 \(the UBI 9 label\) on linux/amd64", text)
+    assert re.search(r"baseImage +presumed +x86-64-v2 \(the UBI 9 label\) on linux/amd64", text)
     assert re.search(r"cuda +required +CUDA 12 \(NVIDIA_REQUIRE_CUDA\) on linux/arm64", text)
     assert "cuda>=12.4 or 1 other alternative" in text
 

@@ -49,6 +49,11 @@ def test_an_image_volume_is_checked_for_its_platform(case):
     assert case("image-volume", "checkPlatform: false") == {"amd": True, "arm": True}
 
 
+def test_an_image_that_is_never_pulled_is_judged_by_the_nodes_alone(case, scripted):
+    assert case("pull-policy-never") == {"loaded": True, "empty": False}
+    assert scripted.calls == []
+
+
 def test_an_image_for_amd64_v3_alone_needs_that_level(case):
     assert case("amd64-v3-only") == {"kvm64": False, "sandy": False, "haswell": True}
 

@@ -315,7 +315,7 @@ def test_a_daemon_set_is_told_the_affinity_that_lets_its_rollout_finish(cluster,
     daemons = workload("DaemonSet", cluster.image("agent", "vfio_pci"))
     api.create(daemons)
     message = cluster.event("NoFittingNode", "web-")
-    assert "0/1 nodes that the Pod's own selector and affinity allow fit: 1 node(s) lack" in message
+    assert "0/1 nodes that the Pod can use fit: 1 node(s) lack" in message
     daemons["spec"]["template"]["spec"]["affinity"] = json.loads("{" + message.partition("{")[2])
     update(api, daemons)
 

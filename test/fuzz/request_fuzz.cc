@@ -8,8 +8,8 @@
 #include "extender/admission/review.h"
 #include "extender/config/load.h"
 #include "extender/policy/annotations.h"
+#include "extender/policy/placement.h"
 #include "extender/verbs/request.h"
-#include "extender/workloads/placement.h"
 #include "extender/workloads/templates.h"
 #include "test/fuzz/fuzz.h"
 
@@ -20,7 +20,7 @@ void TryPod(const doc::Value& old_pod, const doc::Value& pod) {
   static const cluster::View view{.config = *config::Load("")};
   policy::ReadRequests(policy::Pod::From(pod, view), view).IgnoreError();
   for (const workloads::Template& each : workloads::FindTemplates(pod).found)
-    workloads::Placement::Of(each.pod, each.on_every_node).Key();
+    policy::Placement(policy::PlacementSpec::Of(each.pod)).cost();
   view.config->declared.catalog.ForUpdate(old_pod, pod, std::nullopt);
 }
 
@@ -37,10 +37,12 @@ void TrySteering(const admission::Review& review) {
       .config = *config::Parse(
           "{apiVersion: nodefit.io/v1alpha1, kind: Config, steering: {enabled: true}}", "config")};
   NoImages images;
-  Expect(doc::ParseJson(review.AllowPatched(admission::Steer(review, view, {}, images).patch)).ok(),
-         "a reply to be JSON");
-  admission::CheckSteered(review, view, images);
   static policy::Decider decider;
+  Expect(
+      doc::ParseJson(review.AllowPatched(admission::Steer(review, view, {}, images, decider).patch))
+          .ok(),
+      "a reply to be JSON");
+  admission::CheckSteered(review, view, images);
   admission::Advise(review, view, images, decider, /*steers=*/true);
 }
 
@@ -60,9 +62,14 @@ void Try(absl::string_view input) {
     for (const doc::Value& member : whole->members()) {
       if (absl::EqualsIgnoreCase(member.key(), "Pod")) pod = &member;
     }
-    Expect(
-        pod != nullptr && policy::Pod::From(*pod, view) == policy::Pod::From(request.pod(), view),
-        "the chosen fields to give the same Pod");
+    const auto read = [](const doc::Value& object) {
+      policy::Pod result = policy::Pod::From(object, view);
+      std::string& json = result.placement.json;
+      json = doc::ToJson(doc::ParseJson(json).value_or(doc::Value()));
+      return result;
+    };
+    Expect(pod != nullptr && read(*pod) == read(request.pod()),
+           "the chosen fields to give the same Pod");
     const verbs::OfferedNodes& nodes = request.nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
       const absl::StatusOr<doc::Value> node = doc::ParseJson(nodes.json(i));
@@ -77,7 +84,8 @@ void Try(absl::string_view input) {
     TrySteering(*review);
     Expect(doc::ParseJson(review->Refuse(input)).ok(), "a reply to be JSON");
     if (review->WritesRequirement()) {
-      Expect(doc::ParseJson(admission::AnswerRequirement(*review)).ok(), "a reply to be JSON");
+      Expect(doc::ParseJson(admission::AnswerRequirement(*review, view)).ok(),
+             "a reply to be JSON");
     }
   }
 }

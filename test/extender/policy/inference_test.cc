@@ -179,7 +179,7 @@ TEST_F(InferenceTest, APodsCudaVariablesAreJudgedOnlyUpToALimit) {
               testing::HasSubstr("limit of 256 KiB"));
 }
 
-TEST_F(InferenceTest, AUbiLabelRejectsOnlyWhereTheImagesShellRuns) {
+TEST_F(InferenceTest, AUbiLabelIsRequiredWhereTheImagesShellRunsAndElsePresumed) {
   for (const int level : {1, 2, 3}) PutNodeOfLevel(level);
   world_.PutNode("unpublished", kLinux);
   world_.PutNodeWith("no-flags", {});
@@ -187,12 +187,14 @@ TEST_F(InferenceTest, AUbiLabelRejectsOnlyWhereTheImagesShellRuns) {
   EXPECT_EQ(On("v1"),
             "node(s) have an x86-64-v1 CPU, but the UBI 9 label of r.test/llm:3 needs x86-64-v2");
   for (const char* node : {"v2", "unpublished", "no-flags"}) EXPECT_EQ(On(node), "0") << node;
-  EXPECT_EQ(On("v1", "args: [/static]"), "5");
-  EXPECT_EQ(On("v2", "command: [/static], args: [sh]"), "10");
+  EXPECT_THAT(On("v1", "args: [/static]"),
+              testing::EndsWith("needs x86-64-v2 [presumed, until the Pod has been unschedulable "
+                                "for 5m; to drop it, set infer: false in an ImageRequirement]"));
+  EXPECT_THAT(On("v1", "command: [/static], args: [sh]"), testing::HasSubstr("[presumed"));
 
   SetConfig("config: {Labels: {cpe: 'cpe:/o:redhat:enterprise_linux:10.0'}, Entrypoint: [/app]}");
-  EXPECT_EQ(On("v2", "args: [sh]"), "5");
-  EXPECT_THAT(On("v2", "command: [sh, -c, /app]"), testing::HasSubstr("needs x86-64-v3"));
+  EXPECT_THAT(On("v2", "args: [sh]"), testing::HasSubstr("needs x86-64-v3 [presumed"));
+  EXPECT_THAT(On("v2", "command: [sh, -c, /app]"), testing::EndsWith("needs x86-64-v3"));
 
   SetConfig(R"({config: {Labels: {com.redhat.component: app}, Cmd: [sh]}, history: [
       {created_by: '/bin/sh -c #(nop) LABEL com.redhat.component="ubi9-container"'}]})");

@@ -17,7 +17,7 @@ metadata:
   namespace: team
   uid: u
   creationTimestamp: '2026-01-01T00:00:00Z'
-  annotations: {nodefit.io/tags: a, other: b}
+  annotations: {nodefit.io/tags: a, nodefit.io/steered: c, other: b}
 spec:
   nodeName: n
   priorityClassName: high
@@ -26,11 +26,18 @@ spec:
   hostUsers: false
   hostNetwork: true
   dnsPolicy: None
+  nodeSelector: {pool: a}
+  affinity: {nodeAffinity: {}}
+  tolerations: [{key: gpu, operator: Exists}]
+  topologySpreadConstraints: [{topologyKey: zone}]
+  overhead: {cpu: 1}
+  resources: {requests: {cpu: 2}}
   imagePullSecrets: [{name: pull}]
   securityContext: {windowsOptions: {hostProcess: true}}
-  volumes: [{name: v, image: {reference: r.test/data}}, {emptyDir: {}}]
+  volumes: [{name: v, image: {reference: r.test/data, pullPolicy: Never}}, {emptyDir: {}}]
   containers:
   - image: r.test/a
+    imagePullPolicy: Never
     command: [run]
     args: [this]
     resources: {limits: {nvidia.com/gpu: 1}}
@@ -41,15 +48,18 @@ spec:
     ports: [{protocol: SCTP}]
   initContainers:
   - image: r.test/b
+    imagePullPolicy: Never
+    restartPolicy: Always
     command: [prepare]
     args: [that]
-    resources: {requests: {nvidia.com/mig-1g.5gb: 1}}
+    resources: {requests: {nvidia.com/mig-1g.5gb: 1, cpu: 1}}
     env: [{name: CUDA_VERSION, valueFrom: {}}]
     envFrom: [{prefix: NVIDIA_}]
     volumeMounts: [{name: v, recursiveReadOnly: Enabled}]
     securityContext: {windowsOptions: {hostProcess: true}}
 status:
-  conditions: [{type: Ready}, {type: PodScheduled, reason: Unschedulable}]
+  conditions: [{type: Ready},
+    {type: PodScheduled, reason: Unschedulable, lastTransitionTime: '2026-01-02T00:00:00Z'}]
 )";
 
 // As JSON in any spelling, and without about one member in ten.
@@ -84,7 +94,9 @@ TEST(PodJson, TheSelectedFieldsGiveTheSamePodAsAllOfThem) {
     random.set_compact(round / pods.size() % 2 == 0);
     const std::string json = Thinned(pods[round % pods.size()], random);
     doc::JsonCursor cursor(json);
-    const Pod fast = Pod::From(test::Must(ReadPodJson(cursor, fields)), view);
+    Pod fast = Pod::From(test::Must(ReadPodJson(cursor, fields)), view);
+    // It keeps the spelling of the request.
+    fast.placement.json = doc::ToJson(test::Must(doc::ParseJson(fast.placement.json)));
     ASSERT_EQ(test::ErrorOf(cursor.ExpectEnd()), "OK") << json;
     ASSERT_TRUE(fast == Pod::From(test::Must(doc::ParseJson(json)), view)) << json;
     inferred.insert(fast.inferred_features.begin(), fast.inferred_features.end());

@@ -59,6 +59,7 @@ TEST(WarmCall, TakesNoLockWhateverItsOutcome) {
   world.PutNodeWith("none", {});
   world.PutNodeWith("x", {"x"});
   world.PutRequirement({"strict", "y"}, {"y"}, "platforms: [linux/amd64]");
+  world.PutRequirement({"hinted", "x"}, {"x"}, "strength: Presumed");
   Published<cluster::View> views(std::make_shared<const cluster::View>(world.Publish()));
   const auto api_server = test::Must(http::Server::Listen(
       {.address = "127.0.0.1:0", .make_handler = [] { return std::make_unique<EmptyApi>(); }}));
@@ -92,6 +93,7 @@ TEST(WarmCall, TakesNoLockWhateverItsOutcome) {
            {"/filter", "a", "absent", "lack kernel.loadedmodule absent"},
            {"/filter", "a", "down", R"("NodeNames":["none","x"])"},
            {"/filter", "strict", "x", "(ImageRequirement strict/y)"},
+           {"/filter", "hinted", "down", R"("NodeNames":["x"])"},
            {"/filter", "audited", "x", R"("NodeNames":["none","x"])"},
            {"/prioritize", "a", "x", R"("Host":"x","Score":10)"}}) {
     const auto& [path, ns, image, expected] = each;

@@ -81,7 +81,8 @@ TEST_F(SteeringLabelsTest, APreferredNeedOnlyAddsPreferences) {
       .check = check_, .origin = matcher::Origin::kCuda, .strength = Strength::kPreferred};
   State state;
   state.Put(SavedNeed{.hash = HashOf(need), .need = need, .phase = Phase::kReady, .scores = {10}});
-  const Demand demand = Demand::Of({.needs = {need}}, world_.Publish(), state);
+  policy::Decider decider;
+  const Demand demand = Demand::Of("shop", {.needs = {need}}, world_.Publish(), state, decider);
   ASSERT_TRUE(demand.IsReadyIn(state));
   const Additions additions = AdditionsFor(demand, state, *world_.view.config, true);
   EXPECT_THAT(additions.alternatives, testing::IsEmpty());

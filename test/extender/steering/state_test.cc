@@ -12,6 +12,7 @@
 #include "matcher/doc/json.h"
 #include "matcher/infer/check_reader.h"
 #include "matcher/infer/inferred_checks.h"
+#include "matcher/infer/local_images.h"
 #include "matcher/needs/checks.h"
 #include "matcher/spec/parse.h"
 #include "test/extender/world.h"
@@ -93,6 +94,40 @@ TEST(SteeringState, Version1StaysReadable) {
   const State::Forecast& forecast = state.forecasts().at({"karpenter.sh/nodepool", "a", "large"});
   EXPECT_TRUE(forecast.meets.contains(SavedWith(OneCheckOfEachKind()[0]).hash));
   EXPECT_FALSE(forecast.meets.contains(SavedWith(matcher::DeclaredCheck({"A", "B"})).hash));
+}
+
+SavedNeed Presumed(const char* ns, const char* serial) {
+  SavedNeed saved = SavedWith(matcher::LocalImageCheck("r.test/app:1"));
+  saved.need.strength = matcher::Strength::kPresumed;
+  saved.ns = ns;
+  saved.serial = serial;
+  saved.Name();
+  return saved;
+}
+
+TEST(SteeringState, APresumedNeedHasANewLabelForEachNamespaceAndAfterEachLapse) {
+  SavedNeed first = Presumed("shop", "1");
+  State state;
+  const auto store = [&state](const SavedNeed& saved) {
+    ASSERT_EQ(test::ErrorOf(PutConfigMap(test::Must(ToConfigMap(saved)), {}, state)), "OK");
+  };
+  store(first);
+  EXPECT_EQ(state.Current(first.key)->hash, first.hash);
+  EXPECT_EQ(state.Current(Presumed("lab", "1").key), nullptr);
+  first.lapsed = true;
+  store(first);
+  EXPECT_EQ(state.Current(first.key), nullptr);
+  store(Presumed("shop", "2"));
+  EXPECT_NE(state.Current(first.key)->hash, first.hash);
+  EXPECT_TRUE(state.Find(first.hash)->lapsed);
+}
+
+TEST(SteeringState, Version2StaysReadable) {
+  const doc::Value object = test::Must(doc::ParseJson(
+      test::FileContents(test::SourcePath("test/extender/steering/state-version-2.json"))));
+  State state;
+  ASSERT_EQ(test::ErrorOf(PutConfigMap(object, {}, state)), "OK");
+  EXPECT_TRUE(state.needs().at(Presumed("shop", "1").hash).lapsed);
 }
 
 TEST(SteeringState, ADamagedConfigMapIsNamedAndSetAside) {

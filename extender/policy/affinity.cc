@@ -1,4 +1,4 @@
-#include "extender/steering/affinity.h"
+#include "extender/policy/affinity.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -11,7 +11,7 @@
 #include "matcher/doc/json.h"
 #include "matcher/features/names.h"
 
-namespace nodefit::steering {
+namespace nodefit::policy {
 namespace {
 
 using doc::Value;
@@ -19,13 +19,11 @@ using doc::Value;
 constexpr const char* kRequiredKey = "requiredDuringSchedulingIgnoredDuringExecution";
 constexpr const char* kPreferredKey = "preferredDuringSchedulingIgnoredDuringExecution";
 
-bool HoldOnLabels(const Expressions& expressions, const matcher::Node& node,
-                  NodeAffinity::Marks marks) {
+bool HoldOnLabels(const Expressions& expressions, const matcher::Node& node) {
   if (expressions.empty()) return true;
   const matcher::Feature* own_labels = node.features.Find(matcher::kNodeLabels);
   return std::all_of(expressions.begin(), expressions.end(), [&](const Expression& each) {
     const bool is_mark = cluster::IsSteeringLabel(each.key);
-    if (is_mark && marks == NodeAffinity::Marks::kAsIfMet) return true;
     const matcher::Feature* labels =
         is_mark ? node.features.Find(cluster::kSteeringLabelsFeature) : own_labels;
     const std::optional<size_t> index =
@@ -81,6 +79,14 @@ Expressions ReadExpressions(const Value& list) {
   return expressions;
 }
 
+std::vector<Expressions> ReadAlternatives(const std::string& record) {
+  const Value value = doc::ParseJson(record).value_or(Value());
+  std::vector<Expressions> alternatives;
+  for (const Value& each : value["alternatives"].items())
+    alternatives.push_back(ReadExpressions(each));
+  return alternatives;
+}
+
 NodeAffinity NodeAffinity::Of(const Value& pod_spec) {
   NodeAffinity affinity;
   for (const Value& each : pod_spec["nodeSelector"].members()) {
@@ -99,9 +105,8 @@ Value NodeAffinity::ToValue() const {
   Value terms = Value::List();
   for (const Term& term : terms_) {
     Value item = Value::Map();
-    if (!term.expressions.empty())
-      item.Set("matchExpressions", steering::ToValue(term.expressions));
-    if (!term.fields.empty()) item.Set("matchFields", steering::ToValue(term.fields));
+    if (!term.expressions.empty()) item.Set("matchExpressions", policy::ToValue(term.expressions));
+    if (!term.fields.empty()) item.Set("matchFields", policy::ToValue(term.fields));
     terms.Append(std::move(item));
   }
   Value preferred = Value::List();
@@ -114,7 +119,7 @@ Value NodeAffinity::ToValue() const {
 }
 
 std::string NodeAffinity::Key() const {
-  return doc::ToJson(steering::ToValue(selector_)) + doc::ToJson(ToValue()[kRequiredKey]);
+  return doc::ToJson(policy::ToValue(selector_)) + doc::ToJson(ToValue()[kRequiredKey]);
 }
 
 void NodeAffinity::Add(const Additions& additions) {
@@ -151,7 +156,7 @@ void NodeAffinity::AddPreferences(const Additions& additions) {
     preferred_.push_back(Value::Map()
                              .Set("weight", Value::Integer(weight))
                              .Set("preference", Value::Map().Set("matchExpressions",
-                                                                 steering::ToValue({expression}))));
+                                                                 policy::ToValue({expression}))));
   }
 }
 
@@ -171,17 +176,17 @@ void NodeAffinity::Remove(const std::vector<Expressions>& alternatives) {
   });
 }
 
-bool NodeAffinity::SelectorAllows(const matcher::Node& node, Marks marks) const {
-  return HoldOnLabels(selector_, node, marks);
+bool NodeAffinity::SelectorAllows(const matcher::Node& node) const {
+  return HoldOnLabels(selector_, node);
 }
 
-bool NodeAffinity::TermsAllow(const matcher::Node& node, Marks marks) const {
+bool NodeAffinity::TermsAllow(const matcher::Node& node) const {
   const auto matches = [&](const Term& term) {
     // The node's name is the only field that a term can test.
     return !term.empty() &&
            std::all_of(term.fields.begin(), term.fields.end(),
                        [&](const Expression& each) { return each.Holds(node.name); }) &&
-           HoldOnLabels(term.expressions, node, marks);
+           HoldOnLabels(term.expressions, node);
   };
   return terms_.empty() || std::any_of(terms_.begin(), terms_.end(), matches);
 }
@@ -219,4 +224,4 @@ bool NodeAffinity::Enforces(const std::string& hash) const {
   });
 }
 
-}  // namespace nodefit::steering
+}  // namespace nodefit::policy

@@ -16,7 +16,7 @@
 #include "matcher/doc/value.h"
 #include "matcher/index/snapshot.h"
 
-namespace nodefit::steering {
+namespace nodefit::policy {
 
 struct Expression {
   auto operator<=>(const Expression& other) const = default;
@@ -31,6 +31,8 @@ using Expressions = std::vector<Expression>;
 
 doc::Value ToValue(const Expressions& expressions);
 Expressions ReadExpressions(const doc::Value& list);
+// From the value of kSteeredAnnotation.
+std::vector<Expressions> ReadAlternatives(const std::string& record);
 
 // What steering adds to one Pod.
 struct Additions {
@@ -76,14 +78,8 @@ class NodeAffinity {
   // Undoes any of those, even if others have added expressions or terms since.
   void Remove(const std::vector<Expressions>& alternatives);
 
-  // How an expression on one of steering's labels is judged.
-  enum class Marks : uint8_t { kAsIfMet, kAsTheyAre };
-  bool SelectorAllows(const matcher::Node& node, Marks marks) const;
-  bool TermsAllow(const matcher::Node& node, Marks marks) const;
-  // Whether the node matches both, apart from steering's labels.
-  bool Allows(const matcher::Node& node) const {
-    return SelectorAllows(node, Marks::kAsIfMet) && TermsAllow(node, Marks::kAsIfMet);
-  }
+  bool SelectorAllows(const matcher::Node& node) const;
+  bool TermsAllow(const matcher::Node& node) const;
   // How many keys and values those may compare for one node.
   size_t CountComparisons() const;
   // The keys of steering's labels that it names anywhere.
@@ -99,4 +95,4 @@ class NodeAffinity {
   std::vector<doc::Value> preferred_;
 };
 
-}  // namespace nodefit::steering
+}  // namespace nodefit::policy
