@@ -33,9 +33,7 @@ PathParts CleanParts(absl::string_view path) {
   return parts;
 }
 
-bool IsWhiteout(const PathParts& parts) {
-  return !parts.empty() && absl::StartsWith(parts.back(), kWhiteoutPrefix);
-}
+bool IsWhiteout(absl::string_view name) { return absl::StartsWith(name, kWhiteoutPrefix); }
 
 absl::Span<const absl::string_view> FolderParts(const PathParts& parts) {
   return {parts.data(), parts.size() - 1};
@@ -108,46 +106,65 @@ class PathWalk {
   int links_ = 0;
 };
 
+// The file at `path`, even if it is a symbolic link, or null.
+const File* FindUnfollowed(File& root, absl::string_view path) {
+  const std::set<std::string> no_mounts;
+  const PathParts parts = CleanParts(path);
+  PathWalk walk(root, no_mounts);
+  if (parts.empty() || !walk.Follow(FolderParts(parts)).ok()) return nullptr;
+  return ChildOf(walk.file(), parts.back());
+}
+
+// Moves the files of the folder `top` into the folder `below`. Two folders of one name merge, and
+// any other file hides what was there. No link is followed: a layer that replaces the link /lib by
+// an opaque folder must not empty /usr/lib.
+void Overlay(File& top, File& below) {
+  // Whiteouts come first, because they do not touch their own layer.
+  for (const auto& [name, file] : top.children) {
+    if (name == kOpaqueWhiteout) {
+      below.children.clear();
+    } else if (IsWhiteout(name)) {
+      below.children.erase(name.substr(kWhiteoutPrefix.size()));
+    }
+  }
+  while (!top.children.empty()) {
+    auto entry = top.children.extract(top.children.begin());
+    if (IsWhiteout(entry.key())) continue;
+    std::unique_ptr<File>& slot = below.children[std::move(entry.key())];
+    if (entry.mapped()->kind != FileKind::kFolder) {
+      slot = std::move(entry.mapped());
+      continue;
+    }
+    if (slot == nullptr || slot->kind != FileKind::kFolder) slot = std::make_unique<File>();
+    Overlay(*entry.mapped(), *slot);
+  }
+}
+
 }  // namespace
 
 absl::Status FileTree::Apply(Layer layer) {
   scratch_.push_back(std::move(layer.scratch));
-  // Whiteouts come first, because they do not touch their own layer, wherever in it they stand.
-  for (const Entry& entry : layer.entries) {
-    if (const PathParts parts = CleanParts(entry.path); IsWhiteout(parts)) ApplyWhiteout(parts);
-  }
+  File top;
   for (; !layer.entries.empty(); layer.entries.pop_front()) {
     const Entry& entry = layer.entries.front();
     const PathParts parts = CleanParts(entry.path);
-    if (parts.empty() || IsWhiteout(parts)) continue;
-    if (const absl::Status status = Add(parts, entry); !status.ok()) {
+    if (parts.empty()) continue;
+    if (const absl::Status status = Add(parts, entry, top); !status.ok()) {
       return doc::WithContext(Quoted(entry.path), status);
     }
   }
+  Overlay(top, *root_);
   return absl::OkStatus();
 }
 
-// Links are not followed. A layer that replaces the link /lib by an opaque folder must not empty
-// /usr/lib.
-void FileTree::ApplyWhiteout(const PathParts& parts) {
-  File* folder = root_.get();
-  for (const absl::string_view name : FolderParts(parts)) {
-    folder = ChildOf(*folder, name);
-    if (folder == nullptr) return;
-  }
-  if (parts.back() == kOpaqueWhiteout) {
-    folder->children.clear();
-  } else {
-    folder->children.erase(std::string(parts.back().substr(kWhiteoutPrefix.size())));
-  }
-}
-
-absl::Status FileTree::Add(const PathParts& parts, const Entry& entry) {
+absl::Status FileTree::Add(const PathParts& parts, const Entry& entry, File& top) {
   const std::set<std::string> no_mounts;
-  PathWalk walk(*root_, no_mounts, &implied_folders_);
+  PathWalk walk(top, no_mounts, &implied_folders_);
   const absl::Status walked = walk.Follow(FolderParts(parts));
   if (absl::IsOutOfRange(walked)) return walked;
   if (!walked.ok() || walk.file().kind != FileKind::kFolder) {
+    // A builder may go on to delete what was in a folder that it has just replaced by a file.
+    if (IsWhiteout(parts.back())) return absl::OkStatus();
     return absl::InvalidArgumentError("its folder is a file");
   }
   if (implied_folders_ > limits_.entries) {
@@ -156,12 +173,9 @@ absl::Status FileTree::Add(const PathParts& parts, const Entry& entry) {
   }
 
   File file{entry.kind, entry.executable, entry.link_target, entry.contents};
-  if (entry.kind == FileKind::kHardLink) {
-    const PathParts target = CleanParts(entry.link_target);
-    PathWalk to_target(*root_, no_mounts);
-    const File* linked = !target.empty() && to_target.Follow(FolderParts(target)).ok()
-                             ? ChildOf(to_target.file(), target.back())
-                             : nullptr;
+  if (entry.kind == FileKind::kHardLink && !IsWhiteout(parts.back())) {
+    const File* linked = FindUnfollowed(top, entry.link_target);
+    if (linked == nullptr) linked = FindUnfollowed(*root_, entry.link_target);
     if (linked == nullptr || linked->kind == FileKind::kFolder) {
       return absl::InvalidArgumentError(
           absl::StrCat("it is a hard link to ", Quoted(entry.link_target), ", which is no file"));

@@ -38,6 +38,8 @@ class FileTree {
 
   // Puts a layer on top. In it, ".wh.NAME" deletes NAME from the layers below, and ".wh..wh..opq"
   // all that they have in its folder. OutOfRange past a limit.
+  // As under containerd's overlay snapshotter, the layer is unpacked by itself. So its path "a/b"
+  // makes "a" a folder, even where the layers below have a file or a link of that name.
   absl::Status Apply(Layer layer);
 
   // Follows `path` from the root. NotFound if nothing is there, OutOfRange past the limits on
@@ -48,8 +50,8 @@ class FileTree {
   const File& root() const { return *root_; }
 
  private:
-  void ApplyWhiteout(const std::vector<absl::string_view>& parts);
-  absl::Status Add(const std::vector<absl::string_view>& parts, const Entry& entry);
+  // `top` is the root of the layer that is being unpacked. It holds whiteouts as files.
+  absl::Status Add(const std::vector<absl::string_view>& parts, const Entry& entry, File& top);
 
   std::unique_ptr<File> root_ = std::make_unique<File>();
   std::vector<std::unique_ptr<ScratchFile>> scratch_;

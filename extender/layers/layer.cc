@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "extender/layers/zstd_filter.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 
@@ -34,7 +35,7 @@ bool IsStartupFile(absl::string_view path, absl::string_view start, uint64_t siz
   return size <= kMaxTextBytes &&
          (absl::StartsWith(start, "#!") || absl::EndsWith(path, ".sh") ||
           absl::EndsWith(path, ".conf") || absl::EndsWith(path, "ld.so.cache") ||
-          absl::StrContains(path, "ld-musl-"));
+          absl::EndsWith(path, "ld.so.preload") || absl::StrContains(path, "ld-musl-"));
 }
 
 // libarchive gives a name in the locale's encoding or in UTF-8, depending on the archive's format.
@@ -46,7 +47,7 @@ std::string EitherSpelling(const char* native, const char* utf8) {
 class LayerReader {
  public:
   LayerReader(absl::FunctionRef<absl::string_view()> next_piece, Keep keep, Budget& budget)
-      : next_piece_(next_piece), keep_(keep), budget_(budget) {}
+      : source_(next_piece, budget.zstd_windows), keep_(keep), budget_(budget) {}
 
   absl::StatusOr<Layer> Read() && {
     NODEFIT_ASSIGN_OR_RETURN(layer_.scratch, ScratchFile::Create());
@@ -64,23 +65,26 @@ class LayerReader {
       const int64_t size = archive_entry_size(header);
       if (archive_read_data_skip(archive_.get()) == ARCHIVE_OK) continue;
       // Some builders leave out the padding after the last file, and Go's reader accepts that.
-      if (archive_filter_bytes(archive_.get(), 0) - data_start != size) return Damaged();
+      if (!source_status_.ok() || archive_filter_bytes(archive_.get(), 0) - data_start != size)
+        return Damaged();
       return std::move(layer_);
     }
   }
 
  private:
   static la_ssize_t Supply(archive* /*archive*/, void* self, const void** bytes) {
-    const absl::string_view piece = static_cast<LayerReader*>(self)->next_piece_();
-    *bytes = piece.data();
-    return static_cast<la_ssize_t>(piece.size());
+    LayerReader& reader = *static_cast<LayerReader*>(self);
+    const absl::StatusOr<absl::string_view> piece = reader.source_.Read();
+    reader.source_status_.Update(piece.status());
+    if (!piece.ok()) return ARCHIVE_FATAL;
+    *bytes = piece->data();
+    return static_cast<la_ssize_t>(piece->size());
   }
 
   absl::Status Open() {
     // With any other result, libarchive would run an outside program to decompress.
-    if (archive_ == nullptr || archive_read_support_filter_gzip(archive_.get()) != ARCHIVE_OK ||
-        archive_read_support_filter_zstd(archive_.get()) != ARCHIVE_OK) {
-      return absl::InternalError("libarchive was built without gzip or zstd");
+    if (archive_ == nullptr || archive_read_support_filter_gzip(archive_.get()) != ARCHIVE_OK) {
+      return absl::InternalError("libarchive was built without gzip");
     }
     archive_read_support_format_tar(archive_.get());
     archive_read_support_format_empty(archive_.get());
@@ -88,17 +92,21 @@ class LayerReader {
       return Damaged();
     }
     // One filter is the source itself.
-    if (archive_filter_count(archive_.get()) <= 2) return absl::OkStatus();
+    if (archive_filter_count(archive_.get()) <= (source_.decompresses() ? 1 : 2))
+      return absl::OkStatus();
     return absl::InvalidArgumentError("it is compressed more than once");
   }
 
   absl::Status Damaged() const {
-    const char* cause = archive_error_string(archive_.get());
+    if (!source_status_.ok() && !absl::IsInvalidArgument(source_status_)) return source_status_;
+    const char* own_cause = archive_error_string(archive_.get());
+    absl::string_view cause = source_status_.message();
+    if (cause.empty() && own_cause != nullptr) cause = own_cause;
     return absl::InvalidArgumentError(absl::StrCat(
         layer_.entries.empty()
             ? "it is not a tar archive, plain or compressed with gzip or zstd"
             : "its archive is damaged at or after " + Quoted(layer_.entries.back().path),
-        cause != nullptr ? ": " + Printable(cause) : ""));
+        cause.empty() ? "" : ": " + Printable(cause)));
   }
 
   absl::Status SpendUnpacked(uint64_t bytes) {
@@ -189,7 +197,8 @@ class LayerReader {
     return absl::OkStatus();
   }
 
-  const absl::FunctionRef<absl::string_view()> next_piece_;
+  ZstdFilter source_;
+  absl::Status source_status_;
   const Keep keep_;
   Budget& budget_;
   const std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),

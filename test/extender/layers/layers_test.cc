@@ -100,6 +100,49 @@ TEST(Layers, AFolderThatReplacesALinkLeavesItsTargetAlone) {
   EXPECT_EQ(TextAt(tree, "/lib/a"), "no such file");
 }
 
+TEST(Layers, AFileReplacesAFolderAndAllInIt) {
+  const auto tree = TreeOfArchives(
+      {TarScript("a/old") + TarScript("b/old") + TarScript("c/new"),
+       TarScript("a", "1") + TarScript("a/.wh.old") + TarMember("b", '2', "c"), TarScript("z")});
+  EXPECT_EQ(TextAt(tree, "/a"), "#!1");
+  EXPECT_EQ(TextAt(tree, "/b/old"), "no such file");
+  EXPECT_EQ(TextAt(tree, "/b/new"), "#!");
+}
+
+TEST(Layers, AFolderThatAPathOnlyImpliesReplacesAFileOrLinkBelow) {
+  const auto tree =
+      TreeOfArchives({TarScript("a") + TarScript("b") + TarScript("usr/lib/old") +
+                          TarMember("lib", '2', "usr/lib"),
+                      TarScript("a/new") + TarScript("b/.wh..wh..opq") + TarScript("lib/new")});
+  EXPECT_EQ(TextAt(tree, "/a/new"), "#!");
+  EXPECT_EQ(TextAt(tree, "/b"), "not kept");
+  EXPECT_EQ(TextAt(tree, "/lib/new"), "#!");
+  EXPECT_EQ(TextAt(tree, "/lib/old"), "no such file");
+  EXPECT_EQ(TextAt(tree, "/usr/lib/new"), "no such file");
+  EXPECT_THAT(TextAt(TreeOfArchives({TarScript("a") + TarScript("a/b")}), "/a"),
+              testing::HasSubstr("its folder is a file"));
+}
+
+// A zstd frame that stores `bytes`, of which there are less than 64 KiB, in one raw block.
+std::string ZstdFrame(const std::string& bytes, int window_log) {
+  const size_t block = bytes.size() << 3 | 1;
+  return absl::StrFormat("\x28\xb5\x2f\xfd%c%c%c%c%c%s", 0, (window_log - 10) << 3, block & 0xff,
+                         block >> 8 & 0xff, block >> 16, bytes);
+}
+
+TEST(Layers, ZstdFramesFollowOneAnotherWhereverThePiecesEnd) {
+  const std::string skippable("\x50\x2a\x4d\x18\x02\0\0\0xy", 10);
+  const std::string stream = skippable + ZstdFrame(TarScript("a", "1"), 17) + skippable +
+                             ZstdFrame(TarScript("b", "2"), 29) + ZstdFrame(TarScript("c"), 12);
+  for (const size_t piece_size : {1, 7, 4096}) {
+    const auto tree = TreeOfArchives({stream}, {}, piece_size);
+    EXPECT_EQ(TextAt(tree, "/a") + TextAt(tree, "/b") + TextAt(tree, "/c"), "#!1#!2#!");
+  }
+  EXPECT_THAT(TextAt(TreeOfArchives({stream.substr(0, stream.size() - 700)}), "/a"),
+              testing::HasSubstr("zstd: it is cut short"));
+  EXPECT_TRUE(absl::IsOutOfRange(TreeOfArchives({stream + ZstdFrame("x", 30)}).status()));
+}
+
 TEST(Layers, AHardLinkKeepsTheContentsThatItWasMadeWith) {
   const auto tree =
       TreeOfArchives({TarScript("a", "1") + TarMember("b", '1', "a"), TarScript("a", "2")});
