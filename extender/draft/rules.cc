@@ -43,6 +43,13 @@ std::string MatchFlags(absl::string_view feature, std::vector<std::string> flags
 
 std::string ListItem(absl::string_view yaml) { return "- " + Indented(yaml).substr(2); }
 
+// NFD publishes no kernel.enabledmodule where it cannot read the list of built-in modules.
+// REQUIRES: the module's file is spelt as `name` is.
+std::string MatchModule(const std::string& name) {
+  return absl::StrCat("matchAny:\n", ListItem(MatchFlags("kernel.enabledmodule", {name})),
+                      ListItem(MatchFlags("kernel.loadedmodule", {name})));
+}
+
 std::string NamedRule(absl::string_view name, absl::string_view body) {
   return ListItem(absl::StrCat("name: ", name, "\n", body));
 }
@@ -160,8 +167,7 @@ std::string RulesFor(const Demands& demands, const std::vector<Evidence>& eviden
         MatchFeature("memory.hugepages", {"enabled: {op: IsTrue}"}));
   }
   if (demands.rdma) {
-    add([](const Demands& each) { return each.rdma; }, "RDMA",
-        MatchFlags("kernel.enabledmodule", {"ib_uverbs"}));
+    add([](const Demands& each) { return each.rdma; }, "RDMA", MatchModule("ib_uverbs"));
   }
   return yaml;
 }

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "matcher/base/text.h"
+#include "matcher/eval/modules.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::reports {
@@ -66,7 +67,11 @@ NodeFindings::NodeFindings(const policy::Decision& decision, const cluster::View
   for (const matcher::Need& need : decision.needs().needs) {
     for (std::string& name : need.check->Features()) features_.insert(std::move(name));
   }
-  if (features_.contains("kernel.loadedmodule")) features_.insert("kernel.enabledmodule");
+  // A hint on a term about one list of modules looks at the other too.
+  if (std::any_of(features_.begin(), features_.end(), matcher::IsModuleFeature)) {
+    features_.emplace(matcher::kLoadedModules);
+    features_.emplace(matcher::kEnabledModules);
+  }
 }
 
 const NodeFinding& NodeFindings::Of(matcher::Slot slot) {

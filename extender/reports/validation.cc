@@ -19,6 +19,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
+#include "matcher/eval/failed_terms.h"
 #include "matcher/spec/parse.h"
 
 namespace nodefit::reports {
@@ -120,6 +121,15 @@ absl::Status ChooseFromImage(const ValidationQuestion& question, Validation& res
   return absl::NotFoundError(question.image + " has no compatibility artifact to check against");
 }
 
+void WarnOfNearMisses(const Validation& result) {
+  for (const matcher::FailedTerm& term :
+       matcher::ListFailedTerms(*result.spec, result.trace, result.inventory.features)) {
+    if (term.hint.empty()) continue;
+    Log(LogLevel::kWarning, "the spec may miss what the machine has",
+        {{"term", absl::StrCat(term.feature, " ", term.needs)}, {"hint", term.hint}});
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Validation> ValidateNode(const ValidationQuestion& question) {
@@ -146,6 +156,7 @@ absl::StatusOr<Validation> ValidateNode(const ValidationQuestion& question) {
                                                      ": the spec takes more work than the limit"));
   }
   result.fits = verdict.fits;
+  if (result.fits != matcher::Truth::kYes) WarnOfNearMisses(result);
   return result;
 }
 

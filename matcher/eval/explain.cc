@@ -6,6 +6,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "matcher/base/text.h"
+#include "matcher/eval/modules.h"
+#include "matcher/features/names.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -172,10 +174,13 @@ std::string DescribeUnmet(const std::vector<Unmet>& unmet) {
   constexpr size_t kMostExamined = 16;
   size_t examined = 0;
   std::vector<std::string> named;
+  std::set<std::string> seen;
   for (const Unmet& each : unmet) {
     std::string text = DescribeOne(each);
     const bool enough = ++examined > kMostExamined;
-    if (!enough && std::find(named.begin(), named.end(), text) != named.end()) continue;
+    // A spec that accepts a module under each of NFD's names for it still lacks only one thing.
+    const bool is_of_modules = each.term != nullptr && IsModuleFeature(each.term->feature);
+    if (!enough && !seen.insert(is_of_modules ? ModuleKey(text) : text).second) continue;
     if (enough || named.size() == kMostNamed) {
       named.emplace_back("another alternative");
       break;
@@ -230,7 +235,12 @@ std::vector<Mismatch> ListMismatches(const Program& program, const Trace& trace)
         some_entry_holds |= alternatives.size() == before;
       }
       if (some_entry_holds) continue;
-      mismatches.insert(mismatches.end(), alternatives.begin(), alternatives.end());
+      std::set<std::string> modules;  // Each is named once, however many ways it is sought in.
+      for (const Mismatch& each : alternatives) {
+        if (!IsModuleFeature(each.feature) || modules.insert(ModuleKey(each.expression)).second) {
+          mismatches.push_back(each);
+        }
+      }
     }
   }
   std::set<Mismatch> seen;

@@ -10,6 +10,8 @@
 #include "absl/strings/str_join.h"
 #include "matcher/base/text.h"
 #include "matcher/eval/explain.h"
+#include "matcher/eval/modules.h"
+#include "matcher/features/names.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -59,12 +61,15 @@ std::string WithCommonPartsOnce(const std::vector<std::vector<std::string>>& alt
   return absl::StrCat(common.Join(" and "), " and (", rests.Join(" or "), ")");
 }
 
-// NFD lists a module that is compiled into the kernel as enabled, and never as loaded.
-bool IsMetByABuiltInModule(const Term& term, const FeatureSet& features) {
-  const Feature* enabled = features.Find("kernel.enabledmodule");
-  WorkMeter meter(kMaxStepsPerNode);
-  return term.feature == "kernel.loadedmodule" && enabled != nullptr &&
-         EvaluateTerm(term, enabled, meter).truth == Truth::kYes;
+// Equal for alternatives that ask for the same modules, each under another of NFD's names.
+std::string ModulesSoughtBy(const Trace::TermStep& step) {
+  std::string text;
+  for (const ExpressionReport& report : ExplainTerm(step)) {
+    if (report.expression == nullptr) continue;
+    absl::StrAppend(
+        &text, DescribeExpression(*report.expression, std::numeric_limits<size_t>::max()), "\n");
+  }
+  return ModuleKey(text);
 }
 
 // REQUIRES: the steps are alternatives on one feature, or there is only one.
@@ -86,8 +91,7 @@ FailedTerm DescribeSteps(const Steps& steps, const FeatureSet& features) {
                      ? absl::StrCat(Printable(expression->element), ": ", has)
                      : has);
     }
-    if (IsMetByABuiltInModule(*step->term, features))
-      failed.hint = "the module is built in, so kernel.enabledmodule would match";
+    if (failed.hint.empty()) failed.hint = HintOnModules(*step->term, features);
   }
   failed.needs = WithCommonPartsOnce(alternatives);
   failed.actual = actual.Join("; ");
@@ -101,11 +105,16 @@ std::vector<FailedTerm> FailedTermsOf(const Trace::RuleStep& rule, const Feature
       std::any_of(rule.match_any.begin(), rule.match_any.end(),
                   [](const auto& each) { return FailingAmong(each).empty(); });
   std::map<std::string, size_t> row_of_feature;
+  std::set<std::string> modules_sought;
   for (size_t i = 0; i < rule.match_any.size() && !some_entry_holds; ++i) {
     const Steps failing = FailingAmong(rule.match_any[i]);
     // Two terms of one entry must both hold, so neither is an alternative to anything by itself.
     if (failing.size() > 1) {
       for (const Trace::TermStep* step : failing) rows.push_back({step});
+      continue;
+    }
+    if (IsModuleFeature(failing[0]->term->feature) &&
+        !modules_sought.insert(ModulesSoughtBy(*failing[0])).second) {
       continue;
     }
     const size_t row =

@@ -2,6 +2,7 @@
 
 // The checks behind LintSpec(). Each takes a spec without errors, and adds warnings.
 
+#include <cstddef>
 #include <string>
 #include <utility>
 #include <vector>
@@ -24,11 +25,19 @@ class Warnings {
 
 inline bool SetsVars(const Rule& rule) { return !rule.vars.empty() || rule.vars_template; }
 
+inline doc::Place PlaceOfValue(const Expression& expression, size_t index) {
+  const doc::Value& typed = expression.typed_value;
+  return (typed.is_list() ? typed.items()[index] : typed).place();
+}
+
 // Names and values that nodes do not publish that way, and what NFD would read differently.
 void CheckSpelling(const Term& term, Warnings& warnings);
 
 // A name that is looked for in cpu.cpuid and that NFD spells otherwise. Part of CheckSpelling().
 void CheckCpuFlag(const std::string& name, doc::Place place, Warnings& warnings);
+
+// Modules that are sought in only one of NFD's two lists, or under only one of two spellings.
+void CheckModuleNames(const CompatibilitySet& set, Warnings& warnings);
 
 // Versions whose major, minor and revision are compared one by one.
 void CheckVersionParts(const CompatibilitySet& set, Warnings& warnings);

@@ -24,6 +24,7 @@ void CheckSpec(const Spec& spec, Warnings warnings) {
       }
       CheckTemplate(rule, warnings);
     }
+    CheckModuleNames(set, warnings);
     CheckVersionParts(set, warnings);
   }
   CheckLogic(spec, warnings);

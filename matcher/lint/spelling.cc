@@ -19,11 +19,6 @@ bool ListsValues(const Expression& expression) {
   return expression.op == Op::kIn || expression.op == Op::kNotIn;
 }
 
-doc::Place PlaceOfValue(const Expression& expression, size_t index) {
-  const doc::Value& typed = expression.typed_value;
-  return (typed.is_list() ? typed.items()[index] : typed).place();
-}
-
 // Whether a reader that goes through numbers and booleans, as NFD's does, changes the text.
 bool IsRespelt(const doc::Value& value) {
   static const RE2* const kept =
@@ -55,11 +50,6 @@ void CheckAsNfdReads(const Term& term, const Expression& expression, Warnings& w
   }
 }
 
-// Whether the module is built apart from the kernel, and so can never be built into it.
-bool IsOutOfTree(absl::string_view module) {
-  return absl::StartsWith(module, "nvidia") || module == "igb_uio" || module == "gdrdrv";
-}
-
 // Some kernel options and modules have letters of both cases, so only a name that is wholly in the
 // wrong one is suspect.
 void CheckLetterCase(const Term& term, const std::string& name, doc::Place place,
@@ -82,10 +72,6 @@ void CheckElementName(const Term& term, const std::string& name, doc::Place plac
     warnings.Add(place, absl::StrCat("NFD publishes kernel options without CONFIG_; write ",
                                      Quoted(absl::StripPrefix(name, "CONFIG_"))));
   }
-  if (IsModuleFeature(term.feature) && absl::StrContains(name, '-')) {
-    warnings.Add(place, absl::StrCat("NFD does not take '-' for '_' in module names; write ",
-                                     Quoted(absl::StrReplaceAll(name, {{"-", "_"}}))));
-  }
   CheckLetterCase(term, name, place, warnings);
   if (IsModuleFeature(term.feature) && absl::EndsWith(name, ".ko")) {
     warnings.Add(place, absl::StrCat("a module's name has no .ko; write ",
@@ -95,11 +81,6 @@ void CheckElementName(const Term& term, const std::string& name, doc::Place plac
   if (term.feature == "memory.hugepages" && !RE2::FullMatch(name, *huge_pages)) {
     warnings.Add(place,
                  "memory.hugepages has enabled, and sizes such as hugepages-2Mi and hugepages-1Gi");
-  }
-  if (term.feature == "kernel.loadedmodule" && !IsOutOfTree(name)) {
-    warnings.Add(term.place,
-                 "kernel.loadedmodule misses a module that is built into the kernel; "
-                 "kernel.enabledmodule has both kinds");
   }
   if (term.feature == kCapabilities && !absl::StrContains(name, '=')) {
     warnings.Add(place, absl::StrCat("capabilities are flags named NAME=VALUE; write ",

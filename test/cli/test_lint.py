@@ -27,7 +27,7 @@ def test_examples_pass_lint_and_the_schema():
 
 def test_a_warning_fails_only_under_strict():
     spec = (ROOT / "manifests/examples/specs/dpdk.yaml").read_text().replace("8086", "0x8086")
-    assert nodefit("lint", "-", stdin=spec).stdout.startswith("-:20:34: warning: ")
+    assert nodefit("lint", "-", stdin=spec).stdout.startswith("-:29:34: warning: ")
     nodefit("lint", "--strict", "-", stdin=spec, expect=1)
 
 
@@ -58,7 +58,7 @@ def test_json_gives_the_place_of_each_finding(tmp_path):
     keys = ("file", "line", "column", "severity")
     assert [[each[key] for key in keys] for each in report["findings"]] == [
         [f"{tmp_path}/config.yaml", 3, 1, "error"],
-        [f"{tmp_path}/spec.yaml", 20, 34, "warning"],
+        [f"{tmp_path}/spec.yaml", 29, 34, "warning"],
     ]
 
 

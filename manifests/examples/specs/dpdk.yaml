@@ -4,10 +4,19 @@ compatibilities:
 - description: DPDK through VFIO on an Intel network card
   rules:
   - name: vfio
-    matchFeatures:
-    - feature: kernel.enabledmodule
-      matchExpressions:
-        vfio_pci: {op: Exists}
+    matchAny:
+    - matchFeatures:  # Loaded or built in.
+      - feature: kernel.enabledmodule
+        matchExpressions:
+          vfio_pci: {op: Exists}
+    - matchFeatures:  # Built in, as NFD up to 0.19 spells it.
+      - feature: kernel.enabledmodule
+        matchExpressions:
+          vfio-pci: {op: Exists}
+    - matchFeatures:  # Loaded, where NFD cannot list the built-in modules.
+      - feature: kernel.loadedmodule
+        matchExpressions:
+          vfio_pci: {op: Exists}
   - name: huge pages
     matchFeatures:
     - feature: memory.hugepages

@@ -66,8 +66,8 @@ TEST(Lint, WarnsOnceOfEachSlipAndSaysWhatToWrite) {
           {TermOn("cpu.model", "vendor_id: {op: In, value: [GenuineIntel]}"), "write \"Intel\""},
           {TermOn("kernel.config", "vfio: {op: Exists}"), "write \"VFIO\""},
           {TermOn("system.osrelease", "id: {op: Exists}"), "write \"ID\""},
-          {TermOn("kernel.enabledmodule", "VFIO: {op: Exists}"), "write \"vfio\""},
-          {TermOn("kernel.enabledmodule", "vfio.ko: {op: Exists}"), "write \"vfio\""},
+          {TermOn("kernel.loadedmodule", "NVIDIA: {op: Exists}"), "write \"nvidia\""},
+          {TermOn("kernel.loadedmodule", "nvidia.ko: {op: Exists}"), "write \"nvidia\""},
           {TermOn("memory.hugepages", "hugepages-1G: {op: Exists}"), "hugepages-1Gi"},
           {TermOn("storage.block", "rotational: {op: IsFalse}"), "\"1\" or \"0\""},
           {TermOn("k8s.nodeinfo", "kubeletversion: {op: Exists}"), "\"kubeletVersion\""},
@@ -92,7 +92,8 @@ TEST(Lint, WarnsOnceOfEachSlipAndSaysWhatToWrite) {
           {TermOn("kernel.loadedmodule", "vfio: {op: Exists}, ice: {op: Exists}"),
            "kernel.enabledmodule"},
           {TermOn("gardener.capability", "network: {op: Exists}"), "NAME=VALUE"},
-          {TermOn("kernel.enabledmodule", "vfio-pci: {op: Exists}"), "write \"vfio_pci\""},
+          {TermOn("kernel.loadedmodule", "nvidia-uvm: {op: Exists}"), "write \"nvidia_uvm\""},
+          {TermOn("kernel.enabledmodule", "ice: {op: Exists}"), "accept kernel.loadedmodule too"},
           {TermOn("pci.device", "class: {op: In, value: [0200]}"), "respells it; write \"0200\""},
           {TermOn("kernel.config", "A: {op: In, value: [y, m]}"), "a boolean and respells it"},
           {TermOn("system.osrelease", "VERSION_ID: {op: In, value: [5.10]}"), "write \"5.10\""},
@@ -126,7 +127,6 @@ TEST(Lint, LeavesSoundTermsAlone) {
            TermOn("k8s.label", "a.major: {op: Ge, value: [5]}, b.minor: {op: Ge, value: [1]}"),
            TermOn("k8s.label", "a.minor: {op: Ge, value: ['1.29'], type: version}"),
            TermOn("kernel.loadedmodule", "nvidia_uvm: {op: Exists}"),
-           TermOn("kernel.enabledmodule", "xt_MASQUERADE: {op: Exists}, '8250': {op: Exists}"),
            TermOn("kernel.config", "SCSI_DC395x: {op: Exists}"),
            TermOn("kernel.version", "major: {op: In, value: [5]}, minor: {op: Ge, value: [10]}"),
            TermOn("system.osRelease", "VERSION_ID: {op: In, value: [9.4, 12, '5.10']}"),
@@ -140,6 +140,28 @@ TEST(Lint, LeavesSoundTermsAlone) {
        }) {
     EXPECT_THAT(LintLines(test::SpecOfTerms(terms)), testing::IsEmpty()) << terms;
   }
+}
+
+TEST(Lint, AsksForBothListsAndBothSpellingsOfAModule) {
+  // `enabled` and `loaded` are what the two entries of a matchAny ask of a module's name.
+  const auto lint = [](absl::string_view enabled, absl::string_view loaded) {
+    return LintLines(LintRules(absl::StrCat(
+        "{matchAny: [{matchFeatures: [{feature: kernel.enabledmodule, matchName: {", enabled,
+        "}}]}, {matchFeatures: [{feature: kernel.loadedmodule, matchName: {", loaded, "}}]}]}")));
+  };
+  for (const char* test : {"op: In, value: [xt_MASQUERADE, '8250', ib_uverbs]",
+                           "op: InRegexp, value: ['^mlx5[-_][a-z]+', '(?-i)ice']"}) {
+    EXPECT_THAT(lint(test, test), testing::IsEmpty()) << test;
+  }
+  const char* vfio = "op: In, value: [vfio_pci]";
+  EXPECT_THAT(lint("op: In, value: [vfio_pci, vfio-pci]", vfio), testing::IsEmpty());
+  EXPECT_THAT(lint(vfio, vfio), ElementsAre(HasSubstr("NFD up to 0.19 spells it \"vfio-pci\"")));
+  EXPECT_THAT(lint("op: In, value: [vfio-pci]", vfio), ElementsAre(HasSubstr("\"vfio_pci\" too")));
+  const char* family = "op: InRegexp, value: [^dm_]";
+  EXPECT_THAT(lint(family, family), ElementsAre(HasSubstr("write \"^dm[-_]\"")));
+  EXPECT_THAT(lint("op: In, value: [ice]", "op: In, value: [efa]"),
+              ElementsAre(HasSubstr("accept kernel.loadedmodule too"),
+                          HasSubstr("accept kernel.enabledmodule too")));
 }
 
 TEST(Lint, FollowsVariablesAndAlternatives) {
