@@ -17,7 +17,7 @@ namespace {
 
 constexpr int kCacheFormatVersion = 1;
 // Raise this when the same image and command may give other findings, so that none are stale.
-constexpr int kAnalysisRevision = 1;
+constexpr int kAnalysisRevision = 2;
 constexpr size_t kMaxCacheFileBytes = size_t{4} << 20;
 
 }  // namespace

@@ -55,7 +55,7 @@ absl::StatusOr<std::string> FindInstalled(const std::string& name, absl::string_
 std::vector<std::string> GuestEnvironment(const startup::Invocation& invocation) {
   std::vector<std::string> options;
   // Only what it takes to start: other variables may hold a Pod's secrets.
-  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"}) {
     const std::string value = invocation.Variable(name).value_or("");
     // qemu would take a comma for the start of another variable.
     if (value.empty() || value.size() > layers::kMaxPathBytes || absl::StrContains(value, ','))

@@ -36,8 +36,8 @@ std::string TargetNames(absl::string_view kind, const std::vector<matcher::Nvidi
   return names;
 }
 
-void AddCpuAndPageEvidence(const startup::Program& program, const startup::LoadedFiles& all,
-                           const startup::LoadedFile& loaded, Findings& findings) {
+void AddCpuEvidence(const startup::Program& program, const startup::LoadedFiles& all,
+                    const startup::LoadedFile& loaded, Findings& findings) {
   const matcher::ElfFacts& facts = *loaded.facts;
   const auto add = [&](Demands demands, std::string reason) {
     findings.Add(HardIfCertain(program, loaded, std::move(demands), std::move(reason)));
@@ -53,17 +53,34 @@ void AddCpuAndPageEvidence(const startup::Program& program, const startup::Loade
                     says + ", but no loader enforces that"});
     }
   }
+  if (loaded.found_from_level != CpuLevel::kBaseline) {
+    add({.level = loaded.found_from_level},
+        absl::StrCat("the image has no copy of it for CPUs below ",
+                     CpuLevelName(loaded.found_from_level)));
+  }
   if (facts.go && facts.go->Level() != CpuLevel::kBaseline) {
     add({.level = facts.go->Level()}, "it was built with GOAMD64=" + Printable(facts.go->goamd64));
   }
   if (facts.go && facts.go->NeedsArm64Atomics()) {
     add({.arm64_atomics = true}, "it was built with GOARM64=" + Printable(facts.go->goarm64));
   }
-  if (facts.max_page_size != 0 && facts.max_page_size < kLargestPageSize) {
-    add({.max_page_size = facts.max_page_size},
-        absl::StrCat("its segments are laid out for pages of at most ", facts.max_page_size >> 10,
-                     " KiB"));
+}
+
+void AddPageEvidence(const startup::Program& program, const startup::LoadedFile& loaded,
+                     Findings& findings) {
+  const uint32_t size = loaded.max_page_size;
+  if (size == 0 || size == kLargestPageSize) return;
+  Evidence evidence = HardIfCertain(
+      program, loaded, {.max_page_size = size},
+      size == loaded.facts->max_page_size
+          ? absl::StrCat("its segments are laid out for pages of at most ", size >> 10, " KiB")
+          : absl::StrCat("its segments are aligned to ", size >> 10,
+                         " KiB, and this glibc refuses that under larger pages"));
+  if (loaded.only_preloaded) {
+    evidence.strength = Strength::kHint;
+    evidence.reason += "; the loader may go on without what it cannot preload";
   }
+  findings.Add(std::move(evidence));
 }
 
 void AddDeviceEvidence(const startup::LoadedFile& loaded, Findings& findings) {
@@ -136,7 +153,8 @@ std::optional<startup::LoadedFiles> Examiner::ExamineProgram(const startup::Prog
   if (all.reached_limit)
     findings.Note("the search for the libraries of " + path + " reached its limit");
   for (const startup::LoadedFile& loaded : all.files) {
-    AddCpuAndPageEvidence(program, all, loaded, findings);
+    AddCpuEvidence(program, all, loaded, findings);
+    AddPageEvidence(program, loaded, findings);
     AddDeviceEvidence(loaded, findings);
     for (const std::string& warning : loaded.facts->warnings) {
       findings.Note(absl::StrCat(Printable(loaded.file.path), ": ", Printable(warning)));

@@ -17,6 +17,18 @@
 namespace nodefit::startup {
 namespace {
 
+constexpr auto kHwcapsLevels =
+    std::to_array({matcher::CpuLevel::kV2, matcher::CpuLevel::kV3, matcher::CpuLevel::kV4});
+
+// Where glibc looks first, within each folder, on a CPU of this level.
+std::string HwcapsPath(matcher::CpuLevel level, absl::string_view library) {
+  return absl::StrCat("glibc-hwcaps/", matcher::CpuLevelName(level), "/", library);
+}
+
+bool UsesMusl(const matcher::ElfFacts& program) {
+  return absl::StrContains(program.interpreter, "ld-musl");
+}
+
 // Loads breadth first, and each name once, as both loaders do.
 class LibraryFinder {
  public:
@@ -26,23 +38,19 @@ class LibraryFinder {
         invocation_(program.invocation),
         elf_files_(elf_files),
         architecture_(facts.architecture),
-        musl_(absl::StrContains(facts.interpreter, "ld-musl")),
+        musl_(UsesMusl(facts)),
         system_folders_(musl_ ? SystemFolders::OfMusl(tree, architecture_)
                               : SystemFolders::OfGlibc(tree, architecture_)) {
     Add({program.file, &facts}, {FolderName(program.file.path), 0});
   }
 
-  LoadedFiles Find() && {
+  LoadedFiles Find(const std::vector<std::string>& preloads) && {
     const std::string& interpreter = result_.files[0].facts->interpreter;
     if (!interpreter.empty()) Load(interpreter, 0);
-    for (size_t i = 0; i < result_.files.size(); ++i) {
-      for (const std::string& name : result_.files[i].facts->needed) {
-        result_.reached_limit |= result_.files.size() + result_.missing.size() >= kMaxLibraries;
-        if (result_.reached_limit) return std::move(result_);
-        // musl's loader is its C library too.
-        if (!musl_ || !absl::StartsWith(name, "libc.")) Load(name, i);
-      }
-    }
+    const size_t mapped_by_kernel = result_.files.size();
+    LoadAll(preloads, 0, /*is_optional=*/true);
+    for (size_t i = 0; i < result_.files.size(); ++i) LoadAll(result_.files[i].facts->needed, i);
+    SetPageSizes(mapped_by_kernel);
     return std::move(result_);
   }
 
@@ -55,9 +63,10 @@ class LibraryFinder {
 
   // The search for one name.
   struct Search {
-    const std::string& name;
+    std::string name;  // From the folders that are searched.
     size_t needed_by;
     bool certain;
+    matcher::CpuLevel level = matcher::CpuLevel::kBaseline;  // Of the glibc-hwcaps/ in `name`.
   };
 
   void Add(LoadedFile file, Origin origin) {
@@ -70,12 +79,49 @@ class LibraryFinder {
     origins_.push_back(std::move(origin));
   }
 
-  void Load(const std::string& name, size_t needed_by) {
+  // The first `mapped_by_kernel` files are the program and, if it was found, its loader.
+  void SetPageSizes(size_t mapped_by_kernel) {
+    const bool is_old = result_.glibc && *result_.glibc < matcher::kFirstGlibcToIgnoreAlignment;
+    const bool checks_alignment =
+        result_.files[mapped_by_kernel - 1].facts->checks_alignment.value_or(is_old);
+    for (size_t i = 0; i < result_.files.size(); ++i) {
+      LoadedFile& file = result_.files[i];
+      file.max_page_size = checks_alignment && i >= mapped_by_kernel
+                               ? file.facts->max_aligned_page_size
+                               : file.facts->max_page_size;
+    }
+  }
+
+  void LoadAll(const std::vector<std::string>& names, size_t needed_by, bool is_optional = false) {
+    for (const std::string& name : names) {
+      result_.reached_limit |= result_.files.size() + result_.missing.size() >= kMaxLibraries;
+      if (result_.reached_limit) return;
+      // musl's loader is its C library too.
+      if (!musl_ || !absl::StartsWith(name, "libc.")) Load(name, needed_by, is_optional);
+    }
+  }
+
+  // The loader goes on without an optional file, so one that only newer CPUs find asks for nothing.
+  void Load(const std::string& name, size_t needed_by, bool is_optional = false) {
     if (!seen_names_.insert(name).second) return;
     Search search{name, needed_by, result_.files[needed_by].certain};
-    const bool found =
-        absl::StrContains(name, '/') ? TryPath(name, needed_by, search) : SearchFolders(search);
+    const bool found = absl::StrContains(name, '/')
+                           ? TryPath(name, needed_by, search)
+                           : SearchFolders(search) || (!is_optional && SearchHwcaps(search));
+    if (!found && is_optional) seen_names_.erase(name);
     if (!found && !result_.reached_limit) result_.missing.push_back(name);
+  }
+
+  // For a library that no folder holds itself. The copy for the oldest CPUs decides.
+  bool SearchHwcaps(Search& search) {
+    if (musl_ || architecture_ != "amd64") return false;
+    const std::string library = search.name;
+    for (const matcher::CpuLevel level : kHwcapsLevels) {
+      search.name = HwcapsPath(level, library);
+      search.level = level;
+      if (SearchFolders(search)) return true;
+    }
+    return false;
   }
 
   bool SearchFolders(Search& search) {
@@ -133,17 +179,17 @@ class LibraryFinder {
     if (!facts.ok()) search.certain = false;
     if (!facts.ok() || facts->architecture != architecture_) return false;
     if (HasCopyForOlderCpus(*path, *facts)) search.certain = false;
-    Add({*std::move(found), &*facts, search.certain}, {FolderName(*path), search.needed_by});
+    Add({*std::move(found), &*facts, search.certain, search.level},
+        {FolderName(*path), search.needed_by});
     return true;
   }
 
   bool HasCopyForOlderCpus(const std::string& path, const matcher::ElfFacts& facts) const {
-    constexpr auto kLevels = std::to_array({matcher::CpuLevel::kV2, matcher::CpuLevel::kV3});
-    return std::any_of(kLevels.begin(), kLevels.end(), [&](matcher::CpuLevel level) {
+    return std::any_of(kHwcapsLevels.begin(), kHwcapsLevels.end(), [&](matcher::CpuLevel level) {
       return level < facts.isa_note &&
              invocation_
-                 .Open(tree_, absl::StrCat(FolderName(path), "/glibc-hwcaps/",
-                                           matcher::CpuLevelName(level), "/", BaseName(path)))
+                 .Open(tree_,
+                       absl::StrCat(FolderName(path), "/", HwcapsPath(level, BaseName(path))))
                  .ok();
     });
   }
@@ -165,7 +211,16 @@ class LibraryFinder {
 
 LoadedFiles FindLibraries(const layers::FileTree& tree, const Program& program,
                           const matcher::ElfFacts& facts, ElfFiles& elf_files) {
-  return LibraryFinder(tree, program, facts, elf_files).Find();
+  LoadedFiles linked = LibraryFinder(tree, program, facts, elf_files).Find({});
+  if (facts.interpreter.empty()) return linked;
+  const std::vector<std::string> preloads = PreloadsOf(tree, program.invocation, UsesMusl(facts));
+  if (preloads.empty()) return linked;
+  // A preloaded file can take the place of a library, so the whole search is made again.
+  LoadedFiles all = LibraryFinder(tree, program, facts, elf_files).Find(preloads);
+  std::set<const layers::File*> linked_files;
+  for (const LoadedFile& each : linked.files) linked_files.insert(each.file.file);
+  for (LoadedFile& each : all.files) each.only_preloaded = !linked_files.contains(each.file.file);
+  return all;
 }
 
 }  // namespace nodefit::startup

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,14 @@ struct LoadedFile {
   const matcher::ElfFacts* facts;  // Owned by the ElfFiles.
   // False if a volume or a variable may make the loader take another file of that name.
   bool certain = true;
+  // Set for a library that exists only under glibc-hwcaps/: the lowest level that has a copy. On an
+  // older CPU the loader finds none.
+  matcher::CpuLevel found_from_level = matcher::CpuLevel::kBaseline;
+  // The largest page size with which what maps the file, the kernel or the loader, accepts it. As
+  // in ElfFacts, 0 unless the file is for arm64.
+  uint32_t max_page_size = 0;
+  // Whether it is loaded only because of LD_PRELOAD or /etc/ld.so.preload.
+  bool only_preloaded = false;
 };
 
 // What is mapped before a program's first instruction runs.
@@ -31,8 +40,9 @@ struct LoadedFiles {
   bool reached_limit = false;
 };
 
-// Finds the loader and the libraries of a program as glibc or musl would. Copies under
-// glibc-hwcaps/ are left out, because the loader takes one only on a CPU that can run it.
+// Finds the loader and the libraries of a program, preloaded ones included, as glibc or musl would.
+// A copy under glibc-hwcaps/ counts only if there is no other, because the loader takes one only on
+// a CPU that can run it.
 // REQUIRES: `facts` are those of the program.
 LoadedFiles FindLibraries(const layers::FileTree& tree, const Program& program,
                           const matcher::ElfFacts& facts, ElfFiles& elf_files);

@@ -101,4 +101,17 @@ std::vector<std::string> SystemFolders::For(const std::string& library) const {
   return folders;
 }
 
+std::vector<std::string> PreloadsOf(const layers::FileTree& tree, const Invocation& invocation,
+                                    bool musl) {
+  std::string names = invocation.Variable("LD_PRELOAD").value_or("").substr(0, kLongestConfig);
+  // Open() fails if a volume covers the file.
+  if (const auto file = invocation.Open(tree, "/etc/ld.so.preload"); file.ok() && !musl) {
+    const std::string text = ReadText(tree, file->path).value_or("");
+    for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+      absl::StrAppend(&names, " ", line.substr(0, line.find('#')));
+    }
+  }
+  return absl::StrSplit(names, absl::ByAnyChar(": \t"), absl::SkipEmpty());
+}
+
 }  // namespace nodefit::startup

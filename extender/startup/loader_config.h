@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "extender/layers/file_tree.h"
+#include "extender/startup/invocation.h"
 
 namespace nodefit::startup {
 
@@ -25,5 +26,10 @@ class SystemFolders {
   std::vector<std::string> configured_;
   std::set<std::string> cached_paths_;  // The libraries that /etc/ld.so.cache lists.
 };
+
+// The names and paths that the loader loads before a program's own libraries: those of LD_PRELOAD
+// and then, unless the loader is musl's, those of /etc/ld.so.preload.
+std::vector<std::string> PreloadsOf(const layers::FileTree& tree, const Invocation& invocation,
+                                    bool musl);
 
 }  // namespace nodefit::startup

@@ -144,18 +144,33 @@ absl::StatusOr<std::optional<GlibcVersion>> NewestGlibcDefined(const ElfFile& fi
       absl::StrCat("ELF DT_VERDEF: more than ", program_limits::kVersionDefinitions, " versions"));
 }
 
-// A segment can be mapped only if its address and its offset fall at the same place in a page.
-uint32_t LargestPageSize(const ElfFile& file) {
-  uint64_t differences = 0;
-  for (const ElfFile::Segment& segment : file.segments()) {
-    if (segment.type == PT_LOAD && !segment.bytes.empty()) {
-      differences |= segment.address - segment.offset;
-    }
-  }
+uint32_t LargestPageSizeDividing(uint64_t number) {
   for (const uint32_t size : {65536, 16384}) {
-    if (differences % size == 0) return size;
+    if (number % size == 0) return size;
   }
   return 4096;
+}
+
+// A segment can be mapped only if its address and its offset fall at the same place in a page.
+void ReadPageSizes(const ElfFile& file, ElfFacts& facts) {
+  uint64_t differences = 0;
+  uint64_t alignments = 0;
+  for (const ElfFile::Segment& segment : file.segments()) {
+    if (segment.type != PT_LOAD) continue;
+    alignments |= segment.alignment;
+    if (!segment.bytes.empty()) differences |= segment.address - segment.offset;
+  }
+  facts.max_page_size = LargestPageSizeDividing(differences);
+  facts.max_aligned_page_size = LargestPageSizeDividing(differences | alignments);
+}
+
+// The change that dropped the check on p_align put the second message in the place of the first.
+std::optional<bool> LoaderChecksAlignment(absl::string_view loader) {
+  constexpr size_t kSearchedBytes = 1 << 20;
+  loader = loader.substr(0, kSearchedBytes);
+  if (absl::StrContains(loader, "ELF load command alignment not page-aligned")) return true;
+  if (absl::StrContains(loader, "ELF load command address/offset not page-aligned")) return false;
+  return std::nullopt;
 }
 
 // Go's build info has a section of its own. Where the section table was stripped, it is looked for
@@ -209,7 +224,12 @@ absl::StatusOr<ElfFacts> ReadElf(absl::string_view bytes, const ProgressCallback
   if (facts.architecture == "amd64") {
     NODEFIT_ASSIGN_OR_RETURN(facts.isa_note, ReadIsaNote(file));
   }
-  if (facts.architecture == "arm64") facts.max_page_size = LargestPageSize(file);
+  if (facts.architecture == "arm64") {
+    ReadPageSizes(file, facts);
+    if (absl::StartsWith(facts.soname, "ld-linux")) {
+      facts.checks_alignment = LoaderChecksAlignment(bytes);
+    }
+  }
   ReadEmbeddedData(file, facts);
   return facts;
 }

@@ -25,6 +25,8 @@ struct GlibcVersion {
 
 // The first release whose loader refuses a file if the CPU lacks the level in its ISA note.
 inline constexpr GlibcVersion kFirstGlibcToEnforceIsaNotes{2, 33};
+// The first release whose loader takes a library whose segments' p_align is less than a page.
+inline constexpr GlibcVersion kFirstGlibcToIgnoreAlignment{2, 35};
 
 // What the headers, notes and tables of a program or a shared library say. The strings come from
 // the file, so pass them through Printable() before showing them.
@@ -56,6 +58,11 @@ struct ElfFacts {
   // For an arm64 file, the largest of the page sizes 4096, 16384 and 65536 with which its segments
   // can be mapped. For any other file, 0.
   uint32_t max_page_size = 0;
+  // The same under a loader that also refuses a segment whose p_align is less than a page.
+  uint32_t max_aligned_page_size = 0;
+  // Set if this file is glibc's loader for arm64, and its messages show whether it is such a one.
+  // That tells more than its release, to which a distribution may have added later changes.
+  std::optional<bool> checks_alignment;
 
   GpuTargets gpu;
 

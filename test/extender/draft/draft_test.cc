@@ -11,6 +11,7 @@
 #include "extender/draft/output.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "matcher/base/digest.h"
 #include "matcher/lint/lint.h"
 #include "test/support/fixtures.h"
 
@@ -80,6 +81,16 @@ TEST(Draft, APreferenceIsNeverRequired) {
   EXPECT_TRUE(FitsDraft(Asking(Strength::kPreference, {.huge_pages = true, .rdma = true}), "{}"));
 }
 
+TEST(Draft, RdmasModuleIsSoughtInEitherListOfModules) {
+  for (const char* feature : {"kernel.loadedmodule", "kernel.enabledmodule"}) {
+    const Findings findings = Asking(Strength::kHard, {.rdma = true});
+    EXPECT_TRUE(
+        FitsDraft(findings, absl::StrCat("flags: {", feature, ": {elements: {ib_uverbs: {}}}}")));
+    EXPECT_FALSE(
+        FitsDraft(findings, absl::StrCat("flags: {", feature, ": {elements: {ice: {}}}}")));
+  }
+}
+
 TEST(Draft, APodNeedsWhatAnyContainerNeedsAndTheDraftWhatEveryPodDoes) {
   const Findings nothing;
   const Findings v2 = Asking(Strength::kHard, {.level = CpuLevel::kV2, .sass = {{80}}});
@@ -112,6 +123,12 @@ TEST(Draft, NamesAreValidAndDifferForEachImageAndArchitecture) {
   // start of `printf docker.io/library/mongo:8.0 | sha256sum`.
   EXPECT_EQ(NameOfRequirement(test::Must(matcher::Reference::Parse("mongo:8.0")), "amd64"),
             "mongo-8-0-amd64-f2b70e7b3e");
+}
+
+TEST(DraftCache, FindingsOfTheAnalysisThatMissedPreloadsAreNotFound) {
+  const startup::Invocation invocation;
+  EXPECT_NE(CacheKey("sha256:0f", invocation, false),
+            Sha256("1 sha256:0f " + startup::Fingerprint(invocation)));
 }
 
 TEST(DraftCache, OpensAFileOfFormat1AndNoDamagedOne) {
