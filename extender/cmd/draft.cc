@@ -33,7 +33,8 @@ class DraftCommand : public Command {
          "What to print; yaml, the default, is a spec for an IMAGE and else requirements",
          false,
          {"spec", "requirement", "json", "yaml"}},
-        {"--trust-hints", &question_.trust_hints, "", "Require what hints would only prefer"},
+        {"--trust-hints", &question_.trust_hints, "",
+         "Require what hints would only presume, or in a spec prefer"},
         {"--emulate", &question_.emulate, "",
          "Confirm the CPU level by running the entry point under qemu-user, in a sandbox"},
         {"--platform", &question_.platform, "OS/ARCH", "Read only this platform of each image"},
@@ -76,13 +77,14 @@ class DraftCommand : public Command {
     const bool from_pods = question_.images.empty();
     size_t printed = 0;
     for (const draft::ImageDraft& image : drafts.images) {
-      if (from_pods && image.NeedsNothing()) continue;
+      const bool replaces_objects = format_ != "spec" && !image.earlier_objects.empty();
+      if (from_pods && image.NeedsNothing() && !replaces_objects) continue;
       if (format_ == "spec") {
         std::cout << (printed > 0 ? "---\n" : "") << draft::SpecText(image);
       } else {
         std::cout << draft::RequirementsText(image);
       }
-      ++printed;
+      if (!from_pods || !image.NeedsNothing()) ++printed;
     }
     if (format_ == "spec" && printed > 1) {
       std::cerr << "nodefit: save each spec in a file of its own; in one file their sets add up\n";

@@ -12,6 +12,7 @@
 #include "extender/base/files.h"
 #include "extender/config/load.h"
 #include "extender/draft/image_reader.h"
+#include "extender/draft/output.h"
 #include "extender/draft/sources.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
@@ -88,6 +89,9 @@ class Drafter {
       ImageDraft& draft =
           drafts_.images.emplace_back(ImageDraft{ns, use.reference, read[&use].digest});
       for (const ImageUse* each : affected) AddPods(*each, read[each], draft);
+      for (const std::string& object : PossibleObjectNames(draft)) {
+        if (sources_.HasDraftedObject(ns, object)) draft.earlier_objects.insert(object);
+      }
     }
   }
 
@@ -114,8 +118,7 @@ class Drafter {
                            secret.ok() ? keyring.AddPullSecret(*secret) : secret.status()));
     }
     // Other namespaces' commands are examined too, so that the layers are downloaded only once.
-    // Each
-    // namespace then finds its own in the cache, once its secrets have opened the manifest.
+    // Each namespace then finds its own in the cache, once its secrets have opened the manifest.
     std::vector<doc::Value> containers = use.containers;
     std::vector<const ImageUse*>& unread = unread_[use.reference.ToString()];
     std::erase(unread, &use);

@@ -28,6 +28,19 @@ Demands Demands::Shared(const Demands& a, const Demands& b) {
   return shared;
 }
 
+Demands Demands::Beyond(const Demands& met) const {
+  Demands rest{.arm64_atomics = arm64_atomics && !met.arm64_atomics,
+               .huge_pages = huge_pages && !met.huge_pages,
+               .rdma = rdma && !met.rdma};
+  if (level > met.level) rest.level = level;
+  if (max_page_size < met.max_page_size) rest.max_page_size = max_page_size;
+  if (sass != met.sass || ptx != met.ptx) {
+    rest.sass = sass;
+    rest.ptx = ptx;
+  }
+  return rest;
+}
+
 Demands Findings::DownTo(Strength weakest) const {
   Demands all;
   for (const Evidence& each : evidence) {

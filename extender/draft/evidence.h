@@ -18,6 +18,9 @@ struct Demands {
   static Demands Both(const Demands& a, const Demands& b);
   static Demands Shared(const Demands& a, const Demands& b);
 
+  // What this asks of a node that is known to meet `met`.
+  Demands Beyond(const Demands& met) const;
+
   bool empty() const { return *this == Demands(); }
   bool HasGpuCode() const { return !sass.empty() || !ptx.empty(); }
   bool operator==(const Demands& other) const = default;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,9 +11,13 @@
 
 namespace nodefit::draft {
 
-// What one platform's nodes must have, and what they should have, which includes the first.
+// Marks the objects that a draft has written, and that a later one may therefore replace.
+inline constexpr const char* kDraftedLabel = "nodefit.io/drafted";
+
+// What one platform's nodes must have, probably must, and should. Each includes the one before.
 struct PlatformDraft {
   Demands required;
+  Demands presumed;
   Demands preferred;
   Findings findings;  // Of all commands, including those that asked for more than was claimed.
 };
@@ -32,6 +37,8 @@ struct ImageDraft {
   std::string digest;
   std::map<matcher::Platform, PlatformDraft> platforms;
   bool has_other_platforms = false;  // That were not read, because --platform left them out.
+  // The names of the objects that earlier drafts of this image have left in the cluster.
+  std::set<std::string> earlier_objects;
 };
 
 }  // namespace nodefit::draft

@@ -38,8 +38,9 @@ std::string NodeInfoTerm(absl::string_view key, absl::string_view op, absl::stri
 bool HasPreference(const PlatformDraft& draft) { return draft.preferred != draft.required; }
 
 // `guard` is a rule that confines the sets to the platform's nodes, or empty. With `weighted`, the
-// platform's best set has the highest weight.
-std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool weighted) {
+// platform's best set has the highest weight. `strength` describes a set that stands alone.
+std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool weighted,
+                   absl::string_view strength = "required") {
   const auto rules = [&](const Demands& demands) {
     const std::string all = guard + RulesFor(demands, draft.findings.evidence);
     return all.empty() ? RulesForAnyNode() : all;
@@ -53,7 +54,7 @@ std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool we
     return absl::StrCat(sets, SetOf("preferred, on hints", true, rules(draft.preferred)),
                         SetOf("fallback", false, rules(draft.required)));
   }
-  return sets + SetOf(draft.required.empty() ? "no needs found" : "required", weighted,
+  return sets + SetOf(draft.required.empty() ? "no needs found" : strength, weighted,
                       rules(draft.required));
 }
 
@@ -106,41 +107,97 @@ std::string SetsOfAllPlatforms(const ImageDraft& draft) {
   return sets + SetOf("other platforms", weighted, others);
 }
 
-// `platform` is null for an object that speaks of all.
-std::string RequirementOf(const ImageDraft& draft, const matcher::Platform* platform,
-                          const std::string& notes, const std::string& sets) {
+constexpr absl::string_view kSecondObjectSuffix = "-hints";
+
+// What sets one of an image's ImageRequirements apart from the others.
+struct DraftedObject {
+  std::string name;
+  std::string comments;
+  std::string platform;  // Empty if it speaks of all.
+  bool presumed = false;
+  std::string sets = SetsOf({}, "", false);
+};
+
+std::string TextOf(const ImageDraft& draft, const DraftedObject& object) {
   return absl::StrCat(
-      "---\n", Heading(draft), notes,
-      "apiVersion: nodefit.io/v1alpha1\nkind: ImageRequirement\nmetadata:\n  name: ",
-      NameOfRequirement(draft.reference, platform != nullptr ? platform->architecture : ""), "\n",
-      draft.ns.empty() ? "" : absl::StrCat("  namespace: ", YamlString(draft.ns), "\n"),
-      "  labels: {nodefit.io/drafted: \"true\"}\nspec:\n  images: [",
+      "---\n", Heading(draft), object.comments,
+      "apiVersion: nodefit.io/v1alpha1\nkind: ImageRequirement\nmetadata:\n  name: ", object.name,
+      "\n", draft.ns.empty() ? "" : absl::StrCat("  namespace: ", YamlString(draft.ns), "\n"),
+      "  labels: {", kDraftedLabel, ": \"true\"}\nspec:\n  images: [",
       YamlString(draft.reference.ToString()), "]\n",
-      platform != nullptr ? absl::StrCat("  platforms: [", platform->ToString(), "]\n") : "",
-      "  compatibilities:\n", Indented(sets));
+      object.platform.empty() ? "" : absl::StrCat("  platforms: [", object.platform, "]\n"),
+      object.presumed ? "  strength: Presumed\n" : "", "  compatibilities:\n",
+      Indented(object.sets));
+}
+
+std::vector<DraftedObject> ObjectsOf(const ImageDraft& image, const matcher::Platform& platform,
+                                     const PlatformDraft& draft) {
+  std::vector<DraftedObject> objects;
+  const auto add = [&](bool presumed, const Demands& needed, const Demands& best) {
+    if (best.empty()) return;
+    const bool is_first = objects.empty();
+    objects.push_back({absl::StrCat(NameOfRequirement(image.reference, platform.architecture),
+                                    is_first ? "" : kSecondObjectSuffix),
+                       is_first ? NotesOf(platform, draft) : "", platform.ToString(), presumed,
+                       SetsOf({.required = needed, .preferred = best, .findings = draft.findings},
+                              "", false, presumed ? "presumed, on hints" : "required")});
+  };
+  add(/*presumed=*/false, draft.required,
+      Demands::Both(draft.required, draft.preferred.Beyond(draft.presumed)));
+  const Demands hints = draft.presumed.Beyond(draft.required);
+  add(/*presumed=*/true, hints, hints);
+  return objects;
+}
+
+// A spec has no strength, and whoever attaches it should know what that leaves open.
+std::string CautionOnHints(const ImageDraft& draft) {
+  const bool has_hints =
+      std::any_of(draft.platforms.begin(), draft.platforms.end(),
+                  [](const auto& each) { return each.second.presumed != each.second.required; });
+  if (!has_hints) return "";
+  return Comment(
+             "This spec only prefers what the hints ask for, so a node without it still fits.") +
+         Comment("Draft with --trust-hints to require it, or with -o requirement to presume it.");
 }
 
 }  // namespace
 
 std::string SpecText(const ImageDraft& draft) {
-  return absl::StrCat(Heading(draft), AllNotesOf(draft), "version: v1alpha1\ncompatibilities:\n",
-                      SetsOfAllPlatforms(draft));
+  return absl::StrCat(Heading(draft), AllNotesOf(draft), CautionOnHints(draft),
+                      "version: v1alpha1\ncompatibilities:\n", SetsOfAllPlatforms(draft));
 }
 
 std::string RequirementsText(const ImageDraft& draft) {
-  if (draft.NeedsNothing()) {
-    return RequirementOf(draft, nullptr, AllNotesOf(draft), SetsOf({}, "", false));
-  }
-  std::string objects;
+  std::string text;
+  std::set<std::string> outdated = draft.earlier_objects;
   for (const auto& [platform, each] : draft.platforms) {
-    if (each.preferred.empty()) continue;
-    objects += RequirementOf(draft, &platform, NotesOf(platform, each), SetsOf(each, "", false));
+    for (const DraftedObject& object : ObjectsOf(draft, platform, each)) {
+      text += TextOf(draft, object);
+      outdated.erase(object.name);
+    }
   }
-  return objects;
+  for (const std::string& name : outdated) {
+    text += TextOf(
+        draft,
+        {name, Comment("This empties an object of an earlier draft. It may then be deleted.")});
+  }
+  if (!text.empty()) return text;
+  return TextOf(draft, {NameOfRequirement(draft.reference, ""), AllNotesOf(draft)});
+}
+
+std::vector<std::string> PossibleObjectNames(const ImageDraft& draft) {
+  std::vector<std::string> names;
+  for (const auto& [platform, each] : draft.platforms) {
+    if (platform.os != "linux") continue;
+    const std::string first = NameOfRequirement(draft.reference, platform.architecture);
+    names.insert(names.end(), {first, absl::StrCat(first, kSecondObjectSuffix)});
+  }
+  return names;
 }
 
 std::string NameOfRequirement(const matcher::Reference& image, const std::string& architecture) {
-  // With the rest, the name is at most 63 characters long, and so can be a label's value too.
+  // With the rest and a second object's suffix, the name is at most 63 characters long, and so can
+  // be a label's value too.
   constexpr size_t kLongestStem = 40;
   constexpr size_t kHashDigits = 10;
   std::string stem = absl::AsciiStrToLower(
@@ -163,6 +220,7 @@ doc::Value DraftsAsValue(const Drafts& drafts) {
       platforms.Append(Value::Map()
                            .SetText("platform", platform.ToString())
                            .Set("required", DemandsAsValue(each.required))
+                           .Set("presumed", DemandsAsValue(each.presumed))
                            .Set("preferred", DemandsAsValue(each.preferred))
                            .Set("evidence", findings["evidence"])
                            .Set("notes", findings["notes"]));

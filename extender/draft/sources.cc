@@ -2,13 +2,17 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/base/files.h"
 #include "extender/base/log.h"
+#include "extender/draft/image_draft.h"
+#include "extender/net/url.h"
 #include "extender/workloads/templates.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 #include "matcher/needs/reference.h"
+#include "matcher/needs/requirement.h"
 
 namespace nodefit::draft {
 
@@ -41,8 +45,24 @@ absl::StatusOr<Sources> Sources::Read(const Question& question) {
             sources.uses_.AddPod(pod["metadata"]["namespace"].text(), pod["spec"]);
         });
     NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Pods", listed));
+    sources.ListDraftedObjects(question.ns);
   }
   return sources;
+}
+
+void Sources::ListDraftedObjects(const std::string& ns) {
+  const absl::Status listed = api_->List(
+      absl::StrCat("/apis/", matcher::kRequirementApiVersion, ns.empty() ? "" : "/namespaces/",
+                   net::Escape(ns), "/imagerequirements"),
+      [&](const doc::Value& object) {
+        const doc::Value& metadata = object["metadata"];
+        if (metadata["labels"][kDraftedLabel].is_null()) return;
+        drafted_objects_.emplace(metadata["namespace"].text(), metadata["name"].text());
+      });
+  // NotFound means that the cluster has no such kind yet.
+  if (listed.ok() || absl::IsNotFound(listed)) return;
+  Log(LogLevel::kWarning, "cannot list ImageRequirements, so outdated drafts may stay in force",
+      {{"error", listed.message()}});
 }
 
 absl::Status Sources::ReadFiles(const std::vector<std::string>& paths,

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -27,12 +28,20 @@ class Sources {
   // names one.
   absl::StatusOr<doc::Value> Secret(const std::string& ns, const std::string& name) const;
 
+  // Whether the cluster whose Pods were listed holds a drafted ImageRequirement of this name.
+  bool HasDraftedObject(const std::string& ns, const std::string& name) const {
+    return drafted_objects_.contains({ns, name});
+  }
+
  private:
+  // Of all namespaces, if `ns` is empty. Only warns if they cannot be listed.
+  void ListDraftedObjects(const std::string& ns);
   absl::Status ReadFiles(const std::vector<std::string>& paths,
                          const workloads::LabelSelector& selector);
 
   ImageUses uses_;
   std::map<std::pair<std::string, std::string>, doc::Value> secrets_;  // By namespace and name.
+  std::set<std::pair<std::string, std::string>> drafted_objects_;      // Likewise.
   std::unique_ptr<kube::ApiClient> api_;
 };
 

@@ -4,13 +4,14 @@ import gzip
 import json
 import re
 import struct
+import subprocess
 
 import pytest
 import yaml
 
 from harness.command import NODEFIT, nodefit
-from harness.drafts import IS_X86_64, V2, V3, draft, findings, fitting, levels
-from harness.images import Compiler, Image, Link, layer, push, real_glibc
+from harness.drafts import IS_X86_64, V2, V3, cluster_of_levels, draft, findings, fitting, levels
+from harness.images import LOADER, Compiler, Image, Link, layer, push, real_glibc
 from harness.objects import pod
 from harness.process import run
 from harness.serve import write_config, write_objects
@@ -60,7 +61,7 @@ def test_an_isa_note_under_the_real_glibc_becomes_a_requirement(registry, base, 
 def test_a_hint_is_preferred_unless_hints_are_trusted(image, tmp_path):
     name = image(Cmd=["sh", "-c", "fast"])
     spec = draft(name).stdout
-    assert "# Hint: /usr/bin/fast:" in spec
+    assert "# Hint: /usr/bin/fast:" in spec and "a node without it still fits" in spec
     assert fitting(spec, tmp_path) == {**dict.fromkeys(ALL_NODES, 0), "x86-64-v3": 10}
     assert set(fitting(draft(name, "--trust-hints").stdout, tmp_path)) == {"x86-64-v3"}
 
@@ -69,6 +70,61 @@ def test_instructions_alone_are_a_hint(image, gcc):
     source = "volatile double a, b; int main(void) { return a * b + a; }"
     program = gcc.build("fma", source, "-O2", "-march=x86-64-v3")
     assert levels(image({"app": program}, Cmd=["/app"])) == HINT
+
+
+VECTOR_LOOP = """
+float a[4096], b[4096];
+int main(int count, char **words) {
+    for (int i = 0; i < 4096; i++) a[i] = a[i] * b[i] + count;
+    return a[7];
+}"""
+
+
+def test_a_draft_for_pods_keeps_a_hinted_image_off_old_nodes(image, registry, gcc, tmp_path):
+    name = image({"app": gcc.build("loop", VECTOR_LOOP, "-O3", "-march=x86-64-v3")}, Cmd=["/app"])
+    item = json.dumps(pod("p", name))
+    printed = draft("-f", "-", stdin=item).stdout
+    nodefit("lint", "--strict", "-", stdin=printed)
+
+    def homes(*without):
+        nodes = [each for each in cluster_of_levels() if each["metadata"]["name"] not in without]
+        cluster = write_objects(tmp_path / "cluster.json", [*nodes, *yaml.safe_load_all(printed)])
+        flags = ("--cluster", cluster, "-f", "-", "-o", "json")
+        config = write_config(tmp_path / "config.yaml", registries=[registry.settings])
+        report = json.loads(nodefit("explain", *flags, "--config", config, stdin=item).stdout)
+        return {each["name"] for each in report["nodes"] if each["fits"]}
+
+    assert homes() == {"x86-64-v3"}
+    assert {"x86-64", "x86-64-v2"} <= homes("x86-64-v3")
+
+
+def test_hard_evidence_preferences_and_hints_keep_their_own_strengths(image, gcc):
+    def objects(*args):
+        """The suffix of each one's name, its strength, and the weight and rules of each set."""
+        printed = draft(*args, "-o", "requirement").stdout
+        nodefit("lint", "--strict", "-", stdin=printed)
+        return [
+            (
+                re.sub(".*-amd64-[0-9a-f]{10}", "", each["metadata"]["name"]),
+                each["spec"].get("strength"),
+                [
+                    (one.get("weight"), *(rule["name"] for rule in one["rules"]))
+                    for one in each["spec"]["compatibilities"]
+                ],
+            )
+            for each in yaml.safe_load_all(printed)
+        ]
+
+    by_shell = {"Cmd": ["sh", "-c", "fast"]}
+    # The plain name replaces an earlier draft's object, whichever strength that had.
+    assert objects(image(**by_shell)) == [("", "Presumed", [(None, "x86-64-v3")])]
+    assert objects(image(**by_shell), "--trust-hints") == [("", None, [(None, "x86-64-v3")])]
+    top = {**gcc.small_glibc("2.34", V2), "usr/lib/libibverbs.so.1": gcc.library("libibverbs.so.1")}
+    top["usr/bin/fast"] = gcc.program(V3, "libibverbs.so.1")
+    assert objects(image(top, **by_shell)) == [
+        ("", None, [(100, "x86-64-v2", "RDMA"), (None, "x86-64-v2")]),
+        ("-hints", "Presumed", [(None, "x86-64-v3")]),
+    ]
 
 
 @pytest.mark.parametrize("config", [{"Cmd": ["slow"]}, {"Cmd": ["absent"]}, {}])
@@ -143,6 +199,99 @@ def test_libraries_are_found_as_by_the_loader(image, gcc, libraries, flags, env,
     assert levels(image(top, Cmd=["/app"], Env=[f"LD_LIBRARY_PATH={env}"])) == expected
 
 
+PRELOAD_FILE = "# /none.so\n/none.so\t/opt/v3/libleaf.so # why\n"
+
+
+@pytest.mark.parametrize(
+    "flags, preload, files, expected",
+    [
+        ([], "/opt/v3/libleaf.so", {}, HARD),
+        ([], "none.so:/none.so /opt/v3/libleaf.so", {}, HARD),
+        ([], "libmiddle.so", {"usr/lib/libleaf.so": Link("/opt/v3/libleaf.so")}, HARD),
+        ([], "", {"etc/ld.so.preload": PRELOAD_FILE}, HARD),
+        ([], "", {"etc/ld.so.preload": "# /opt/v3/libleaf.so"}, NOTHING),
+        (["libleaf.so", RPATH + "/opt/v3"], "/usr/lib/libleaf.so", {}, NOTHING),
+        (["-static"], "/opt/v3/libleaf.so", {}, NOTHING),
+        ([MUSL], "/opt/v3/libleaf.so", {}, HINT),
+        ([MUSL], "", {"etc/ld.so.preload": PRELOAD_FILE}, NOTHING),
+    ],
+)
+def test_preloaded_libraries_count(image, gcc, libraries, flags, preload, files, expected):
+    plain, fast, middle = libraries
+    top = {"app": gcc.program(*flags), "opt/v3/libleaf.so": fast, "usr/lib/libleaf.so": plain}
+    top |= {"usr/lib/libmiddle.so": middle, **files}
+    assert levels(image(top, Cmd=["/app"], Env=[f"LD_PRELOAD={preload}"])) == expected
+
+
+@pytest.mark.parametrize(
+    "folders, level",
+    [
+        (["usr/lib/glibc-hwcaps/x86-64-v3"], "x86-64-v3"),
+        (["opt/glibc-hwcaps/x86-64-v4", "usr/lib/glibc-hwcaps/x86-64-v2"], "x86-64-v2"),
+        (["opt/glibc-hwcaps/x86-64-v3", "usr/lib"], None),
+    ],
+)
+def test_a_library_needs_the_lowest_level_that_has_a_copy(image, gcc, libraries, folders, level):
+    top = {f"{folder}/libleaf.so": libraries[0] for folder in folders}
+    top |= {"app": gcc.program("libleaf.so", RUNPATH + "/opt"), "other": gcc.program()}
+    assert levels(image(top, Cmd=["/app"])) == (level, level)
+    # The loader only warns of a preload that it does not find.
+    assert levels(image(top, Cmd=["/other"], Env=["LD_PRELOAD=libleaf.so"])) == NOTHING
+
+
+def as_arm64(program, alignment=65536):
+    """The same x86-64 file, said to be for arm64 and to have segments of this p_align."""
+    changed = bytearray(program)
+    changed[18] = 183
+    (table,), (size, count) = struct.unpack_from("<Q", program, 32), program[54:58:2]
+    for header in range(table, table + size * count, size):
+        if struct.unpack_from("<I", program, header) == (1,):
+            struct.pack_into("<Q", changed, header + 48, alignment)
+    return bytes(changed)
+
+
+OLD_MESSAGE = "ELF load command alignment not page-aligned"
+NEW_MESSAGE = "ELF load command address/offset not page-aligned"
+
+
+@pytest.mark.parametrize(
+    "release, message, small_file, expected",
+    [
+        ("2.31", OLD_MESSAGE, "usr/lib/libwide.so", {"maxPageSize": 4096}),
+        ("2.34", "", "usr/lib/libwide.so", {"maxPageSize": 4096}),
+        ("2.34", NEW_MESSAGE, "usr/lib/libwide.so", {}),
+        ("2.35", "", "usr/lib/libwide.so", {}),
+        # The kernel maps these two, and does not look at p_align.
+        ("2.31", OLD_MESSAGE, "app", {}),
+        ("2.31", OLD_MESSAGE, LOADER, {}),
+    ],
+)
+def test_p_align_counts_where_the_loader_checks_it(
+    registry, gcc, release, message, small_file, expected
+):
+    wide = "-Wl,-z,max-page-size=65536"
+    as_loader = ("-shared", "-nostdlib", "-Wl,-soname,ld-linux-aarch64.so.1", wide)
+    files = dict(gcc.small_glibc(release, wide))
+    files[LOADER] = gcc.build("loader", f'char text[] = "{message}";', *as_loader)
+    files["usr/lib/libwide.so"] = gcc.library("libwide.so", wide)
+    files["app"] = gcc.program("libwide.so", wide)
+    files = {k: as_arm64(v, 4096 if k == small_file else 65536) for k, v in files.items()}
+    found = findings(push(registry, "aligned:1", Image([files], {"Cmd": ["/app"]}, "arm64")))
+    assert (found["required"], found["notes"]) == (expected, ["runs /app"])
+
+
+def test_a_zstd_window_may_be_as_large_as_containerd_allows(image, base):
+    def with_window(log):
+        tar = layer({"app": base["/usr/bin/fast"]}, "")
+        command = ["zstd", f"--long={log}"]
+        return subprocess.run(command, input=tar, capture_output=True, check=True).stdout
+
+    # Together these are more than may be in memory at once, so they take turns.
+    assert levels(image(*[with_window(29)] * 4, Cmd=["/app"])) == HARD
+    error = draft(image(with_window(30)), expect=2).stderr
+    assert "layer 2" in error and "zstd window is larger than the limit of 512 MiB" in error
+
+
 def test_a_note_is_hard_only_where_glibc_enforces_it(image, gcc, tmp_path):
     assert levels(image(gcc.small_glibc("2.31"), Cmd=["fast"])) == HINT
     static = gcc.build("static", "void _start(void) {}", "-static", "-nostdlib", V3)
@@ -165,9 +314,7 @@ def go_program(gcc, setting, *flags):
 
 
 def test_go_settings_and_page_sizes_are_hard_on_their_own_platforms(registry, gcc):
-    # There is no compiler for arm64 here, so the header of an x86-64 file is made to say so.
-    arm = bytearray(go_program(gcc, b"GOARM64=v8.2", "-Wl,-Ttext-segment=0x401000"))
-    arm[18] = 183
+    arm = as_arm64(go_program(gcc, b"GOARM64=v8.2", "-Wl,-Ttext-segment=0x401000"))
     images = [
         Image([{"app": program}], {"Cmd": ["/app"]}, architecture)
         for architecture, program in {"amd64": go_program(gcc, b"GOAMD64=v2"), "arm64": arm}.items()

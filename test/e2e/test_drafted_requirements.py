@@ -9,7 +9,7 @@ import yaml
 
 from harness.chart import CHART, kubectl
 from harness.command import nodefit
-from harness.drafts import IS_X86_64, V3
+from harness.drafts import IS_X86_64, V2, V3
 from harness.images import Compiler, Image, cpu_features, push
 from harness.objects import node, pod
 from harness.process import wait_for
@@ -58,10 +58,40 @@ def test_a_drafted_image_is_kept_off_the_node_that_lacks_its_level(
     scheduler(server.url)
     on_old = {"nodeSelector": {"name": "old"}}
     api.create_all([pod("anywhere", fast), pod("forced", fast, **on_old)])
+    assert server.filter(pod("p", hinted), ["old", "new"])[0] == ["new"]
+    # A presumption gives way where no eligible node meets it.
     api.create(pod("harmless", slow, hinted, **on_old))
     assert api.bound_node("anywhere") == "new"
     assert api.bound_node("harmless") == "old"
     api.pending_message("forced", "cpu.cpuid AVX")
+
+
+def test_a_new_draft_leaves_no_need_of_an_earlier_one_in_force(plane, registry, files, tmp_path):
+    kubectl(plane, "apply", "-f", CHART / "crds")
+    kubectl(plane, "wait", "--for=condition=Established", "-f", CHART / "crds")
+    image = f"{registry.host}/rebuilt:1"
+    plane.api.create(pod("sample", image, **IDLE))
+    flags = ("-n", "default", "--no-cache", "--plain-http", "--kubeconfig", plane.kubeconfig)
+
+    def in_force_after(command, shell, *more_flags):
+        push(registry, "rebuilt:1", Image([files, {"sh": shell}], {"Cmd": command}))
+        kubectl(plane, "apply", "-f", "-", stdin=nodefit("draft", *flags, *more_flags).stdout)
+        objects = json.loads(kubectl(plane, "get", "imagerequirements", "-o", "json"))["items"]
+        return [
+            (each["spec"].get("strength", "Required"), rule["name"])
+            for each in objects
+            if each["spec"]["images"] == [image]
+            for rule in each["spec"]["compatibilities"][0]["rules"]
+            if rule["name"].startswith("x86-64")
+        ]
+
+    by_shell, plain, v2 = ["/sh", "-c", "/fast"], files["slow"], Compiler(tmp_path).program(V2)
+    hard_and_hint = [("Required", "x86-64-v2"), ("Presumed", "x86-64-v3")]
+    assert in_force_after(by_shell, plain, "--trust-hints") == [("Required", "x86-64-v3")]
+    assert in_force_after(by_shell, plain) == [("Presumed", "x86-64-v3")]
+    assert in_force_after(by_shell, v2) == hard_and_hint
+    assert in_force_after(["/sh"], v2) == hard_and_hint[:1]
+    assert in_force_after(["/sh"], plain) == []
 
 
 def test_each_namespace_is_drafted_with_its_own_pull_secrets(plane, files, tmp_path, cleanup):

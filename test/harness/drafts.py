@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.command import nodefit
 from harness.images import FLAGS, cpu_features
-from harness.objects import node
+from harness.objects import Object, node
 from harness.serve import write_objects
 
 # The tests compile x86-64 programs with this machine's gcc.
@@ -34,17 +34,19 @@ def levels(*args: object, **settings: Any) -> tuple[str | None, str | None]:
     return found["required"].get("level"), found["preferred"].get("level")
 
 
-def fitting(spec: str, folder: Path) -> dict[str, int]:
-    """The score of each node that fits. The spec must pass `lint --strict`.
-
-    There is a node named after each level, and "arm" and "no-nfd", which publish no features.
-    """
-    nodefit("lint", "--strict", "-", stdin=spec)
+def cluster_of_levels() -> list[Object]:
+    """A node named after each level, and "arm" and "no-nfd", which publish no features."""
     objects = [node("arm", architecture="arm64"), node("no-nfd")]
     for level in FLAGS:
         objects += [node(level), cpu_features(level, level)]
+    return objects
+
+
+def fitting(spec: str, folder: Path) -> dict[str, int]:
+    """The score of each node of `cluster_of_levels` that fits. The spec must lint cleanly."""
+    nodefit("lint", "--strict", "-", stdin=spec)
     (folder / "spec.yaml").write_text(spec)
-    cluster = write_objects(folder / "cluster.json", objects)
+    cluster = write_objects(folder / "cluster.json", cluster_of_levels())
     result = nodefit("explain", "--spec", folder / "spec.yaml", "--cluster", cluster, "-o", "json")
     nodes = json.loads(result.stdout)["nodes"]
     return {each["name"]: each["score"] for each in nodes if each["fits"]}
