@@ -53,6 +53,8 @@ class ServeCommand : public Command {
          {"--tls-cert-file", &options_.tls.certificate, "FILE", "The server's certificate"},
          {"--tls-private-key-file", &options_.tls.key, "FILE", "The certificate's key"},
          {"--client-ca-file", &options_.tls.client_ca, "FILE", "Makes --listen speak mutual TLS"},
+         {"--trust-any-caller", &options_.trust_any_caller, "",
+          "Allows --listen beyond loopback without mutual TLS"},
          {"--workers", &options_.workers, "N", "Threads that answer on --listen"},
          {"--log-level", &log_level_, "LEVEL", "The least that is logged", false, kLevels}});
   }

@@ -43,6 +43,7 @@ class Controllers {
 
   Waker& waker() { return waker_; }
   EventRecorder& events() { return events_; }
+  BindingAuditor& bindings() { return bindings_; }
 
  private:
   WorkQueue queue_;

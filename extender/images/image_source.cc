@@ -6,6 +6,7 @@ namespace nodefit::images {
 
 std::string ImageKey::ToString() const {
   std::string text = reference.ToString();
+  if (anonymous) text += " anonymous";
   if (pull_secrets.empty()) return text;
   absl::StrAppend(&text, " ", ns.size(), ":", ns);
   for (const std::string& name : pull_secrets) absl::StrAppend(&text, " ", name.size(), ":", name);

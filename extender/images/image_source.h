@@ -16,10 +16,13 @@ namespace nodefit::images {
 // namespace's credentials never serve another's Pod.
 struct ImageKey {
   std::string ToString() const;
+  // The same image as anybody may see it.
+  ImageKey WithoutCredentials() const { return {.reference = reference, .anonymous = true}; }
 
   matcher::Reference reference;
   std::string ns;  // Empty without pull secrets.
   std::vector<std::string> pull_secrets;
+  bool anonymous = false;  // Not even the Docker config and the plugins are used.
 };
 
 // For whom an image is asked for.
@@ -42,6 +45,11 @@ struct ImageState {
   bool pending = false;          // There is no answer yet, or none recent enough.
   matcher::ImageNeedsPtr needs;  // The last good result; may be null.
   absl::Status failure;          // Of the latest look-up, or of a broken artifact that it found.
+  // Until when, by SteadyNow(), Pods may have been let through without some of the image's needs,
+  // because a look-up had failed. InfiniteFuture() while that lasts.
+  absl::Time unchecked_until = absl::InfinitePast();
+  // Of an anonymous key: a look-up with credentials, or with patience, may find more.
+  bool inconclusive = false;
 };
 
 inline constexpr std::array<const char*, 7> kFailureKinds = {

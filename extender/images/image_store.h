@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -18,7 +17,9 @@
 #include "extender/config/config.h"
 #include "extender/images/compiler.h"
 #include "extender/images/disk_cache.h"
+#include "extender/images/entry.h"
 #include "extender/images/look_up_pool.h"
+#include "extender/images/outages.h"
 #include "extender/images/state_table.h"
 #include "extender/metrics/registry.h"
 #include "extender/oci/registry_client.h"
@@ -37,12 +38,6 @@ absl::Duration RetryDelay(const absl::Status& failure, int failures,
 // the pool and of the published table.
 class ImageStore {
  public:
-  // Images with a spec cannot take every place, or an ordinary image would be dropped as soon as
-  // it was looked up, and each of its Pods would wait for the registry.
-  static constexpr size_t kMaxEntries = 11'000;
-  static constexpr size_t kMaxSpecs = 10'000;
-  static constexpr size_t kMaxSpecBytes = size_t{32} << 20;
-  static constexpr size_t kMaxSpecBytesOfImage = size_t{8} << 20;
   // See Requester: how old a result may be, and how long a Pod waits for the tag at most.
   static constexpr absl::Duration kTagTrustedFor = absl::Seconds(5);
   static constexpr absl::Duration kLongestTagCheck = absl::Seconds(1);
@@ -50,6 +45,14 @@ class ImageStore {
   // Blocks, and must end by itself.
   using LookUp = std::function<absl::StatusOr<oci::Image>(
       const config::Config& config, const ImageKey& key, oci::LookUpOptions options)>;
+
+  // A command leaves both off: it has a person to tell of a failure, and no strangers to answer.
+  struct Manner {
+    // Whether a key stays pending, for lookups.patience, while a failure that may pass keeps some
+    // of its needs from being known. An anonymous key never does.
+    bool patient = false;
+    bool anonymous_first = false;  // See StateTable.
+  };
 
   // One thread's access. It must not outlive the store.
   class Reader : public ImageSource {
@@ -82,18 +85,16 @@ class ImageStore {
   void Stop();
 
   void SetConfig(config::ConfigPtr config);
+  void SetManner(Manner manner);
 
   // Rises whenever a Reader may give a new result.
   uint64_t generation() const { return generation_; }
 
  private:
-  struct Entry;
-  using EntryPtr = std::shared_ptr<Entry>;
-  struct Attempt;
-  using Waiters = std::vector<std::function<void()>>;
-
-  ImageState GetAndSchedule(const ImageKey& key, const std::string& name,
-                            const Requester& requester);
+  ImageState GetAndSchedule(const ImageKey& key, const Requester& requester)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  ImageState StateOf(const EntryPtr& entry, const Requester& requester)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Schedule(const EntryPtr& entry, LookUpPool::Kind kind, absl::string_view ns)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::vector<Entry*> AwaitedAmong(const std::vector<ImageKey>& keys) const
@@ -101,11 +102,16 @@ class ImageStore {
   void Publish(const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Waiters EndWaits(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  // The stages of one look-up, on a thread of the pool.
+  // The stages of one look-up, on a thread of the pool. They are in look_up_stages.cc.
   void Run(Entry& entry, uint64_t round, LookUpPool::Kind kind);
-  std::optional<Attempt> Begin(Entry& entry, uint64_t round, LookUpPool::Kind kind);
+  Attempt Begin(Entry& entry, LookUpPool::Kind kind) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Recall(const Entry& entry, bool also_anonymous, Attempt& attempt);
   void WaitForMovedTag(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Waiters Finish(Entry& entry, const Attempt& attempt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Record(Entry& entry, const Attempt& attempt) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Report(const Entry& entry, const Attempt& attempt);
+  void CountTagCheck(const char* result);
+  void RegisterResults();
 
   absl::Duration Maintain();
   void Evict(absl::Time now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -126,7 +132,9 @@ class ImageStore {
 
   Mutex mutex_;
   config::ConfigPtr config_ ABSL_GUARDED_BY(mutex_);
-  absl::flat_hash_map<std::string, EntryPtr> entries_ ABSL_GUARDED_BY(mutex_);
+  bool patient_ ABSL_GUARDED_BY(mutex_) = false;
+  Entries entries_ ABSL_GUARDED_BY(mutex_);
+  Outages outages_ ABSL_GUARDED_BY(mutex_);
   StateTable table_ ABSL_GUARDED_BY(mutex_);  // Equal to the latest one published.
 
   absl::Time next_prune_;  // Only the maintenance thread uses it.

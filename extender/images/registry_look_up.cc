@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/oci/registry_client.h"
+#include "extender/oci/trouble.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
@@ -13,11 +14,14 @@ ImageStore::LookUp RegistryLookUp(SecretReader read_secret) {
              oci::LookUpOptions options) -> absl::StatusOr<oci::Image> {
     oci::Keyring keyring;
     absl::Status secrets;
+    bool api_server_failed = false;
     for (const std::string& name : key.pull_secrets) {
       if (!read_secret || *options.cancelled) break;
       const absl::StatusOr<doc::Value> secret = read_secret(key.ns, name);
       const absl::Status status = secret.ok() ? keyring.AddPullSecret(*secret) : secret.status();
       secrets.Update(doc::WithContext("pull secret " + Quoted(name), status));
+      // It answers 401 for a moment while nodefit's token is being replaced.
+      api_server_failed |= oci::MayPass(status) || absl::IsUnauthenticated(status);
       // An API server that is down would cost each further secret its timeout.
       if (absl::IsDeadlineExceeded(status) || absl::IsUnavailable(status)) break;
     }
@@ -26,8 +30,11 @@ ImageStore::LookUp RegistryLookUp(SecretReader read_secret) {
     const bool refused =
         absl::IsUnauthenticated(image.status()) || absl::IsNotFound(image.status());
     if (!refused || secrets.ok()) return image;
-    return absl::Status(image.status().code(),
-                        absl::StrCat(image.status().message(), "; ", secrets.message()));
+    const absl::Status refusal(image.status().code(),
+                               absl::StrCat(image.status().message(), "; ", secrets.message()));
+    return api_server_failed || oci::TroubleOf(image.status()) == oci::Trouble::kCredentialSource
+               ? oci::BlamedOnCredentialSource(refusal)
+               : refusal;
   };
 }
 

@@ -9,6 +9,17 @@ const ImageRecord* StateTable::Find(const std::string& name) const {
   return found != shard->end() ? &found->second->second : nullptr;
 }
 
+std::string StateTable::NameFor(const ImageKey& key) const {
+  if (!anonymous_first || key.anonymous) return key.ToString();
+  std::string shared_name = key.WithoutCredentials().ToString();
+  const ImageRecord* shared = Find(shared_name);
+  const bool has_finished = shared != nullptr && shared->has_finished();
+  if (has_finished && !shared->state.inconclusive) return shared_name;
+  std::string own_name = key.ToString();
+  if (has_finished || Find(own_name) != nullptr) return own_name;
+  return shared_name;
+}
+
 StateTable::Shard& StateTable::CopyShardWithout(const std::string& name) {
   std::shared_ptr<const Shard>& shard = shards_[ShardOf(name)];
   const auto copy = shard != nullptr ? std::make_shared<Shard>(*shard) : std::make_shared<Shard>();

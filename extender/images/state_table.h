@@ -16,6 +16,16 @@ namespace nodefit::images {
 
 // What the readers of the image cache see of one image. Times are by SteadyNow().
 struct ImageRecord {
+  bool has_finished() const { return finished != absl::InfinitePast(); }
+  absl::Time last_used() const { return absl::FromUnixMicros(*used); }
+  void MarkUsed(absl::Time now) const {
+    used->store(absl::ToUnixMicros(now), std::memory_order_relaxed);
+  }
+  // An image is in use, and so is refreshed, for five intervals after a Pod last asked for it.
+  bool InUse(absl::Duration refresh_interval, absl::Time now) const {
+    return now - last_used() < 5 * refresh_interval;
+  }
+
   ImageState state;
   absl::Time finished = absl::InfinitePast();     // When its last whole look-up ended.
   absl::Time tag_checked = absl::InfinitePast();  // When its tag was last resolved, or tried.
@@ -34,7 +44,13 @@ class StateTable {
   void Put(const std::string& name, const ImageRecord& record);
   void Erase(const std::string& name);
 
+  // The name of the record that answers for `key`, which need not exist yet.
+  std::string NameFor(const ImageKey& key) const;
+
   absl::Duration refresh_interval;
+  // Whether the anonymous key's record answers for every key of its image, unless it is
+  // inconclusive. A public image is then looked up once, whoever asks.
+  bool anonymous_first = false;
 
  private:
   using Shard = absl::flat_hash_map<absl::string_view,

@@ -54,6 +54,10 @@ struct Image {
   std::vector<PlatformManifest> manifests;
   // It comes from a cache file of format 1, which has no variants, Windows builds or dates.
   bool lacks_details = false;
+  // Why a wanted config is missing, unless the fault is the config's own.
+  absl::Status config_failure;
+  // A mirror has no artifact, and a later host, which may have one, answered this 5xx.
+  absl::Status origin_failure;
 };
 
 }  // namespace nodefit::oci

@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "extender/base/pacing.h"
 #include "extender/oci/repository.h"
+#include "extender/oci/trouble.h"
 #include "matcher/base/status_macros.h"
 
 namespace nodefit::oci {
@@ -47,12 +48,17 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
   absl::Status withheld;  // From a later host that is there, and may have the artifact.
   for (size_t i = 0; i < hosts.size(); ++i) {
     Deadline share = deadline.ShareAmong(static_cast<int64_t>(hosts.size() - i));
-    const Session::Context context{settings, client_, state_, share, options.cancelled};
+    const Session::Context context{settings, client_,           state_,
+                                   share,    options.cancelled, options.urgent};
     wanted.host = hosts[i].host;
     wanted.path = hosts[i].prefix + reference.path;
     absl::StatusOr<Image> image =
         LookUpAt(context, wanted, wanted.host == reference.host ? "" : reference.host, options);
     if (!image.ok()) {
+      if (options.anonymous && absl::IsUnauthenticated(image.status())) return image;
+      if (without_artifact && IsServerError(image.status())) {
+        without_artifact->origin_failure = image.status();
+      }
       if (failure.ok() || !absl::IsNotFound(image.status())) failure = image.status();
       if (without_artifact && !absl::IsNotFound(image.status()) && !IsOutOfReach(image.status())) {
         withheld = image.status();
@@ -66,7 +72,7 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
     if (!without_artifact || without_artifact->FirstProblem().ok()) {
       without_artifact = *std::move(image);
     }
-    withheld = absl::OkStatus();
+    withheld = without_artifact->origin_failure = absl::OkStatus();
   }
   if (!without_artifact) return failure;
   if (!withheld.ok()) return withheld;
@@ -117,6 +123,10 @@ absl::Status RegistryClient::TryCredentials(const Session::Context& context,
                                             const Reference& reference, const std::string& upstream,
                                             const LookUpOptions& options,
                                             absl::FunctionRef<absl::Status(Session&)> read) {
+  if (options.anonymous) {
+    Session session(context, reference, upstream, Credential());
+    return read(session);
+  }
   std::vector<Credential> credentials;
   if (options.credentials) credentials = options.credentials(reference);
   // A helper that hangs leaves time to try without it.
@@ -140,10 +150,11 @@ absl::Status RegistryClient::TryCredentials(const Session::Context& context,
   if (machine_credentials_.Forget(reference, context.deadline.started())) {
     return TryCredentials(context, reference, upstream, options, read);
   }
-  return absl::UnauthenticatedError(absl::StrCat(
+  const absl::Status refusal = absl::UnauthenticatedError(absl::StrCat(
       first_refusal.message(),
       credentials.size() == 1 ? ", and no credentials match" : " to every matching credential",
       sources.ok() ? "" : "; ", sources.message()));
+  return MayPass(sources) ? BlamedOnCredentialSource(refusal) : refusal;
 }
 
 }  // namespace nodefit::oci

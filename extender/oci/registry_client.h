@@ -26,6 +26,10 @@ struct LookUpOptions {
   const std::atomic<bool>* cancelled = nullptr;
   // The platforms of an index whose configs are wanted.
   matcher::PlatformSet configs_for;
+  // Sends no credential, and runs no helper or plugin. Fails if any mirror refuses that, since a
+  // credential might have found something else there.
+  bool anonymous = false;
+  bool urgent = false;  // See RegistryState::Admit().
 };
 
 // Looks up images, through their mirrors and with each credential in turn. Thread-safe.

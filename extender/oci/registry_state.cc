@@ -16,7 +16,7 @@ void Bound(Map& map) {
 }  // namespace
 
 absl::Status RegistryState::Admit(const std::string& target, const std::string& identity,
-                                  absl::Time now) {
+                                  absl::Time now, bool urgent) {
   const MutexLock lock(mutex_);
   if (const auto throttled = throttled_until_.find(identity); throttled != throttled_until_.end()) {
     if (now < throttled->second) {
@@ -28,7 +28,7 @@ absl::Status RegistryState::Admit(const std::string& target, const std::string& 
   const auto found = breakers_.find(target);
   if (found == breakers_.end() || found->second.openings == 0) return absl::OkStatus();
   Breaker& breaker = found->second;
-  if (now >= breaker.open_until) {
+  if (urgent || now >= breaker.open_until) {
     // Calls pass while the first one to try again is young, so that a host that is back serves
     // them all. Once that one hangs, they are refused again.
     constexpr absl::Duration kYoung = absl::Milliseconds(500);

@@ -27,7 +27,9 @@ class RegistryState {
   static constexpr absl::Duration kLongestOpen = absl::Seconds(10);
 
   // Unavailable if the breaker is open, ResourceExhausted if the host has asked to be left alone.
-  absl::Status Admit(const std::string& target, const std::string& identity, absl::Time now);
+  // An `urgent` call, for which a Pod waits, may be the first to try again before the time is up.
+  absl::Status Admit(const std::string& target, const std::string& identity, absl::Time now,
+                     bool urgent = false);
   void NoteAnswer(const std::string& target);
   void NoteFailure(const std::string& target, const std::string& part, const absl::Status& cause,
                    absl::Time now);

@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "extender/oci/side_by_side.h"
+#include "extender/oci/trouble.h"
 #include "matcher/base/status_macros.h"
 
 namespace nodefit::oci {
@@ -77,15 +78,21 @@ absl::StatusOr<Image> RepositoryReader::Read(const matcher::Reference& reference
     }
     // The configs come last, so that a host of blobs that hangs costs no artifact its turn.
     const size_t children = image.manifests.size();
-    return RunSideBySide(children + lacking_config.size(), [&](size_t i) {
+    std::vector<absl::Status> config_failures(lacking_config.size());
+    NODEFIT_RETURN_IF_ERROR(RunSideBySide(children + lacking_config.size(), [&](size_t i) {
       if (i >= children) {
-        AddConfig(*lacking_config[i - children]);
+        config_failures[i - children] = AddConfig(*lacking_config[i - children]);
         return absl::OkStatus();
       }
       PlatformManifest& child = image.manifests[i];
       if (child.digest == image.digest || !child.platform.known()) return absl::OkStatus();
       return FindArtifact(child.digest, child.platform, child.artifact);
-    });
+    }));
+    for (const absl::Status& failure : config_failures) {
+      if (MayPass(failure) || absl::IsUnauthenticated(failure))
+        image.config_failure.Update(failure);
+    }
+    return absl::OkStatus();
   };
   NODEFIT_RETURN_IF_ERROR(RunSideBySide(2, [&](size_t part) {
     return part == 0 ? FindArtifact(image.digest, Platform(), image.artifact) : read_platforms();
@@ -140,10 +147,11 @@ absl::StatusOr<ReadConfigPtr> RepositoryReader::ConfigOf(const std::string& dige
                                  matcher::ImageConfig::From(config)});
 }
 
-void RepositoryReader::AddConfig(PlatformManifest& child) {
+absl::Status RepositoryReader::AddConfig(PlatformManifest& child) {
   const absl::StatusOr<ReadConfigPtr> config = ConfigOf(child.digest, nullptr);
   if (config.ok()) child.config = EvidenceOf(*config);
   child.config_problem = std::string(config.status().message());
+  return config.status();
 }
 
 absl::Status RepositoryReader::AddPlatforms(const Manifest& manifest, int depth, Image& image) {

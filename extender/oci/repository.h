@@ -35,7 +35,7 @@ class RepositoryReader {
         artifacts_(content_) {}
 
   // Of an index, it reads the configs of the Linux platforms in `configs_for`. Failing at that
-  // fails nothing else, and leaves a config_problem.
+  // fails nothing else, and leaves a config_problem and perhaps a config_failure.
   absl::StatusOr<Image> Read(const matcher::Reference& reference, matcher::PlatformSet configs_for);
 
  private:
@@ -43,7 +43,7 @@ class RepositoryReader {
   absl::Status FindArtifact(const std::string& subject, const Platform& platform,
                             Artifact& artifact);
 
-  void AddConfig(PlatformManifest& child);
+  absl::Status AddConfig(PlatformManifest& child);
   absl::StatusOr<ReadConfigPtr> ConfigOf(const std::string& digest, const Manifest* manifest);
   absl::StatusOr<doc::Value> FetchConfig(const Manifest& manifest);
 

@@ -14,6 +14,7 @@
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
 #include "extender/base/pacing.h"
+#include "extender/oci/trouble.h"
 #include "matcher/base/digest.h"
 #include "matcher/base/mutex.h"
 #include "matcher/base/status_macros.h"
@@ -64,7 +65,9 @@ absl::Status StatusError(const std::string& host, int status, absl::string_view 
   if (status == 401 || status == 403) code = absl::StatusCode::kUnauthenticated;
   if (status == 404) code = absl::StatusCode::kNotFound;
   if (status == 429) code = absl::StatusCode::kResourceExhausted;
-  return {code, absl::StrCat(host, " answered ", status, what.empty() ? "" : " for ", what)};
+  const absl::Status error(
+      code, absl::StrCat(host, " answered ", status, what.empty() ? "" : " for ", what));
+  return status >= 500 ? AsServerError(error) : error;
 }
 
 std::optional<Challenge> FindChallenge(const net::Response& refusal, absl::string_view scheme) {
@@ -301,8 +304,9 @@ absl::StatusOr<net::Response> Session::SendWithRetries(net::Request request) {
   const std::string identity = route + credential_digest_;
   // A repository has a breaker of its own, so that its thousand tags do not each wait in vain.
   const std::string repository_route = absl::StrCat(route, "/", repository_.path);
-  NODEFIT_RETURN_IF_ERROR(context_.state.Admit(route, identity, SteadyNow()));
-  NODEFIT_RETURN_IF_ERROR(context_.state.Admit(repository_route, identity, SteadyNow()));
+  for (const std::string* target : {&route, &repository_route}) {
+    NODEFIT_RETURN_IF_ERROR(context_.state.Admit(*target, identity, SteadyNow(), context_.urgent));
+  }
   for (int attempt = 1;; ++attempt) {
     request.timeout = context_.deadline.at() - SteadyNow();
     if (request.timeout <= absl::ZeroDuration()) {

@@ -47,6 +47,7 @@ class Session {
     RegistryState& state;
     Deadline& deadline;
     const std::atomic<bool>* cancelled;
+    bool urgent = false;  // See RegistryState::Admit().
   };
 
   // `upstream` is the host that `repository.host` mirrors, or empty.

@@ -4,8 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "extender/base/log.h"
 #include "extender/metrics/limits.h"
+#include "extender/net/address.h"
 #include "extender/service/webhook.h"
 #include "extender/steerer/steerer.h"
 #include "matcher/base/status_macros.h"
@@ -21,6 +23,12 @@ constexpr http::Limits kWebhookLimits = {.request_bytes = size_t{8} << 20,
                                          .in_flight_bytes = size_t{64} << 20,
                                          .drain_grace = absl::Milliseconds(250)};
 
+// An address without a port is left for the server to refuse.
+bool IsBeyondLoopback(absl::string_view address) {
+  const size_t colon = address.rfind(':');
+  return colon != absl::string_view::npos && !net::NamesLoopback(address.substr(0, colon));
+}
+
 absl::Status CheckOptions(const Options& options) {
   const auto usage = [](const char* text) { return absl::InvalidArgumentError(text); };
   const http::TlsFiles& tls = options.tls;
@@ -34,6 +42,12 @@ absl::Status CheckOptions(const Options& options) {
   }
   if (!options.webhook_listen.empty() && tls.certificate.empty()) {
     return usage("--webhook-listen needs --tls-cert-file and --tls-private-key-file");
+  }
+  if (IsBeyondLoopback(options.listen) && tls.client_ca.empty() && !options.trust_any_caller) {
+    return usage(
+        "--listen beyond loopback needs --client-ca-file, since a caller can have images looked up "
+        "with any namespace's pull secrets; give --trust-any-caller if something else keeps all "
+        "but the scheduler out");
   }
   return absl::OkStatus();
 }
@@ -88,6 +102,8 @@ absl::Status Service::Open(const Options& options) {
 
   NODEFIT_ASSIGN_OR_RETURN(
       runtime_, runtime::Runtime::Open(options.runtime, runtime::Runtime::Cluster::kFollow));
+  runtime_->images().SetManner(
+      {.patient = true, .anonymous_first = !options.webhook_listen.empty()});
   metrics::Registry& registry = runtime_->registry();
   metrics::AddProcessMetrics(registry, options.version);
   slow_lane_ = std::make_unique<policy::SlowLane>(registry);

@@ -21,6 +21,7 @@ struct Options {
   std::string metrics_listen;
   std::string webhook_listen;
   http::TlsFiles tls;
+  bool trust_any_caller = false;  // Allows `listen` beyond loopback without mutual TLS.
   int workers = 2;
   std::string version;  // For nodefit_build_info.
 };

@@ -10,6 +10,7 @@
 #include "extender/admission/requirement_guard.h"
 #include "extender/base/log.h"
 #include "extender/policy/decision_metrics.h"
+#include "extender/policy/workload.h"
 
 namespace nodefit::service {
 namespace {
@@ -25,7 +26,7 @@ constexpr absl::Duration kLookupWait = absl::Seconds(1);
 WebhookHandler::WebhookHandler(Backend& backend)
     : backend_(backend),
       views_(backend.views),
-      images_(backend.images),
+      store_(backend.images),
       decider_(&backend.slow_lane),
       rejections_(backend.registry, "update"),
       unchecked_(backend.registry),
@@ -67,7 +68,7 @@ std::string WebhookHandler::Mutate(const Review& review) {
             : "");
   }
   const admission::Mutation mutation =
-      admission::Steer(review, view, *steering_->Get(), images_, decider_);
+      admission::Steer(review, view, *steering_->Get(), images_to_steer_by_, decider_);
   admissions_[static_cast<size_t>(mutation.kind)]->Increment();
   if (mutation.kind != admission::Mutation::Kind::kGated) unchecked_.Count(mutation.needs);
   return review.AllowPatched(mutation.patch);
@@ -91,10 +92,12 @@ bool WebhookHandler::Validate(Review review, http::Exchange& exchange) {
     std::vector<images::ImageKey>& awaited = advice.pending_lookups;
     awaited.insert(awaited.end(), finding.pending_lookups.begin(), finding.pending_lookups.end());
     if (!awaited.empty() && !exchange.resumed) {
-      backend_.images.NotifyWhenDone(awaited, exchange.Suspend(kLookupWait));
+      backend_.images.NotifyWhenDone(images::PublicImages::KeysFor(awaited),
+                                     exchange.Suspend(kLookupWait));
       return false;
     }
   }
+  if (!finding.enforced) FollowUpIfPinned(review, view);
   CountRejection(finding);
   exchange.response.body = Answer(review, finding, std::move(advice.warnings));
   return true;
@@ -121,6 +124,20 @@ std::string WebhookHandler::Answer(const Review& review, const Finding& finding,
        {"reason", finding.objection}});
   if (finding.enforced) return review.Refuse(finding.objection);
   return review.Allow("nodefit would refuse this under Enforce: " + finding.objection);
+}
+
+// A Pod that names its node meets no scheduler and no gate, so nothing else would look at it again.
+void WebhookHandler::FollowUpIfPinned(const Review& review, const cluster::View& view) {
+  if (backend_.controllers == nullptr || !review.WritesPod() || !review.creates() ||
+      review.is_dry_run() || review.pod()["spec"]["nodeName"].text().empty() ||
+      policy::IsMirrorPod(review.pod())) {
+    return;
+  }
+  policy::Pod pod = policy::Pod::From(review.pod(), view);
+  if (!review.ns().empty()) pod.ns = review.ns();
+  if (!policy::NeedsOf(pod, view, images_to_steer_by_).pending_lookups.empty()) {
+    backend_.controllers->bindings().AdmittedUnchecked(pod);
+  }
 }
 
 void WebhookHandler::CountRejection(const Finding& finding) {

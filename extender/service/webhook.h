@@ -6,11 +6,13 @@
 #include <vector>
 
 #include "extender/admission/guard.h"
+#include "extender/images/public_images.h"
 #include "extender/service/routes.h"
 
 namespace nodefit::service {
 
-// POST /validate and /mutate.
+// POST /validate and /mutate. Nothing shows that a caller is the API server, so it sees only
+// PublicImages. What needs a credential is left to the controllers, which read the Pod themselves.
 class WebhookHandler : public http::Handler {
  public:
   explicit WebhookHandler(Backend& backend);
@@ -18,7 +20,7 @@ class WebhookHandler : public http::Handler {
   void Handle(http::Exchange& exchange) override;
   void Tick() override {
     views_.Get();
-    images_.Tick();
+    store_.Tick();
     if (steering_) steering_->Get();
   }
 
@@ -30,11 +32,14 @@ class WebhookHandler : public http::Handler {
   std::string Mutate(const admission::Review& review);
   std::string Answer(const admission::Review& review, const admission::Finding& finding,
                      std::vector<std::string> warnings);
+  void FollowUpIfPinned(const admission::Review& review, const cluster::View& view);
   void CountRejection(const admission::Finding& finding);
 
   Backend& backend_;
   Published<cluster::View>::Reader views_;
-  images::ImageStore::Reader images_;
+  images::ImageStore::Reader store_;
+  images::PublicImages images_{store_, images::PublicImages::Inconclusive::kAsFound};
+  images::PublicImages images_to_steer_by_{store_, images::PublicImages::Inconclusive::kPending};
   policy::Decider decider_;
   policy::PoolRejections rejections_;
   policy::UncheckedImages unchecked_;

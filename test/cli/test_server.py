@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.certs import Authority
-from harness.command import NODEFIT
+from harness.command import NODEFIT, nodefit
 from harness.lookups import NODES, RDMA, VFIO, passing
 from harness.objects import node, node_feature, pod
 from harness.process import Process
@@ -73,12 +73,18 @@ def test_mutual_tls_follows_its_files(serve_fleet, tmp_path):
     assert not accepted(new, old)
 
 
+@pytest.mark.parametrize("host", ["0.0.0.0", "", "[::]"])
+def test_listening_beyond_loopback_takes_mutual_tls(fleet, host):
+    result = nodefit("serve", "--cluster", fleet.file, "--listen", f"{host}:0", expect=2)
+    assert "beyond loopback needs --client-ca-file" in result.stderr
+
+
 @pytest.mark.parametrize("host, warned", [("127.0.0.1", False), ("0.0.0.0", True)])
-def test_listening_beyond_loopback_is_warned_of(fleet, tmp_path, cleanup, host, warned):
+def test_trusting_any_caller_beyond_loopback_is_warned_of(fleet, tmp_path, cleanup, host, warned):
     """The config skips every image, and the port is open only until it has been logged."""
     config = write_config(tmp_path / "config.yaml")
     argv = [NODEFIT, "serve", "--config", config, "--cluster", fleet.file, "--listen", f"{host}:0"]
-    server = Process(argv, tmp_path / "log")
+    server = Process([*argv, "--trust-any-caller"], tmp_path / "log")
     cleanup.callback(server.kill)
     server.wait_until("the port", lambda: '"msg":"listening"' in server.log())
     assert server.terminate() == 0

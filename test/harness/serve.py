@@ -16,7 +16,13 @@ PLAIN_IMAGE = "plain.test/app:1"
 
 
 def write_config(path: Path, **config: Any) -> Path:
-    """Writes a config, atomically. Images that are not on a listed registry are skipped."""
+    """Writes a config, atomically. Images that are not on a listed registry are skipped.
+
+    A failed look-up counts at once, unless the test gives `lookups.patience`. With None for that,
+    nodefit's own default holds.
+    """
+    lookups = {"patience": "0s", **config.get("lookups", {})}
+    config["lookups"] = {key: value for key, value in lookups.items() if value is not None}
     on_loopback = [{"match": f"{each['host']}/*"} for each in config.get("registries", [])]
     config["images"] = [*config.get("images", []), *on_loopback, {"match": "*", "skip": True}]
     draft = path.with_suffix(".new")

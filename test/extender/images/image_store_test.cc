@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "extender/images/eviction.h"
 #include "extender/metrics/limits.h"
 #include "gtest/gtest.h"
 #include "test/extender/world.h"
@@ -188,13 +189,13 @@ TEST_F(ImageStoreTest, TheSpecUsedLongestAgoIsDroppedAndOrdinaryImagesKeepTheirP
   Answer(ImageNeeding("a"));
   Settled(app_);
   Answer(ImageNeeding("a_little_longer"));
-  add("spec", ImageStore::kMaxSpecs);
-  ASSERT_TRUE(holds(ImageStore::kMaxSpecs + 1));
+  add("spec", kMaxSpecs);
+  ASSERT_TRUE(holds(kMaxSpecs + 1));
   EXPECT_FALSE(Get(KeyOf("a.test/first0")).pending);
 
   Answer(oci::Image());
-  add("ordinary", ImageStore::kMaxEntries - ImageStore::kMaxSpecs);
-  ASSERT_TRUE(holds(ImageStore::kMaxEntries));
+  add("ordinary", kMaxEntries - kMaxSpecs);
+  ASSERT_TRUE(holds(kMaxEntries));
   EXPECT_FALSE(Get(KeyOf("a.test/spec0")).pending);
   EXPECT_FALSE(Get(KeyOf("a.test/ordinary0")).pending);
   EXPECT_TRUE(Get(KeyOf("a.test/first0")).pending);
