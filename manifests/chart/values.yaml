@@ -24,11 +24,17 @@ config:
 files: {}
 
 # Lets nodefit look private images up with their Pods' imagePullSecrets. RBAC cannot tell a pull
-# secret from another Secret, so this grants `get` on all Secrets of these namespaces.
+# secret from another Secret, so this grants `get`, and no other verb, on all Secrets of these
+# namespaces. Switched off, images that need a pull secret are placed unchecked.
 pullSecrets:
-  enabled: false
+  enabled: true
   # Empty means every namespace.
   namespaces: []
+
+serviceAccount:
+  # Such as eks.amazonaws.com/role-arn, for a cloud identity that may pull images. Azure's also needs
+  # the label azure.workload.identity/use: "true" in podLabels.
+  annotations: {}
 
 nodefit:
   logLevel: info

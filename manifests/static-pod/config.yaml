@@ -6,7 +6,7 @@ mode: Enforce
 exemptNamespaces: [kube-system, node-feature-discovery]
 schedulerNames: [default-scheduler]
 lookups:
-  # Enabling this also takes a binding of the role nodefit-static-pull-secrets; see rbac.yaml.
-  pullSecrets: {enabled: false}
+  # Keep this in step with the bindings of the role nodefit-static-pull-secrets; see rbac.yaml.
+  pullSecrets: {enabled: true, namespaces: []}
 rollout:
   state: {namespace: kube-system, name: nodefit-rollout}

@@ -56,7 +56,6 @@ metadata:
   name: nodefit-rollout
   namespace: kube-system
 ---
-# Bound to nobody. Bind it in each namespace whose private images nodefit should check.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -64,6 +63,16 @@ metadata:
 rules:
 # To look a private image up with the Secrets that its Pod names. Nothing is listed or watched.
 - {apiGroups: [""], resources: [secrets], verbs: [get]}
+---
+# This covers every namespace. To limit it, leave it out, bind the role in the namespaces that you
+# choose, and list those in config.yaml.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: nodefit-static-pull-secrets
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: nodefit-static-pull-secrets}
+subjects:
+- {apiGroup: rbac.authorization.k8s.io, kind: User, name: nodefit}
 ---
 # Whoever may edit a namespace may write its ImageRequirements, but not their status. Nobody is
 # given the right to write ClusterImageRequirements, even if `edit` is bound for the whole cluster.

@@ -40,7 +40,9 @@ def test_the_defaults(defaults):
     assert [(each["failurePolicy"], each["timeoutSeconds"]) for each in webhooks] == [
         ("Ignore", 2)
     ] * 2
-    assert not any("secrets" in json.dumps(each.get("rules")) for each in defaults)
+    rules = [rule for each in defaults for rule in each.get("rules", [])]
+    assert [rule["verbs"] for rule in rules if "secrets" in rule["resources"]] == [["get"]]
+    assert config_of(defaults)["lookups"]["pullSecrets"] == {"enabled": True, "namespaces": []}
     for kind in ("PodDisruptionBudget", "Service"):
         selector = find(defaults, kind)["spec"]["selector"]
         labels = selector.get("matchLabels", selector)
@@ -110,6 +112,31 @@ def test_pull_secrets_are_granted_where_asked(namespaces, bindings):
         for each in objects
         if each.get("roleRef", {}).get("name", "").endswith("pull-secrets")
     ]
+
+
+def test_pull_secrets_can_be_switched_off():
+    objects = render(pullSecrets={"enabled": False})
+    assert config_of(objects)["lookups"]["pullSecrets"]["enabled"] is False
+    assert not any("secrets" in json.dumps(each.get("rules")) for each in objects)
+
+
+def test_the_static_pod_reads_pull_secrets_as_the_chart_does(defaults):
+    config = yaml.safe_load((STATIC / "config.yaml").read_text())
+    assert config["lookups"] == config_of(defaults)["lookups"]
+    static = list(yaml.safe_load_all((STATIC / "rbac.yaml").read_text()))
+    binding = find(static, "ClusterRoleBinding", "nodefit-static-pull-secrets")
+    role = find(static, "ClusterRole", binding["roleRef"]["name"])
+    assert role["rules"] == find(defaults, "ClusterRole", "nodefit.nodefit.pull-secrets")["rules"]
+
+
+def test_a_cloud_identity_reaches_the_account_and_restarts_the_pods(defaults):
+    annotations = {"azure.workload.identity/client-id": "1"}
+    labels = {"azure.workload.identity/use": "true"}
+    objects = render(serviceAccount={"annotations": annotations}, podLabels=labels)
+    assert find(objects, "ServiceAccount")["metadata"]["annotations"] == annotations
+    metadata = pod_of(objects)["metadata"]
+    assert labels.items() <= metadata["labels"].items()
+    assert metadata["annotations"] != pod_of(defaults)["metadata"]["annotations"]
 
 
 def test_the_static_pod_has_the_same_role_and_policy(defaults):

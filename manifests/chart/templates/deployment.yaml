@@ -27,6 +27,10 @@ spec:
         # nodefit reads these, and whether to steer at all, only at start.
         checksum/steering: {{ pick (include "nodefit.config" . | fromYaml).steering "namespace" "leaseDuration" | toJson | sha256sum | quote }}
         {{- end }}
+        {{- with (.Values.serviceAccount).annotations }}
+        # A cloud's identity is put into a Pod only when that is created.
+        checksum/service-account: {{ toJson . | sha256sum | quote }}
+        {{- end }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
