@@ -60,11 +60,15 @@ class Adviser {
                                    needs.pending_lookups.end());
     if (decision.provisional())
       return NoteUnchecked("nodefit is still working on it; ask again in a moment");
+    bool held_for_want_of_credentials = false;
     for (const policy::PodImage& image : needs.images) {
-      if (image.unchecked())
-        NoteUnchecked(
-            absl::StrCat("cannot look up ", image.name, ": ", image.state.failure.message()));
+      if (!image.unchecked() && !(image.is_unknown() && image.state.inconclusive)) continue;
+      NoteUnchecked(
+          absl::StrCat("cannot look up ", image.name, ": ", image.state.failure.message()));
+      held_for_want_of_credentials |= image.holds_on_failure;
     }
+    // The real Pod is looked up with its credentials, and may well not be held.
+    if (held_for_want_of_credentials) return;
     if (decision.all_fit()) return;
     if (!steers_ && !view_.config->Serves(pod.scheduler_name) && pod.node_name.empty()) {
       Warn(absl::StrCat("has needs, but its scheduler ", Quoted(pod.scheduler_name),

@@ -11,6 +11,7 @@
 #include "extender/base/log.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/policy/workload.h"
+#include "extender/reports/account_secrets.h"
 #include "extender/reports/census.h"
 #include "extender/reports/live_objects.h"
 #include "extender/reports/pod_groups.h"
@@ -197,6 +198,11 @@ class Gatherer {
       if (!file.empty()) WarnOfStrayAnnotations(object, pod, file);
       policy::Pod read = policy::Pod::From(pod, result_.view);
       read.placement.one_per_node = on_every_node;
+      kube::ApiClient* api = result_.runtime->api();
+      const bool was_admitted = kind == "Pod" && file.empty();
+      if (api != nullptr && !was_admitted && result_.view.config->MayReadPullSecrets(read.ns)) {
+        account_secrets_.AddTo(read, pod, *api);
+      }
       policy::Placement placement(read.placement);
       Add({kind, title, has_several ? path : "", std::move(placement), on_every_node},
           std::move(read));
@@ -245,6 +251,7 @@ class Gatherer {
   const ExplainQuestion& question_;
   workloads::LabelSelector selector_;
   std::vector<File> files_;
+  AccountSecrets account_secrets_;
   Subjects result_;
 };
 

@@ -21,11 +21,11 @@ def hook(tmp_path):
 def start(hook, fleet, serve_fleet, tmp_path):
     """Starts a nodefit whose Docker config has a login for every registry."""
 
-    def start(*flags):
+    def start(*flags, **config):
         logins = {each.host: {"auth": basic("me", "pass")} for each in fleet.registries}
         file = tmp_path / "docker.json"
         file.write_text(json.dumps({"auths": logins}))
-        return serve_fleet(*hook.flags, *flags, lookups={"dockerConfigFile": str(file)})
+        return serve_fleet(*hook.flags, *flags, lookups={"dockerConfigFile": str(file)}, **config)
 
     return start
 
@@ -113,3 +113,12 @@ def test_a_login_is_used_once_the_anonymous_quota_is_spent(scripted, start):
 
     scripted.scripts.append(throttle_strangers)
     assert passing(start(), image) == ["vfio"]
+
+
+def test_a_private_image_that_must_be_checked_is_not_said_to_fit_nowhere(scripted, start, hook):
+    make_private(scripted)
+    item = pod("app", scripted.push("app:1", VFIO))
+    start(images=[{"match": f"{scripted.host}/*", "requireSpec": True}])
+    assert hook.review(item) == {"allowed": True}
+    (warning,) = hook.review(item, dryRun=True)["warnings"]
+    assert "was not fully checked" in warning

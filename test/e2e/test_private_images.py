@@ -14,11 +14,12 @@ import pytest
 from harness import loopback
 from harness.api_proxy import ApiProxy
 from harness.chart import Release
+from harness.command import nodefit
 from harness.objects import machine, module_spec, node_feature, pod
 from harness.process import wait_for
 from harness.registry import Registry
 from harness.scripted_registry import ScriptedRegistry
-from harness.serve import PLAIN_IMAGE, metric_sum
+from harness.serve import PLAIN_IMAGE, metric_sum, write_config, write_objects
 from harness.steering import configure, is_gated
 
 VFIO = module_spec("vfio_pci")
@@ -224,3 +225,13 @@ def test_a_secret_that_the_api_server_fails_to_give_is_asked_for_again(
     server = serve("--kubeconfig", proxy.kubeconfig, **config)
     item = pod("app", private.push("hiccup:1", VFIO), **PULL)
     assert server.filter(item, ["bare", "vfio"])[0] == ["vfio"]
+
+
+def test_explain_gives_a_template_its_accounts_secrets(installed, private, tmp_path):
+    account = {"metadata": {"name": "puller"}, **PULL}
+    installed.plane.api.request("POST", "/api/v1/namespaces/default/serviceaccounts", account)
+    item = pod("app", private.push("template:1", VFIO), serviceAccountName="puller")
+    config = write_config(tmp_path / "config.yaml", registries=[private.settings])
+    flags = ("--config", config, "--kubeconfig", installed.plane.kubeconfig)
+    result = nodefit("explain", "-f", write_objects(tmp_path / "pod.json", [item]), *flags)
+    assert "vfio_pci" in result.stdout
