@@ -227,7 +227,9 @@ def test_a_failed_look_up_holds_only_what_the_config_says(cluster, api):
     api.create_all(pod(name, image) for name, image in images.items())
     assert api.bound_node("allowed")
     assert "the image is not checked" in cluster.event("ImageLookupFailed", "allowed")
-    assert not is_gated(api.create(pod("again", images["allowed"])))
+    # Some registries answer 404 for a private image, which the webhook leaves to the gatekeeper.
+    assert is_gated(api.create(pod("again", images["allowed"])))
+    assert api.bound_node("again")
     assert metric(replica, "nodefit_unchecked_images_total", cause="not_found") == 2
     api.pending_message("held", f"nodefit cannot look up {images['held']}")
     assert "requires a compatibility spec" in cluster.event("Held", "vetted")
