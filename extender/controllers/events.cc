@@ -14,8 +14,7 @@
 namespace nodefit::controllers {
 namespace {
 
-constexpr metrics::Family kEvents = {"nodefit_events_total",
-                                     "Events for Pods, by what became of them."};
+constexpr metrics::Family kEvents = {"nodefit_events_total", "Events, by what became of them."};
 
 bool MayPassLater(const absl::Status& failure) {
   return absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure) ||
@@ -41,8 +40,12 @@ EventRecorder::~EventRecorder() {
 }
 
 void EventRecorder::Warn(const policy::Pod& pod, Warning warning) {
-  if (pod.uid.empty()) return;
-  if (!drafts_.Post({pod.ns, pod.name, pod.uid, std::move(warning)})) return dropped_.Increment();
+  WarnObject({"v1", "Pod", pod.ns, pod.name, pod.uid}, std::move(warning));
+}
+
+void EventRecorder::WarnObject(Object object, Warning warning) {
+  if (object.uid.empty()) return;
+  if (!drafts_.Post({std::move(object), std::move(warning)})) return dropped_.Increment();
   context_.queue.Add(intake_lane_, "", [this] {
     for (const Draft& draft : drafts_.TakeAll()) Accept(draft);
     return WorkQueue::kDone;
@@ -62,10 +65,11 @@ void EventRecorder::WarnOfImages(const policy::Pod& pod, const policy::PodNeeds&
 
 void EventRecorder::Accept(const Draft& draft) {
   using doc::Value;
+  const Object& object = draft.object;
   const Warning& warning = draft.warning;
   const std::string name =
       "nodefit." +
-      Sha256(absl::StrCat(draft.uid, " ", warning.reason, " ", warning.subject)).substr(0, 24);
+      Sha256(absl::StrCat(object.uid, " ", warning.reason, " ", warning.subject)).substr(0, 24);
   // Forgetting costs only a call that the API server refuses as a duplicate.
   if (quiet_until_.size() >= 2 * kMaxUnposted) quiet_until_.clear();
   absl::Time& quiet_until = quiet_until_[name];
@@ -79,11 +83,11 @@ void EventRecorder::Accept(const Draft& draft) {
   const Value event = Value::Map()
                           .Set("metadata", Value::Map().SetText("name", name))
                           .Set("involvedObject", Value::Map()
-                                                     .SetText("apiVersion", "v1")
-                                                     .SetText("kind", "Pod")
-                                                     .SetText("namespace", draft.ns)
-                                                     .SetText("name", draft.pod)
-                                                     .SetText("uid", draft.uid))
+                                                     .SetText("apiVersion", object.api_version)
+                                                     .SetText("kind", object.kind)
+                                                     .SetText("namespace", object.ns)
+                                                     .SetText("name", object.name)
+                                                     .SetText("uid", object.uid))
                           .Set("source", Value::Map().SetText("component", "nodefit"))
                           .SetText("type", "Warning")
                           .SetText("reason", warning.reason)
@@ -92,7 +96,7 @@ void EventRecorder::Accept(const Draft& draft) {
                           .SetText("lastTimestamp", now)
                           .Set("count", Value::Integer(1));
   const kube::Call call{.method = "POST",
-                        .path = kube::CorePath(draft.ns, "events"),
+                        .path = kube::CorePath(object.ns.empty() ? "default" : object.ns, "events"),
                         .body = doc::ToJson(event),
                         .timeout = absl::Seconds(5),
                         .cancelled = &context_.queue.stopping()};

@@ -11,7 +11,7 @@
 
 namespace nodefit::controllers {
 
-// Posts Warning Events on Pods in the background, at a bounded rate. An Event that cannot be posted
+// Posts Warning Events in the background, at a bounded rate. An Event that cannot be posted
 // is tried again, and one that is given up is counted. Thread-safe.
 class EventRecorder {
  public:
@@ -27,19 +27,27 @@ class EventRecorder {
     std::function<void()> on_new;  // Called, on another thread, unless it is such a repeat.
   };
 
+  // What an Event is about.
+  struct Object {
+    const char* api_version;
+    absl::string_view kind;  // A constant.
+    std::string ns;          // Empty if it is in none.
+    std::string name;
+    std::string uid;
+  };
+
   explicit EventRecorder(const Context& context);
   ~EventRecorder();
 
-  // Takes no lock.
+  // These take no lock.
   void Warn(const policy::Pod& pod, Warning warning);
+  void WarnObject(Object object, Warning warning);
   // Warns of each failed look-up, and of each oddity of an image.
   void WarnOfImages(const policy::Pod& pod, const policy::PodNeeds& needs);
 
  private:
   struct Draft {
-    std::string ns;
-    std::string pod;
-    std::string uid;
+    Object object;
     Warning warning;
   };
 
