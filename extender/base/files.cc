@@ -48,7 +48,10 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, size_t limit) {
 }
 
 absl::StatusOr<std::string> ReadFileIfNamed(const std::string& path) {
-  return path.empty() ? std::string() : ReadFile(path);
+  if (path.empty()) return std::string();
+  NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  if (absl::StripAsciiWhitespace(bytes).empty()) return EmptyFileError(path);
+  return bytes;
 }
 
 absl::StatusOr<doc::Value> ReadDocument(const std::string& path) {
@@ -88,13 +91,28 @@ absl::StatusOr<std::vector<std::string>> FilesAt(const std::string& path) {
   return paths;
 }
 
+absl::StatusOr<std::vector<doc::Value>> ReadObjectsAt(const std::string& path,
+                                                      const std::string& file) {
+  NODEFIT_ASSIGN_OR_RETURN(std::string bytes, ReadFile(file));
+  NODEFIT_ASSIGN_OR_RETURN(std::vector<doc::Value> objects, doc::ParseObjects(bytes, file));
+  if (!objects.empty() || file != path) return objects;
+  NODEFIT_ASSIGN_OR_RETURN(const std::vector<doc::Value> empty_lists,
+                           doc::ParseDocuments(std::move(bytes), file));
+  if (empty_lists.empty()) return EmptyFileError(file);
+  return objects;
+}
+
+absl::Status EmptyFileError(absl::string_view file) {
+  return absl::NotFoundError(absl::StrCat(file, ": the file is empty"));
+}
+
 absl::Status ForEachObject(
     const std::vector<std::string>& paths,
     absl::FunctionRef<absl::Status(const doc::Value& object, const std::string& file)> visit) {
   for (const std::string& path : paths) {
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FilesAt(path));
     for (const std::string& file : files) {
-      NODEFIT_ASSIGN_OR_RETURN(const std::vector<doc::Value> objects, ReadObjects(file));
+      NODEFIT_ASSIGN_OR_RETURN(const std::vector<doc::Value> objects, ReadObjectsAt(path, file));
       for (const doc::Value& object : objects) NODEFIT_RETURN_IF_ERROR(visit(object, file));
     }
   }

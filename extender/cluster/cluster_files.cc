@@ -34,7 +34,7 @@ absl::Status Collect(doc::ByteReader read, const std::string& source, ObjectRead
                      ClusterFiles& files) {
   ObjectCollector collector(source, reader, files);
   NODEFIT_RETURN_IF_ERROR(doc::StreamObjects(std::move(read), source, collector));
-  return collector.status();
+  return collector.has_document() ? collector.status() : EmptyFileError(source);
 }
 
 absl::Status ReadClusterFile(const std::string& path, ObjectReader& reader, ClusterFiles& files,

@@ -25,6 +25,7 @@ using ReadProgress = std::function<void(absl::string_view)>;
 // Adds the objects in a file, or in the .yaml, .yml, .json and .jsonl files below a folder, as
 // kubectl prints them. Objects of other kinds are passed over. Each file is read once, an object
 // at a time, so it may be a pipe. The path "-" is standard input. `progress` may be null.
+// A file without any document is an error, in a folder too: a failed export leaves such a file.
 absl::Status ReadClusterPath(const std::string& path, ObjectReader& reader, ClusterFiles& files,
                              const ReadProgress& progress = nullptr);
 

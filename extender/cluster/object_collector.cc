@@ -67,6 +67,7 @@ void ObjectCollector::OnItem(doc::StreamedObject item) {
 }
 
 void ObjectCollector::OnDocument(doc::StreamedObject document) {
+  has_document_ = true;
   if (status_.ok()) status_ = AddDocument(document);
   list_.reset();
 }

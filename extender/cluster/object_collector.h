@@ -26,6 +26,7 @@ class ObjectCollector : public doc::ObjectHandler {
 
   // The fault of the first bad object, as "SOURCE:LINE:COLUMN: cause". Later objects are ignored.
   const absl::Status& status() const { return status_; }
+  bool has_document() const { return has_document_; }
 
  private:
   // A document whose items are arriving.
@@ -59,6 +60,7 @@ class ObjectCollector : public doc::ObjectHandler {
   ObjectReader& reader_;
   ClusterFiles& files_;
   std::optional<OpenList> list_;
+  bool has_document_ = false;
   absl::Status status_;
 };
 

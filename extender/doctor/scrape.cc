@@ -49,7 +49,7 @@ std::optional<Sample> ParseSampleLine(absl::string_view line) {
 }
 
 absl::StatusOr<std::string> FetchMetrics(kube::ApiClient& api, const Endpoint& endpoint) {
-  if (endpoint.kind == Endpoint::Kind::kFile) return ReadFile(endpoint.place);
+  if (endpoint.kind == Endpoint::Kind::kFile) return ReadFileIfNamed(endpoint.place);
   if (endpoint.kind == Endpoint::Kind::kApiPath) {
     NODEFIT_ASSIGN_OR_RETURN(
         net::Response reply,

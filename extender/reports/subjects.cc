@@ -86,7 +86,7 @@ class Gatherer {
   absl::Status ReadPath(const std::string& path, bool ignores_kubeconfig) {
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesAt(path));
     for (const std::string& file : paths) {
-      absl::StatusOr<std::vector<Value>> objects = ReadObjects(file);
+      absl::StatusOr<std::vector<Value>> objects = ReadObjectsAt(path, file);
       if (file == path && absl::IsNotFound(objects.status())) return objects.status();
       if (objects.ok()) {
         files_.push_back({file, ignores_kubeconfig, *std::move(objects)});

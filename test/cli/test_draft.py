@@ -459,7 +459,7 @@ def test_a_damaged_program_is_a_note(image, base):
     [
         ([], "give one of IMAGE, -f, -n and -A"),
         (["a.test/b", "-A"], "give one of IMAGE, -f, -n and -A"),
-        (["-f", "/dev/null"], "/dev/null: found no Pod"),
+        (["-f", "/dev/null"], "/dev/null: the file is empty"),
         (["a.test/b", "--platform", "arm64"], '--platform: "arm64" is not OS'),
         (["-A", "--context", "other"], "found no kubeconfig for --context"),
     ],

@@ -169,7 +169,8 @@ def test_unknown_and_gated_fields_are_listed(plane, tmp_path):
 def test_bad_input_cannot_be_told(plane, tmp_path):
     path = tmp_path / "bad.yaml"
     for text, error in (
-        ("", "holds no object"),
+        ("", "the file is empty"),
+        ("{kind: List, items: []}", "holds no object"),
         ("a: [", "bad.yaml:"),
         ("just text", "bad.yaml:1"),
         ("{apiVersion: ../v1, kind: Pod}", "invalid apiVersion"),
