@@ -5,7 +5,6 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 
 namespace nodefit::policy {
 namespace {
@@ -126,9 +125,7 @@ doc::Selection Pod::Fields(const config::Config& config) {
   fields.Add("spec.volumes", {"reference"});
   fields.Add("spec.containers|initContainers.resources", {"nvidia.com/"});
   fields.Add("spec.containers|initContainers.env", {"NVIDIA_", "CUDA_"});
-  for (const absl::string_view path : config.declared.catalog.SchedulingPaths()) {
-    fields.Add(absl::StrCat("spec.", path));
-  }
+  config.declared.catalog.AddSchedulingFields(fields);
   PlacementSpec::Select(fields);
   return fields;
 }

@@ -14,6 +14,16 @@ namespace {
 
 Version Minor(int64_t minor) { return {.numbers = {1, minor, 0}}; }
 
+PodCondition MldsaCertificate() {
+  return {.path = "volumes[].projected.sources[].podCertificate.keyType",
+          .one_of = {"MLDSA44", "MLDSA65", "MLDSA87"}};
+}
+
+bool AddsMldsaCertificate(const doc::Value& old_pod, const doc::Value& new_pod) {
+  const PodCondition condition = MldsaCertificate();
+  return condition.Holds(new_pod["spec"]) && !condition.Holds(old_pod["spec"]);
+}
+
 // One row a feature.
 std::vector<DeclaredFeature> KubernetesFeatures() {
   return {
@@ -26,6 +36,7 @@ std::vector<DeclaredFeature> KubernetesFeatures() {
       {"VolumeBindMountOptions",
        Minor(37),
        {{"containers|initContainers|ephemeralContainers[].volumeMounts[].bindMountOptions"}}},
+      {"PodCertificateMLDSA", Minor(38), {MldsaCertificate()}, AddsMldsaCertificate},
       {"InPlacePodLevelResourcesVerticalScaling", Minor(35), {}, ResizesPodLevelResources},
       {"InPlacePodVerticalScalingInitContainers", Minor(36), {}, ResizesInitContainer},
       {"InPlacePodVerticalScalingMemoryBackedVolumes", Minor(37), {}, ResizesMemoryVolume},
@@ -36,7 +47,9 @@ std::vector<DeclaredFeature> KubernetesFeatures() {
   };
 }
 
-bool Satisfies(const doc::Value& value, const std::optional<std::string>& equals) {
+bool Satisfies(const doc::Value& value, const PodCondition& condition) {
+  const auto& [path, equals, one_of] = condition;
+  if (!one_of.empty()) return std::count(one_of.begin(), one_of.end(), value.text()) != 0;
   if (const std::optional<bool> flag = value.AsBool()) {
     return equals ? *equals == (*flag ? "true" : "false") : *flag;
   }
@@ -44,18 +57,19 @@ bool Satisfies(const doc::Value& value, const std::optional<std::string>& equals
   return !value.text().empty() || !value.items().empty() || !value.members().empty();
 }
 
-bool SomeValueAt(const doc::Value& value, absl::string_view path,
-                 const std::optional<std::string>& equals) {
-  if (path.empty()) return Satisfies(value, equals);
+bool SomeValueAt(const doc::Value& value, absl::string_view path, const PodCondition& condition) {
+  if (path.empty()) return Satisfies(value, condition);
   std::pair<absl::string_view, absl::string_view> step =
       absl::StrSplit(path, absl::MaxSplits('.', 1));
   const bool each_item = absl::ConsumeSuffix(&step.first, "[]");
-  const auto holds = [&](const doc::Value& next) { return SomeValueAt(next, step.second, equals); };
+  const auto holds = [&](const doc::Value& next) {
+    return SomeValueAt(next, step.second, condition);
+  };
   for (const absl::string_view key : absl::StrSplit(step.first, '|')) {
     const doc::Value& member = value[key];
     if (member.is_null()) continue;
     // No list has keys or equals a text, so a forgotten [] can only mean the same.
-    const bool implied = member.is_list() && (!step.second.empty() || equals);
+    const bool implied = member.is_list() && (!step.second.empty() || condition.equals);
     if (each_item || implied ? std::any_of(member.items().begin(), member.items().end(), holds)
                              : holds(member)) {
       return true;
@@ -88,7 +102,7 @@ absl::Status PodCondition::ValidatePath(absl::string_view path) {
   return absl::OkStatus();
 }
 
-bool PodCondition::Holds(const doc::Value& spec) const { return SomeValueAt(spec, path, equals); }
+bool PodCondition::Holds(const doc::Value& spec) const { return SomeValueAt(spec, path, *this); }
 
 bool DeclaredFeature::Retired(const std::optional<Version>& server) const {
   if (dropped_in && (!server || *server >= *dropped_in)) return true;
@@ -137,12 +151,12 @@ std::vector<absl::string_view> DeclaredCatalog::Names() const {
   return names;
 }
 
-std::vector<absl::string_view> DeclaredCatalog::SchedulingPaths() const {
-  std::vector<absl::string_view> paths;
+void DeclaredCatalog::AddSchedulingFields(doc::Selection& fields) const {
   for (const DeclaredFeature& feature : features_) {
-    for (const PodCondition& condition : feature.scheduling) paths.emplace_back(condition.path);
+    for (const PodCondition& condition : feature.scheduling) {
+      fields.Add("spec." + condition.path, condition.one_of);
+    }
   }
-  return paths;
 }
 
 std::vector<std::string> DeclaredCatalog::ForScheduling(

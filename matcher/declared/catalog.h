@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
 #include "matcher/features/version.h"
 
@@ -15,7 +16,8 @@ namespace nodefit::matcher {
 
 // A test of a Pod's `spec`. The path is keys between dots; `a|b` takes either key, and `[]` after
 // a key takes every item, as in "containers|initContainers[].ports[].protocol". It holds when
-// some value found there is `equals` or, without that, is not null, false or empty.
+// some value found there is `equals` or among `one_of` or, without those, is not null, false or
+// empty.
 struct PodCondition {
   static absl::Status ValidatePath(absl::string_view path);
 
@@ -23,6 +25,7 @@ struct PodCondition {
 
   std::string path;
   std::optional<std::string> equals;
+  std::vector<std::string> one_of;
 };
 
 struct DeclaredFeature {
@@ -58,8 +61,8 @@ class DeclaredCatalog {
   const DeclaredFeature* Find(absl::string_view name) const;
   std::vector<absl::string_view> Names() const;
 
-  // The paths below a Pod's spec that ForScheduling() reads.
-  std::vector<absl::string_view> SchedulingPaths() const;
+  // Adds the parts of a Pod that ForScheduling() reads.
+  void AddSchedulingFields(doc::Selection& fields) const;
   std::vector<std::string> ForScheduling(const doc::Value& pod,
                                          const std::optional<Version>& server) const;
   std::vector<std::string> ForUpdate(const doc::Value& old_pod, const doc::Value& new_pod,

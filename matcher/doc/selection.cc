@@ -30,8 +30,12 @@ void Selection::Walk(absl::string_view path, const Mark& mark) {
 
 void Selection::Add(absl::string_view path, const std::vector<std::string>& words) {
   Walk(path, [&words](Selection& member, bool is_last) {
-    // A member that two paths want is read whatever it holds.
-    member.words_ = !member.wants_tree_ && is_last ? words : std::vector<std::string>();
+    // A member that two paths want is read if it holds a word of either, or if either has none.
+    if (!words.empty() && (member.wants_tree_ ? !member.words_.empty() : is_last)) {
+      member.words_.insert(member.words_.end(), words.begin(), words.end());
+    } else {
+      member.words_.clear();
+    }
     member.wants_tree_ = true;
   });
 }

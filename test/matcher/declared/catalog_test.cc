@@ -1,7 +1,9 @@
 #include "matcher/declared/catalog.h"
 
+#include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "matcher/declared/quantity.h"
+#include "matcher/doc/json_cursor.h"
 #include "test/support/fixtures.h"
 
 namespace nodefit::matcher {
@@ -38,6 +40,38 @@ TEST(DeclaredCatalog, InfersAFeatureOnlyWithinItsVersions) {
   EXPECT_THAT(catalog.ForUpdate(one, two, Version::Parse("1.35")),
               ElementsAre("GuaranteedQoSPodCPUResize"));
   EXPECT_THAT(catalog.ForUpdate(one, two, Version::Parse("1.36")), IsEmpty());
+}
+
+std::string PodWithKeyType(absl::string_view type) {
+  return absl::StrCat(R"({"spec": {"volumes": [{"emptyDir": {}}, {"projected": {"sources": [)",
+                      R"({"configMap": {}}, {"podCertificate": {"keyType": ")", type, "\"}}]}}]}}");
+}
+
+TEST(DeclaredCatalog, AnMldsaCertificateNeedsItsFeatureFrom138) {
+  const DeclaredCatalog catalog;
+  const std::optional<Version> server = Version::Parse("1.38");
+  const doc::Value classic = test::Yaml(PodWithKeyType("ED25519"));
+  EXPECT_THAT(catalog.ForScheduling(classic, server), IsEmpty());
+  for (const char* type : {"MLDSA44", "MLDSA65", "MLDSA87"}) {
+    const doc::Value pod = test::Yaml(PodWithKeyType(type));
+    EXPECT_THAT(catalog.ForScheduling(pod, server), ElementsAre("PodCertificateMLDSA"));
+    EXPECT_THAT(catalog.ForScheduling(pod, Version::Parse("1.37.9")), IsEmpty());
+    EXPECT_THAT(catalog.ForUpdate(classic, pod, server), ElementsAre("PodCertificateMLDSA"));
+    EXPECT_THAT(catalog.ForUpdate(pod, pod, server), IsEmpty());
+  }
+}
+
+// Nearly every Pod has a projected volume, for its token.
+TEST(DeclaredCatalog, VolumesAreParsedOnlyIfTheyMayNeedAFeature) {
+  doc::Selection fields;
+  fields.Add("spec.volumes", {"reference"});
+  DeclaredCatalog().AddSchedulingFields(fields);
+  const auto volumes = [&](const std::string& pod) {
+    return test::Must(doc::JsonCursor(pod).ReadSelected(fields))["spec"]["volumes"].items().size();
+  };
+  EXPECT_EQ(volumes(PodWithKeyType("ED25519")), 0);
+  EXPECT_EQ(volumes(PodWithKeyType("MLDSA65")), 2);
+  EXPECT_EQ(volumes(R"({"spec": {"volumes": [{"image": {"reference": "a"}}]}})"), 1);
 }
 
 TEST(PodCondition, LooksIntoListsWithOrWithoutBrackets) {
