@@ -26,12 +26,15 @@ Finding CheckVersion(const char* check, const std::string& subject, absl::string
             "look the version up, and compare it with " + SupportWindow()};
   }
   const Support support = SupportOf(*version);
-  if (support.testing == Support::Testing::kServers) {
-    return {check, Level::kOk, absl::StrCat(is, ", within ", SupportWindow())};
+  const std::string within = absl::StrCat(is, ", within ", SupportWindow());
+  using enum Support::Standing;
+  if (support.standing == kRunOnServers) return {check, Level::kOk, within};
+  if (support.standing == kTestedByShapes) {
+    return {check, Level::kOk, within + " (tested by object shapes)"};
   }
-  if (support.testing == Support::Testing::kShapes) {
+  if (support.standing == kTooNew) {
     return {check, Level::kWarning, absl::StrCat(is, ", newer than ", SupportWindow()),
-            support.loses + ". It is tested by object shapes only", "begin with `mode: Audit`"};
+            support.loses, "upgrade nodefit, or begin with `mode: Audit`"};
   }
   return {check, Level::kFailure, absl::StrCat(is, ", older than ", SupportWindow()), support.loses,
           "upgrade to " + SupportWindow()};

@@ -19,9 +19,10 @@ Support SupportOf(const matcher::Version& version) {
   for (const doc::Value& row : rows.items()) {
     const auto oldest = matcher::Version::Parse(row["oldest"].text());
     if (oldest && version < *oldest) continue;
-    Support support{.loses = row["loses"].text()};
-    if (row["testing"].text() == "servers") support.testing = Support::Testing::kServers;
-    if (row["testing"].text() == "shapes") support.testing = Support::Testing::kShapes;
+    using enum Support::Standing;
+    Support support{oldest ? kTooNew : kTooOld, row["loses"].text()};
+    if (row["testing"].text() == "servers") support.standing = kRunOnServers;
+    if (row["testing"].text() == "shapes") support.standing = kTestedByShapes;
     return support;
   }
   return {};
@@ -32,7 +33,7 @@ std::string SupportWindow() {
   std::string oldest;
   std::string newest;
   for (const doc::Value& row : rows.items()) {
-    if (row["testing"].text() != "servers") continue;
+    if (row["testing"].text() == "none") continue;
     if (newest.empty()) newest = row["newest"].text();
     oldest = row["oldest"].text();
   }

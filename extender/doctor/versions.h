@@ -9,15 +9,16 @@
 namespace nodefit::doctor {
 
 struct Support {
-  enum class Testing { kServers, kShapes, kNone };
+  // The two in the middle are supported.
+  enum class Standing { kTooOld, kRunOnServers, kTestedByShapes, kTooNew };
 
-  Testing testing = Testing::kNone;
+  Standing standing = Standing::kTooOld;
   std::string loses;
 };
 
 Support SupportOf(const matcher::Version& version);
 
-// The minors that are tested on real servers, such as "1.31 to 1.34".
+// The minors that are supported, such as "1.31 to 1.38".
 std::string SupportWindow();
 
 }  // namespace nodefit::doctor

@@ -11,5 +11,6 @@ def test_the_table_is_that_of_the_file():
 def test_the_file_keeps_the_policy():
     minors = [int(each.split(".")[1]) for each in versions.ON_SERVERS]
     assert minors == list(range(minors[0], minors[0] + 4))
-    assert versions.ROWS[0]["oldest"] == f"1.{minors[-1] + 1}"
+    for newer, older in zip(versions.ROWS, versions.ROWS[1:]):
+        assert newer["oldest"] == f"1.{int(older['newest'].split('.')[1]) + 1}"
     assert versions.ROWS[-1]["newest"] == f"1.{minors[0] - 1}"

@@ -30,7 +30,7 @@ def test_the_findings_on_a_cluster(plane, tmp_path, cleanup):
     api.create_all([node("a", declared=["Some"]), node("b"), node_feature("a")])
     before = api.get("/api/v1/nodes")["items"]
     found = findings(plane.kubeconfig, expect=0)
-    assert found["server-version"].startswith("ok") and "1.31 to 1.34" in found["server-version"]
+    assert found["server-version"].startswith("ok") and "1.31 to 1.38" in found["server-version"]
     assert found["declared-features"] == "warning: the server drops status.declaredFeatures"
     assert "kube-apiserver: NodeDeclaredFeatures is off" in found["feature-gate"]
     assert "kubelet a: NodeDeclaredFeatures is unknown" in found["feature-gate"]
@@ -41,7 +41,8 @@ def test_the_findings_on_a_cluster(plane, tmp_path, cleanup):
     assert api.get("/api/v1/nodes")["items"] == before
     assert "to do: " in nodefit("doctor", "--kubeconfig", plane.kubeconfig).stdout
 
-    api.create_all([node("c", kubeletVersion="v1.29.4"), node("d", kubeletVersion="v1.36.0-eks")])
+    api.create_all([node("c", kubeletVersion="v1.29.4"), node("d", kubeletVersion="v1.39.0-eks")])
+    api.create_all(node(f"n{minor}", kubeletVersion=f"v1.{minor}.1") for minor in range(35, 39))
     scrape = tmp_path / "scheduler.txt"
     scrape.write_text('kubernetes_feature_enabled{name="NodeDeclaredFeatures",stage="BETA"} 1\n')
     proxy = cleanup.enter_context(contextlib.closing(ApiProxy(plane)))
@@ -55,7 +56,9 @@ def test_the_findings_on_a_cluster(plane, tmp_path, cleanup):
     flags = ("--component", f"kube-scheduler={scrape}", "--service-account", "nodefit/nobody")
     found = findings(proxy.kubeconfig, *flags, expect=1)
     assert "failure: 1 kubelet(s): 1.29, older" in found["kubelet-version"]
-    assert "warning: 1 kubelet(s): 1.36, newer" in found["kubelet-version"]
+    assert "warning: 1 kubelet(s): 1.39, newer" in found["kubelet-version"]
+    for minor in range(35, 39):
+        assert f"ok: 1 kubelet(s): 1.{minor}, within" in found["kubelet-version"]
     assert found["declared-features"].startswith("ok")
     assert "on in kube-scheduler; off in kube-apiserver" in found["feature-gate"]
     assert found["nfd"] == "failure: the NodeFeature CRD is not installed"
@@ -78,8 +81,8 @@ def test_what_newer_versions_and_another_nfd_group_lose_is_said(plane, cleanup):
     proxy.intercept = as_1_35_without_nfd
     said = nodefit("doctor", "--kubeconfig", proxy.kubeconfig, expect=1).stdout
     manual = (ROOT / "docs/kubernetes-versions.md").read_text()
-    for fact in ("opportunistic batching", "nfd.openshift.io"):
-        assert fact in said and fact in manual
+    assert "ok       the API server: v1.35.2, within 1.31 to 1.38 (tested by object shapes)" in said
+    assert "nfd.openshift.io" in said and "nfd.openshift.io" in manual
     assert "none is inferred from a Pod" in said and "infer: false" not in said
 
 

@@ -17,7 +17,9 @@ def table() -> str:
     lines = ["| Kubernetes | Tested | Loses |", "|---|---|---|"]
     for row in ROWS:
         oldest, newest = row.get("oldest"), row.get("newest")
-        name = oldest if oldest == newest else f"{oldest} and later"
+        name = oldest if oldest == newest else f"{oldest} to {newest}"
+        if newest is None:
+            name = f"{oldest} and later"
         if oldest is None:
             name = f"{newest} and earlier"
         lines.append(f"| {name} | {testing[row['testing']]} | {row['loses']} |")
