@@ -32,23 +32,25 @@ std::vector<std::string> FirstFindings(const std::vector<matcher::Finding>& find
 
 }  // namespace
 
-std::string AnswerRequirement(const Review& review, const cluster::View& /*view*/) {
+std::string AnswerRequirement(const Review& review, const cluster::View& view) {
   using enum matcher::Finding::Severity;
   const std::string json = doc::ToJson(review.object()["spec"]);
   // An object that is invalid already must still be able to lose a finalizer or gain a label.
   if (!review.creates() && json == doc::ToJson(review.old_object()["spec"])) return review.Allow();
 
   const matcher::RequirementName name = matcher::RequirementName::Of(review.object());
-  const auto refuse = [&](absl::string_view errors) {
-    Log(LogLevel::kInfo, "refused a requirement", {{"object", name.ToString()}, {"error", errors}});
-    return review.Refuse(absl::StrCat(name.ToString(), " is invalid: ", errors));
+  const auto refuse = [&](absl::string_view why) {
+    Log(LogLevel::kInfo, "refused a requirement", {{"object", name.ToString()}, {"error", why}});
+    return review.Refuse(absl::StrCat(name.ToString(), " ", why));
   };
   const absl::StatusOr<doc::Value> spec = matcher::ParseRequirementSpec(json);
-  if (!spec.ok()) return refuse(spec.status().message());
-  const std::vector<matcher::Finding> findings =
-      matcher::LintRequirement(matcher::ReadRequirement(name, *spec));
+  if (!spec.ok()) return refuse(absl::StrCat("is invalid: ", spec.status().message()));
+  const matcher::RequirementReading reading = matcher::ReadRequirement(name, *spec);
+  const std::vector<matcher::Finding> findings = matcher::LintRequirement(reading);
   const std::vector<std::string> errors = FirstFindings(findings, kError, *spec);
-  if (!errors.empty()) return refuse(absl::StrJoin(errors, "; "));
+  if (!errors.empty()) return refuse("is invalid: " + absl::StrJoin(errors, "; "));
+  const std::string objection = view.requirement_room->ObjectionTo(*reading.requirement);
+  if (!objection.empty()) return refuse(objection + "; delete or merge some objects first");
   return review.AllowWith(FirstFindings(findings, kWarning, *spec));
 }
 

@@ -1,10 +1,12 @@
 #include "extender/cluster/requirement_object.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
+#include "matcher/doc/json.h"
 #include "matcher/doc/json_cursor.h"
 
 namespace nodefit::cluster {
@@ -19,8 +21,7 @@ absl::StatusOr<ValidForm> ReadForm(const matcher::RequirementName& name, int64_t
   if (const matcher::Finding* error = reading.FirstError()) {
     return absl::InvalidArgumentError(matcher::DescribeByPath(*error, *spec));
   }
-  return ValidForm{std::move(reading.requirement), generation,
-                   std::string(json.size() <= ValidForm::kMaxJsonBytes ? json : "")};
+  return ValidForm{std::move(reading.requirement), generation, std::string(json)};
 }
 
 // All but the spec.
@@ -87,6 +88,20 @@ RequirementObject RequirementObject::FromFile(const doc::Value& object, absl::st
     result.form = {std::move(reading.requirement), result.generation};
   }
   return result;
+}
+
+std::string RequirementObject::FormToJson() const {
+  const doc::Value metadata = doc::Value::Map()
+                                  .SetText("namespace", name.ns)
+                                  .SetText("name", name.name)
+                                  .SetText("uid", uid)
+                                  .SetText("creationTimestamp", created)
+                                  .Set("generation", doc::Value::Integer(form.generation));
+  std::string json = absl::StrCat(R"({"kind":")", KindOf(name), R"(","metadata":)",
+                                  doc::ToJson(metadata), R"(,"spec":)", form.json, "}");
+  // In JSON a line can end only between tokens.
+  std::replace(json.begin(), json.end(), '\n', ' ');
+  return json;
 }
 
 }  // namespace nodefit::cluster

@@ -17,6 +17,10 @@ inline constexpr const char* kRequirementsApiPath = "/apis/nodefit.io/v1alpha1";
 inline constexpr const char* kRequirementsResource = "imagerequirements";
 inline constexpr const char* kClusterRequirementsResource = "clusterimagerequirements";
 
+inline absl::string_view KindOf(const matcher::RequirementName& name) {
+  return name.cluster_wide() ? matcher::kClusterRequirementKind : matcher::kRequirementKind;
+}
+
 // An object's `status`, with its one condition, Valid.
 struct RequirementStatus {
   bool operator==(const RequirementStatus& other) const = default;
@@ -32,11 +36,11 @@ struct RequirementStatus {
 // A valid `spec` that an object has or once had.
 struct ValidForm {
   // A larger spec is not copied into the status, so that the object stays within etcd's limit.
-  static constexpr size_t kMaxJsonBytes = size_t{128} << 10;
+  bool FitsInStatus() const { return !json.empty() && json.size() <= (size_t{128} << 10); }
 
   matcher::RequirementPtr requirement;  // Null if no valid form is known.
   int64_t generation = 0;
-  std::string json;  // Empty if the spec is too large to copy, or comes from a file.
+  std::string json;  // Empty if the spec comes from a --cluster file.
 };
 
 struct RequirementObject {
@@ -45,10 +49,14 @@ struct RequirementObject {
   // From a document of the file `source`. REQUIRES: matcher::IsRequirement(object).
   static RequirementObject FromFile(const doc::Value& object, absl::string_view source);
 
+  // One line of JSON from which FromJson() makes an object that has `form` as its spec, and no
+  // status. REQUIRES: form.json is not empty.
+  std::string FormToJson() const;
+
   matcher::RequirementName name;
   std::string uid;
-  std::string created;  // In RFC 3339 and UTC, so that text order is time order.
-  std::string resource_version;
+  std::string created;           // In RFC 3339 and UTC, so that text order is time order.
+  std::string resource_version;  // Empty for an object of a saved list.
   int64_t generation = 0;
   std::string problem;  // "PLACE: cause" if the present spec is invalid.
   // The present spec, or with a `problem` the one that the status holds a copy of.

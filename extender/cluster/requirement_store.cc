@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
-#include "extender/base/pacing.h"
+#include "matcher/base/status_macros.h"
 
 namespace nodefit::cluster {
 namespace {
@@ -27,6 +30,43 @@ RequirementStore::RequirementStore(bool cluster_wide, Shared& shared, metrics::R
                                 "1 once listed; 0 without the CRD or the right to read it."},
                                {{"resource", resource()}})) {}
 
+void RequirementStore::KeepIn(RequirementFile file) {
+  absl::StatusOr<std::vector<RequirementObject>> objects = file.Read();
+  file_ = std::move(file);
+  if (objects.ok()) {
+    Log(LogLevel::kInfo, "a saved list is in force until the API server gives its own",
+        {{"resource", resource()}, {"objects", objects->size()}});
+    for (RequirementObject& object : *objects) shared_.table.Put(std::move(object));
+    knowledge_ = Knowledge::kSavedList;
+  } else if (!absl::IsNotFound(objects.status())) {
+    Log(LogLevel::kWarning, "a saved list of requirements is not used",
+        {{"error", objects.status().message()}});
+  }
+}
+
+absl::Status RequirementStore::Save() {
+  const Knowledge known = knowledge_;
+  if (!file_ || known == Knowledge::kNothing || known == Knowledge::kSavedList) {
+    return absl::OkStatus();
+  }
+  std::shared_ptr<const matcher::RequirementSet> in_force = shared_.table.InForce();
+  if (in_force == saved_) return absl::OkStatus();
+  std::string lines;
+  for (const RequirementTable::RecordPtr& record : shared_.table.Records()) {
+    const RequirementObject& object = record->object;
+    if (object.name.cluster_wide() != cluster_wide_ || object.form.requirement == nullptr) continue;
+    absl::StrAppend(&lines, object.FormToJson(), "\n");
+  }
+  NODEFIT_RETURN_IF_ERROR(file_->Write(lines));
+  saved_ = std::move(in_force);
+  return absl::OkStatus();
+}
+
+void RequirementStore::BeginList() {
+  listed_.clear();
+  nodes_were_served_ = shared_.nodes_are_served();
+}
+
 void RequirementStore::AddListed(absl::string_view json) {
   std::optional<RequirementObject> object = ReadOrLog(json);
   if (!object) return;
@@ -37,13 +77,12 @@ void RequirementStore::AddListed(absl::string_view json) {
 
 void RequirementStore::CommitList() {
   shared_.table.KeepOnly(cluster_wide_, std::exchange(listed_, {}));
-  has_list_ = true;
-  missing_since_ = absl::InfiniteFuture();
+  refused_since_ = absl::InfiniteFuture();
   readable_.Set(1);
-  if (std::exchange(doing_without_, false) && --shared_.stores_doing_without == 0) {
+  if (knowledge_.exchange(Knowledge::kLiveList) == Knowledge::kNoneToBeHad &&
+      --shared_.stores_doing_without == 0) {
     Log(LogLevel::kInfo, "ImageRequirements can be read now");
   }
-  answered_ = true;
   shared_.on_change();
 }
 
@@ -54,29 +93,35 @@ void RequirementStore::Apply(absl::string_view json, bool deleted) {
   shared_.on_change();
 }
 
+bool RequirementStore::BelievesRefusal() {
+  const bool has_list = knowledge_ != Knowledge::kNothing;
+  const bool nodes_are_served = nodes_were_served_ && shared_.nodes_are_served();
+  if (!has_list && nodes_are_served) return true;
+  const absl::Time now = shared_.clock();
+  // However long a server refuses everything, that says nothing against a list.
+  refused_since_ = has_list && !nodes_are_served ? now : std::min(refused_since_, now);
+  return now - refused_since_ > absl::Minutes(1);
+}
+
 bool RequirementStore::DoesWithout(const absl::Status& failure) {
-  has_failed_ = true;
   const bool missing = absl::IsNotFound(failure);
-  missing_since_ = missing ? std::min(missing_since_, SteadyNow()) : absl::InfiniteFuture();
-  // A restarting API server may answer 404 for a while, so what was listed is not dropped at once.
-  if (has_list_ && SteadyNow() - missing_since_ > absl::Minutes(1)) {
-    shared_.table.KeepOnly(cluster_wide_, {});
-    has_list_ = false;
-  }
   // Losing the right after a list is a fault like any other, since the objects go out of date.
-  const bool does_without = missing || (absl::IsPermissionDenied(failure) && !has_list_);
-  if (does_without) {
-    readable_.Set(0);
-    if (!std::exchange(doing_without_, true) && shared_.stores_doing_without++ == 0) {
-      Log(LogLevel::kWarning,
-          missing ? "going without ImageRequirements, whose CRD is not installed"
-                  : "going without ImageRequirements, which this account may not list",
-          {{"resource", resource()}});
-    }
-    answered_ = true;
+  if (!missing && (!absl::IsPermissionDenied(failure) || knowledge_ == Knowledge::kLiveList)) {
+    refused_since_ = absl::InfiniteFuture();
+    return false;
+  }
+  readable_.Set(0);
+  if (knowledge_ == Knowledge::kNoneToBeHad || !BelievesRefusal()) return true;
+  shared_.table.KeepOnly(cluster_wide_, {});
+  knowledge_ = Knowledge::kNoneToBeHad;
+  if (shared_.stores_doing_without++ == 0) {
+    Log(LogLevel::kWarning,
+        missing ? "going without ImageRequirements, whose CRD is not installed"
+                : "going without ImageRequirements, which this account may not list",
+        {{"resource", resource()}});
   }
   shared_.on_change();
-  return does_without;
+  return true;
 }
 
 }  // namespace nodefit::cluster

@@ -1,28 +1,49 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <set>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
+#include "extender/base/pacing.h"
+#include "extender/cluster/requirement_file.h"
 #include "extender/cluster/requirement_table.h"
 #include "extender/kube/reflector.h"
 #include "extender/metrics/registry.h"
 
 namespace nodefit::cluster {
 
-// Passes a Reflector's objects of one of the two requirement kinds to a RequirementTable. The CRDs
-// and the right to read them are optional, so it does without where either is missing.
-// Thread-compatible, except for the two queries.
+// Passes a Reflector's objects of one of the two requirement kinds to a RequirementTable, and keeps
+// the last list in a file.
+//
+// The CRDs and the right to read them are optional, so a 404 or 403, a *refusal*, can mean that
+// there are none to be had. But an API server that is starting refuses too. So a refusal is
+// believed at once only if nothing is lost by it and the server lets nodefit list the Nodes, and
+// otherwise once it has lasted for a minute.
+//
+// Thread-compatible, except that any thread may call knowledge(), and one other thread Save().
 class RequirementStore : public kube::Store {
  public:
   // The stores of both kinds share one, which lets them report a missing CRD or right once.
   struct Shared {
     RequirementTable& table;
     std::function<void()> on_change;
+    std::function<bool()> nodes_are_served;
+    std::function<absl::Time()> clock = SteadyNow;
     std::atomic<int> stores_doing_without = 0;
+  };
+
+  // What the table's objects of this kind stand for.
+  enum class Knowledge : uint8_t {
+    kNothing,      // Any Pod may have needs that are not known.
+    kSavedList,    // The list of an earlier run.
+    kLiveList,     // The API server's.
+    kNoneToBeHad,  // The CRD or the right is missing.
   };
 
   RequirementStore(bool cluster_wide, Shared& shared, metrics::Registry& registry);
@@ -30,12 +51,14 @@ class RequirementStore : public kube::Store {
   const char* resource() const {
     return cluster_wide_ ? kClusterRequirementsResource : kRequirementsResource;
   }
-  // Whether the objects have been listed, or the API server has said that they cannot be.
-  bool answered() const { return answered_; }
-  // Whether a list or watch has ever failed.
-  bool has_failed() const { return has_failed_; }
+  Knowledge knowledge() const { return knowledge_; }
 
-  void BeginList() override { listed_.clear(); }
+  // Starts from the list in `file`, if it has a usable one. REQUIRES: nothing has been listed.
+  void KeepIn(RequirementFile file);
+  // Brings that file up to date. Does nothing until the API server has answered.
+  absl::Status Save();
+
+  void BeginList() override;
   void AddListed(absl::string_view json) override;
   void CommitList() override;
   void Apply(absl::string_view json, bool deleted) override;
@@ -43,15 +66,18 @@ class RequirementStore : public kube::Store {
   bool WantsList() override { return shared_.table.WantsList(cluster_wide_); }
 
  private:
+  // Notes a refusal, and returns whether it is to be believed by now.
+  bool BelievesRefusal();
+
   const bool cluster_wide_;
   Shared& shared_;
   metrics::Gauge& readable_;
   std::set<matcher::RequirementName> listed_;  // In the list that is under way.
-  bool has_list_ = false;
-  bool doing_without_ = false;
-  absl::Time missing_since_ = absl::InfiniteFuture();
-  std::atomic<bool> answered_ = false;
-  std::atomic<bool> has_failed_ = false;
+  bool nodes_were_served_ = false;             // When that list began.
+  absl::Time refused_since_ = absl::InfiniteFuture();
+  std::atomic<Knowledge> knowledge_ = Knowledge::kNothing;
+  std::optional<RequirementFile> file_;
+  std::shared_ptr<const matcher::RequirementSet> saved_;  // What was in force at the last Save().
 };
 
 }  // namespace nodefit::cluster

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "extender/base/log.h"
 #include "extender/metrics/limits.h"
 
@@ -13,31 +12,11 @@ namespace {
 using Allowance = RequirementLimits::Allowance;
 using RecordPtr = RequirementTable::RecordPtr;
 
-Allowance SizeOf(const ValidForm& form) {
-  if (form.requirement == nullptr) return {};
-  return {1, form.requirement->images.size(), form.requirement->footprint};
-}
-
-// Adds `size` to `used` if that stays within `allowance`. Otherwise names the limit.
-std::string TakeRoom(const Allowance& size, const Allowance& allowance, Allowance& used) {
-  if (used.objects + size.objects > allowance.objects) {
-    return absl::StrCat("the limit of ", allowance.objects, " objects");
-  }
-  if (used.patterns + size.patterns > allowance.patterns) {
-    return absl::StrCat("the limit of ", allowance.patterns, " image patterns");
-  }
-  // No figure is given, since it may change with every object of another namespace.
-  if (used.bytes + size.bytes > allowance.bytes) return "the limit on memory";
-  used = {used.objects + size.objects, used.patterns + size.patterns, used.bytes + size.bytes};
-  return "";
-}
-
-// The records that have a valid form. Those of the same second stay in order of name.
+// Records of the same second stay in order of name.
 std::vector<RecordPtr*> OldestFirst(std::map<std::string, RecordPtr>& records) {
   std::vector<RecordPtr*> ordered;
-  for (auto& [name, record] : records) {
-    if (record->size.objects != 0) ordered.push_back(&record);
-  }
+  ordered.reserve(records.size());
+  for (auto& [name, record] : records) ordered.push_back(&record);
   std::stable_sort(ordered.begin(), ordered.end(), [](const RecordPtr* a, const RecordPtr* b) {
     return (*a)->object.created < (*b)->object.created;
   });
@@ -47,9 +26,9 @@ std::vector<RecordPtr*> OldestFirst(std::map<std::string, RecordPtr>& records) {
 }  // namespace
 
 RequirementTable::RequirementTable(metrics::Registry& registry, RequirementLimits limits)
-    : limits_(limits),
-      left_out_(metrics::LimitsReached(registry, "requirements")),
-      in_force_(std::make_shared<matcher::RequirementSet>()) {
+    : left_out_(metrics::LimitsReached(registry, "requirements")),
+      in_force_(std::make_shared<matcher::RequirementSet>()),
+      room_(std::make_shared<RequirementRoom>(limits)) {
   registry.AddCollector([this](const metrics::Registry::Report& report) { ReportCounts(report); });
 }
 
@@ -73,7 +52,7 @@ void RequirementTable::Put(RequirementObject object) {
             : "a requirement is invalid, and is ignored",
         {{"object", object.name.ToString()}, {"error", object.problem}});
   }
-  const Allowance size = SizeOf(object.form);
+  const Allowance size = Allowance::For(object.form.requirement.get());
   std::string left_out = is_update && size.objects != 0 ? stored->left_out : "";
   stored = std::make_shared<const Record>(Record{std::move(object), size, std::move(left_out)});
   scope.changed = true;
@@ -103,28 +82,29 @@ void RequirementTable::KeepOnly(bool cluster_wide,
   }
 }
 
-size_t RequirementTable::FairShare() const {
-  std::vector<size_t> wanted;
-  for (const auto& [ns, scope] : scopes_) {
-    if (!ns.empty()) wanted.push_back(scope.wanted_bytes);
+void RequirementTable::Measure() {
+  std::shared_ptr<RequirementRoom> next;
+  for (auto& [ns, scope] : scopes_) {
+    if (!scope.changed) continue;
+    std::vector<RequirementRoom::Occupant> occupants;
+    for (const RecordPtr* record : OldestFirst(scope.records)) {
+      occupants.push_back({(*record)->object.name.name, (*record)->size});
+    }
+    if (room_->Has(ns, occupants)) continue;
+    if (next == nullptr) next = std::make_shared<RequirementRoom>(*room_);
+    next->Replace(ns, std::move(occupants));
   }
-  std::sort(wanted.begin(), wanted.end());
-  size_t left = limits_.all_namespaces_bytes;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const size_t equal_part = left / (wanted.size() - i);
-    if (wanted[i] > equal_part) return equal_part;
-    left -= wanted[i];
-  }
-  return limits_.per_namespace.bytes;
+  if (next != nullptr) room_ = std::move(next);
 }
 
 bool RequirementTable::Admit(Scope& scope, const Allowance& allowance) {
   std::vector<matcher::RequirementPtr> in_force;
-  Allowance used;
+  Allowance left = allowance;
   scope.has_room_for_left_out = false;
   for (RecordPtr* slot : OldestFirst(scope.records)) {
     const Record& record = **slot;
-    const std::string limit = TakeRoom(record.size, allowance, used);
+    if (record.size.objects == 0) continue;
+    const std::string limit = allowance.Take(record.size, left);
     const bool has_spec = record.object.form.requirement != nullptr;
     if (limit.empty() && !has_spec) {
       scope.has_room_for_left_out = true;
@@ -151,19 +131,11 @@ bool RequirementTable::Admit(Scope& scope, const Allowance& allowance) {
 void RequirementTable::Settle() {
   if (std::exchange(settled_version_, version_) == version_) return;
   unsettled_bytes_ = 0;
-  for (auto& [ns, scope] : scopes_) {
-    if (!scope.changed || ns.empty()) continue;
-    Allowance used;
-    for (const RecordPtr* record : OldestFirst(scope.records)) {
-      TakeRoom((*record)->size, limits_.per_namespace, used);
-    }
-    scope.wanted_bytes = used.bytes;
-  }
-  const size_t share = FairShare();
+  Measure();
+  const size_t share = room_->FairShare();
   std::shared_ptr<matcher::RequirementSet> next;
   for (auto& [ns, scope] : scopes_) {
-    Allowance allowance = ns.empty() ? limits_.cluster : limits_.per_namespace;
-    if (!ns.empty() && scope.wanted_bytes > share) allowance.bytes = share;
+    const Allowance allowance = room_->AllowanceOf(ns, share);
     if (!std::exchange(scope.changed, false) && scope.granted_bytes == allowance.bytes) continue;
     scope.granted_bytes = allowance.bytes;
     if (!Admit(scope, allowance)) continue;
@@ -178,6 +150,12 @@ std::shared_ptr<const matcher::RequirementSet> RequirementTable::InForce() {
   const MutexLock lock(mutex_);
   Settle();
   return in_force_;
+}
+
+std::shared_ptr<const RequirementRoom> RequirementTable::Room() {
+  const MutexLock lock(mutex_);
+  Settle();
+  return room_;
 }
 
 bool RequirementTable::WantsList(bool cluster_wide) {

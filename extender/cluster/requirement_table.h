@@ -9,25 +9,12 @@
 #include <vector>
 
 #include "extender/cluster/requirement_object.h"
+#include "extender/cluster/requirement_room.h"
 #include "extender/metrics/registry.h"
 #include "matcher/base/mutex.h"
 #include "matcher/needs/requirement_set.h"
 
 namespace nodefit::cluster {
-
-struct RequirementLimits {
-  // What one namespace's objects, or the cluster's, may add up to.
-  struct Allowance {
-    size_t objects = 0;
-    size_t patterns = 0;
-    size_t bytes = 0;  // By Requirement::footprint.
-  };
-
-  Allowance per_namespace = {500, 1000, size_t{16} << 20};
-  Allowance cluster = {2000, 4000, size_t{32} << 20};
-  // Of all namespaces together. Past it, the largest are cut down to the same size.
-  size_t all_namespaces_bytes = size_t{128} << 20;
-};
 
 // Holds the requirement objects of both kinds, and decides which form of each is in force. Given
 // the same objects in any order, every replica comes to the same choice. Thread-safe.
@@ -55,6 +42,8 @@ class RequirementTable {
 
   // What is in force. It is the same pointer for as long as that does not change.
   std::shared_ptr<const matcher::RequirementSet> InForce();
+  // The sizes of the objects, likewise.
+  std::shared_ptr<const RequirementRoom> Room();
   // Whether there is room now for an object of that kind that was left out.
   bool WantsList(bool cluster_wide);
 
@@ -70,7 +59,6 @@ class RequirementTable {
   struct Scope {
     std::map<std::string, RecordPtr> records;  // By name.
     bool changed = true;                       // Since it was last settled.
-    size_t wanted_bytes = 0;                   // What it would take within its own allowance.
     size_t granted_bytes = 0;
     bool has_room_for_left_out = false;
     std::vector<matcher::RequirementPtr> in_force;
@@ -78,19 +66,19 @@ class RequirementTable {
 
   // Applies the limits to what has changed, and brings `in_force_` up to date.
   void Settle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // The most bytes that any one namespace may have at present.
-  size_t FairShare() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Brings `room_` up to date.
+  void Measure() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns whether the scope's `in_force` changed.
   bool Admit(Scope& scope, const RequirementLimits::Allowance& allowance)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReportCounts(const metrics::Registry::Report& report);
 
-  const RequirementLimits limits_;
   metrics::Counter& left_out_;
 
   Mutex mutex_;
   std::map<std::string, Scope> scopes_ ABSL_GUARDED_BY(mutex_);  // The cluster's is under "".
   std::shared_ptr<const matcher::RequirementSet> in_force_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const RequirementRoom> room_ ABSL_GUARDED_BY(mutex_);
   uint64_t version_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t settled_version_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t unsettled_bytes_ ABSL_GUARDED_BY(mutex_) = 0;

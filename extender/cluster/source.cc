@@ -95,6 +95,9 @@ struct Source::Feed {
             [&api](const kube::Call& call) { return api.Send(call); }, *store, source.registry_) {}
   ~Feed() { loop.Stop(); }
 
+  // REQUIRES: it is one of `requirement_feeds_`.
+  RequirementStore& requirements() const { return static_cast<RequirementStore&>(*store); }
+
   Loop loop;
   std::unique_ptr<kube::Store> store;
   kube::Reflector reflector;
@@ -108,7 +111,12 @@ Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
       malformed_(registry.counter(
           {"nodefit_malformed_objects_total", "Nodes and NodeFeatures that could not be read."})),
       requirements_(registry),
-      requirement_stores_{requirements_, [this] { writer_.Nudge(); }},
+      requirement_stores_{requirements_,
+                          [this] {
+                            writer_.Nudge();
+                            saver_.Nudge();
+                          },
+                          [this] { return NodesAreServed(); }},
       fleet_(pool_, config),
       next_(*views_.Latest()) {
   registry.AddCollector([this](const metrics::Registry::Report& report) {
@@ -119,7 +127,11 @@ Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
 Source::~Source() {
   version_loop_.RequestStop();
   for (Feed* feed : Feeds()) feed->loop.RequestStop();
+  // The feeds use each other, so all end before the first is destroyed.
+  for (Feed* feed : Feeds()) feed->loop.Stop();
   writer_.Stop();
+  saver_.Stop();
+  SaveRequirementLists();
 }
 
 std::vector<Source::Feed*> Source::Feeds() const {
@@ -214,16 +226,52 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
   return absl::OkStatus();
 }
 
-void Source::Follow(kube::ApiClient& api) {
+void Source::Follow(kube::ApiClient& api, const std::string& cache_dir) {
   CreateFeeds(api);
-  started_following_ = SteadyNow();
+  if (!cache_dir.empty()) {
+    for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
+      RequirementStore& store = feed->requirements();
+      store.KeepIn(
+          {absl::StrCat(cache_dir, "/", store.resource(), ".jsonl"), api.connection().server});
+    }
+    saver_.Start([this, next_save = SteadyNow()]() mutable {
+      if (const absl::Time now = SteadyNow(); now < next_save) return next_save - now;
+      const absl::Time start = SteadyNow();
+      const bool saved = SaveRequirementLists();
+      // However large the lists are and however often they change, this takes a tenth of the time.
+      next_save = start + 10 * (SteadyNow() - start);
+      return saved ? absl::Hours(1) : absl::Seconds(10);
+    });
+  }
   Write();  // No caller may see a View that does not await the requirements yet.
   StartWriter();
   version_loop_.Start(
       [this, &api] { return FetchServerVersion(api).ok() ? absl::Minutes(1) : absl::Seconds(1); });
   for (Feed* feed : Feeds()) {
-    feed->loop.Start([feed] { return feed->reflector.Step(); });
+    feed->loop.Start(
+        [this, feed] { return feed == nodes_.get() ? StepNodes() : feed->reflector.Step(); });
   }
+}
+
+absl::Duration Source::StepNodes() {
+  const bool were_served = NodesAreServed();
+  const absl::Duration rest = nodes_->reflector.Step();
+  // A refusal of an optional resource can be believed now, and Pods may be waiting for that.
+  if (!were_served && NodesAreServed()) {
+    for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feed->loop.Nudge();
+  }
+  return rest;
+}
+
+bool Source::SaveRequirementLists() {
+  absl::Status status;
+  for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
+    status.Update(feed->requirements().Save());
+  }
+  if (!std::exchange(saving_fails_, !status.ok()) && !status.ok()) {
+    Log(LogLevel::kWarning, "cannot save the list of requirements", {{"error", status.message()}});
+  }
+  return status.ok();
 }
 
 void Source::SetConfig(config::ConfigPtr config) {
@@ -300,32 +348,13 @@ void Source::PublishIndex() {
 }
 
 void Source::NoteRequirementLists() {
-  next_.lacks_requirements = false;
-  bool has_failed = false;
+  using enum RequirementStore::Knowledge;
+  next_.lacks_requirements = next_.awaits_requirements = false;
   for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
-    const auto& store = static_cast<const RequirementStore&>(*feed->store);
-    if (store.answered()) continue;
-    next_.lacks_requirements = true;
-    has_failed |= store.has_failed();
+    const RequirementStore::Knowledge known = feed->requirements().knowledge();
+    next_.lacks_requirements |= known == kNothing || known == kSavedList;
+    next_.awaits_requirements |= known == kNothing;
   }
-  next_.awaits_requirements = AwaitsRequirements(has_failed);
-}
-
-// Any Pod may match a requirement, so all wait for the first list. The wait is short, so that a
-// list that never comes strands no ordinary Pod. While the API server cannot be reached at all
-// nothing waits, and the time starts anew when it has listed the Nodes.
-bool Source::AwaitsRequirements(bool has_failed) {
-  constexpr absl::Duration kLongestWait = absl::Seconds(10);
-  if (next_.synced) return false;
-  const absl::Time now = SteadyNow();
-  if (nodes_listed_) first_had_nodes_ = std::min(first_had_nodes_, now);
-  if (!next_.lacks_requirements) return false;
-  if (!nodes_listed_) return !has_failed && now < started_following_ + kLongestWait;
-  if (now < first_had_nodes_ + kLongestWait) return true;
-  if (next_.awaits_requirements) {
-    Log(LogLevel::kWarning, "Pods are placed without ImageRequirements until those are listed");
-  }
-  return false;
 }
 
 void Source::Write() {
@@ -343,6 +372,7 @@ void Source::Write() {
   // In this order, so that a list that has ended the wait is in the same View.
   NoteRequirementLists();
   next_.requirements = requirements_.InForce();
+  next_.requirement_room = requirements_.Room();
   next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements;
   if (next_.synced) PublishIndex();
 

@@ -36,8 +36,9 @@ class Source {
   // A caller who may not list all ImageRequirements gets those of `own_namespace`, if it is given.
   absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll,
                         const std::string& own_namespace = "");
-  // Lists and watches in the background. `api` must outlive this object.
-  void Follow(kube::ApiClient& api);
+  // Lists and watches in the background. `api` must outlive this object. The last lists of
+  // requirements are kept in `cache_dir`, unless that is empty.
+  void Follow(kube::ApiClient& api, const std::string& cache_dir);
 
   Published<View>& views() { return views_; }
   // Every requirement object, in force or not.
@@ -69,7 +70,10 @@ class Source {
   void Write();
   void PublishIndex();
   void NoteRequirementLists();
-  bool AwaitsRequirements(bool has_failed);
+  absl::Duration StepNodes();
+  bool NodesAreServed() const { return NodesHealthySince() != absl::InfiniteFuture(); }
+  // Returns whether all were saved.
+  bool SaveRequirementLists();
   std::vector<Feed*> Feeds() const;
 
   metrics::Registry& registry_;
@@ -91,9 +95,11 @@ class Source {
   bool judges_heartbeats_ = false;
   bool isolates_every_pool_ = false;
   absl::Time next_heartbeat_check_ = absl::InfinitePast();
-  absl::Time started_following_ = absl::InfinitePast();
-  absl::Time first_had_nodes_ = absl::InfiniteFuture();
 
+  bool saving_fails_ = false;  // Only the saver touches it.
+
+  // The feeds nudge these two, and so are destroyed first.
+  Loop saver_;
   Loop writer_;
   std::unique_ptr<Feed> nodes_;
   std::unique_ptr<Feed> features_;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "extender/cluster/requirement_room.h"
 #include "extender/config/config.h"
 #include "matcher/index/snapshot.h"
 #include "matcher/needs/checks.h"
@@ -52,10 +53,10 @@ struct View {
   // The ImageRequirements and ClusterImageRequirements that are in force.
   std::shared_ptr<const matcher::RequirementSet> requirements =
       std::make_shared<matcher::RequirementSet>();
-  // Their first list has not arrived, so any Pod may have needs that are not known yet.
+  std::shared_ptr<const RequirementRoom> requirement_room = std::make_shared<RequirementRoom>();
+  // The API server has not given their list yet, so `requirements` is at best a saved one.
   bool lacks_requirements = false;
-  // Pods wait for that list. This lasts for seconds at most, and implies that the view is not
-  // `synced`.
+  // There is no saved list either, so every Pod waits. This implies that the view is not `synced`.
   bool awaits_requirements = false;
   bool nfd_installed = true;
   bool has_node_features = false;   // There is a NodeFeature, even if it describes no Node.

@@ -32,7 +32,7 @@ class Controllers {
         events_(context_),
         waker_(context_, slow_lane),
         drift_(context_, events_),
-        requirement_status_(context_, source.requirements()),
+        requirement_status_(context_, source.requirements(), events_),
         bindings_(context_, events_, slow_lane),
         stuck_(context_, events_, slow_lane),
         ungatings_(context_, source),

@@ -29,9 +29,9 @@ class EventRecorder {
 
   // What an Event is about.
   struct Object {
-    const char* api_version;
-    absl::string_view kind;  // A constant.
-    std::string ns;          // Empty if it is in none.
+    absl::string_view api_version;  // This and `kind` are constants.
+    absl::string_view kind;
+    std::string ns;  // Empty if it is in none.
     std::string name;
     std::string uid;
   };

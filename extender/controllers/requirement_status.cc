@@ -20,6 +20,9 @@ using RequirementRecord = cluster::RequirementTable::Record;
 constexpr metrics::Family kStatusWrites = {"nodefit_requirement_status_writes_total",
                                            "Writes of a requirement's status, by result."};
 
+// Such an object may have changed since, or be gone.
+bool IsOnlySaved(const RequirementRecord& record) { return record.object.resource_version.empty(); }
+
 // The status that the object should have, with the count and the time as they are stored.
 RequirementStatus VerdictOn(const RequirementRecord& record) {
   const cluster::RequirementObject& object = record.object;
@@ -27,7 +30,7 @@ RequirementStatus VerdictOn(const RequirementRecord& record) {
   RequirementStatus status = object.status;
   status.observed_generation = object.generation;
   if (form.requirement != nullptr) {
-    status.last_valid_generation = form.json.empty() ? 0 : form.generation;
+    status.last_valid_generation = form.FitsInStatus() ? form.generation : 0;
   }
   if (!object.problem.empty()) {
     status.reason = "Invalid";
@@ -104,9 +107,11 @@ std::deque<matcher::RequirementName> InTurns(const std::vector<matcher::Requirem
 }  // namespace
 
 RequirementStatusWriter::RequirementStatusWriter(const Context& context,
-                                                 cluster::RequirementTable& table)
+                                                 cluster::RequirementTable& table,
+                                                 EventRecorder& events)
     : context_(context),
       table_(table),
+      events_(events),
       written_(context.registry.counter(kStatusWrites, {{"result", "written"}})),
       conflicts_(context.registry.counter(kStatusWrites, {{"result", "conflict"}})),
       failed_(context.registry.counter(kStatusWrites, {{"result", "failed"}})) {
@@ -145,6 +150,7 @@ void RequirementStatusWriter::Plan(absl::Time now) {
   std::vector<matcher::RequirementName> all;
   std::vector<matcher::RequirementName> stale;
   for (const cluster::RequirementTable::RecordPtr& record : table_.Records()) {
+    if (IsOnlySaved(*record)) continue;
     if (begin_pass) all.push_back(record->object.name);
     if (VerdictOn(*record) != record->object.status) stale.push_back(record->object.name);
   }
@@ -163,7 +169,7 @@ bool RequirementStatusWriter::Reconcile(const matcher::RequirementName& name,
                                         const matcher::Snapshot& index) {
   constexpr absl::Duration kYieldFor = absl::Minutes(10);
   const cluster::RequirementTable::RecordPtr record = table_.Find(name);
-  if (record == nullptr) return false;
+  if (record == nullptr || IsOnlySaved(*record)) return false;
   const cluster::RequirementObject& object = record->object;
   History& history = histories_[name];
   if (history.uid != object.uid) history = {.uid = object.uid};
@@ -185,8 +191,21 @@ bool RequirementStatusWriter::Reconcile(const matcher::RequirementName& name,
     history.overruled_at = std::min(history.overruled_at, now);
     if (now - history.overruled_at < kYieldFor) return false;
   }
+  WarnIfNewlyIgnored(*record);
   Write(*record, status, history);
   return true;
+}
+
+void RequirementStatusWriter::WarnIfNewlyIgnored(const Record& record) {
+  const cluster::RequirementObject& object = record.object;
+  const RequirementStatus verdict = VerdictOn(record);
+  if (verdict.reason == "Valid" || verdict == object.status) return;
+  // The stored time tells one spell from the next, and is the same in every replica.
+  events_.WarnObject(
+      {matcher::kRequirementApiVersion, cluster::KindOf(object.name), object.name.ns,
+       object.name.name, object.uid},
+      {"Requirement" + verdict.reason,
+       absl::StrCat(object.generation, " ", object.status.transition_time), verdict.message});
 }
 
 std::optional<int64_t> RequirementStatusWriter::CountFitting(

@@ -11,10 +11,12 @@
 #include "absl/time/time.h"
 #include "extender/cluster/requirement_table.h"
 #include "extender/controllers/context.h"
+#include "extender/controllers/events.h"
 
 namespace nodefit::controllers {
 
-// Writes the status of ImageRequirements and ClusterImageRequirements.
+// Writes the status of ImageRequirements and ClusterImageRequirements, and gives a Warning Event to
+// each whose spec turns out not to be in force.
 //
 // An object's *verdict* is all of its status but the count of fitting nodes. A verdict that is out
 // of date is written at once. Counts follow the nodes, so they are brought up to date more slowly,
@@ -25,8 +27,9 @@ namespace nodefit::controllers {
 // own opinion has not changed.
 class RequirementStatusWriter {
  public:
-  // `table` must outlive this object.
-  RequirementStatusWriter(const Context& context, cluster::RequirementTable& table);
+  // `table` and `events` must outlive this object.
+  RequirementStatusWriter(const Context& context, cluster::RequirementTable& table,
+                          EventRecorder& events);
 
  private:
   using Record = cluster::RequirementTable::Record;
@@ -50,10 +53,12 @@ class RequirementStatusWriter {
   // Nothing if that takes too much work.
   std::optional<int64_t> CountFitting(const matcher::Requirement& requirement,
                                       const matcher::Snapshot& index);
+  void WarnIfNewlyIgnored(const Record& record);
   void Write(const Record& record, const cluster::RequirementStatus& status, History& history);
 
   const Context context_;
   cluster::RequirementTable& table_;
+  EventRecorder& events_;
   metrics::Counter& written_;
   metrics::Counter& conflicts_;
   metrics::Counter& failed_;

@@ -68,7 +68,7 @@ absl::Duration Reflector::Failed(const absl::Status& status) {
     last_logged_ = std::move(message);
   }
   failures_ = std::min(failures_ + 1, 100);
-  // Until an optional resource has been listed, Pods may be placed without it.
+  // Until an optional resource has been listed, Pods may be waiting for it.
   const absl::Duration longest =
       options_.optional && !has_listed_ ? absl::Milliseconds(500) : absl::Seconds(8);
   return std::max(std::min(retry_after_, absl::Minutes(1)),

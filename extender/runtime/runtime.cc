@@ -60,7 +60,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
     NODEFIT_ASSIGN_OR_RETURN(opened->api_,
                              kube::ApiClient::Connect(options.kubeconfig, options.context, caller));
     if (cluster == Cluster::kFollow) {
-      opened->source_->Follow(*opened->api_);
+      opened->source_->Follow(*opened->api_, options.cache_dir);
     } else {
       const std::string& usual = opened->api_->connection().default_namespace;
       NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(

@@ -164,3 +164,23 @@ def test_the_webhook_refuses_with_the_place_and_warns_as_lint_does(tmp_path, ser
     ]
     noisy = webhook.review(requirement("noisy", "*", images=["app:*"] * 30, infer=False), **kind)
     assert len(noisy["warnings"]) == 11 and noisy["warnings"][-1].startswith("and 20 more")
+
+
+def test_the_webhook_refuses_what_a_limit_would_have_ignored(tmp_path, serve):
+    def crowd(name, count, namespace="shop"):
+        patterns = [f"other.test/app{i}" for i in range(count)]
+        return requirement(name, "", images=patterns, infer=False, namespace=namespace)
+
+    objects = [crowd("a", 249), crowd("b", 250), crowd("c", 250), crowd("d", 250), crowd("e", 1)]
+    webhook = Webhook(tmp_path)
+    serve("--cluster", write_objects(tmp_path / "all.jsonl", [*NODES, *objects]), *webhook.flags)
+    kind = {"resource": {"group": "nodefit.io", "resource": "imagerequirements"}}
+    shown = (
+        "ImageRequirement shop/mongo would be ignored: the namespace would be past the limit of "
+        "1000 image patterns; delete or merge some objects first"
+    )
+    assert webhook.refusal(crowd("mongo", 1), **kind) == shown
+    grown = webhook.refusal(crowd("a", 250), objects[0], **kind)
+    assert "shop/a would leave no room for ImageRequirement shop/e" in grown
+    assert webhook.refusal(crowd("a", 248), objects[0], **kind) is None
+    assert webhook.refusal(crowd("mongo", 1, "lab"), **kind) is None

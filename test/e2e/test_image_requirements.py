@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import threading
 
 import pytest
 import yaml
@@ -210,34 +209,115 @@ def test_counts_follow_the_nodes_and_replicas_that_disagree_do_not_fight(api, st
     assert api.get(object_path(disputed))["metadata"]["resourceVersion"] == version
 
 
-def test_pods_wait_for_the_first_list_but_not_for_ever(installed, api, serve, cleanup):
-    api.create(requirement("app", PLAIN_IMAGE, "vfio_pci"))
-    proxy = cleanup.enter_context(contextlib.closing(ApiProxy(installed.plane)))
-    failing = threading.Event()
+@pytest.fixture
+def proxy(installed, cleanup):
+    """While its `status` is set, that is its answer to every path that starts with `prefix`."""
+    result = cleanup.enter_context(contextlib.closing(ApiProxy(installed.plane)))
+    result.status, result.prefix, result.failed = None, f"{GROUP}/imagerequirements", 0
 
     def intercept(call):
-        refused = failing.is_set() and call.path.startswith(f"{GROUP}/imagerequirements")
-        if refused:
-            call.reply(500, b"{}")
-        return refused
+        status = result.status
+        if status is None or not call.path.startswith(result.prefix):
+            return False
+        call.reply(status, b"{}")
+        result.failed += call.path.startswith(f"{GROUP}/imagerequirements")
+        return True
 
-    proxy.intercept = intercept
-    failing.set()
+    result.intercept = intercept
+    return result
+
+
+def let_lists_fail(proxy, count):
+    wanted = proxy.failed + count
+    wait_for("failed lists", lambda: proxy.failed >= wanted, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "status, prefix, failures",
+    [
+        pytest.param(500, f"{GROUP}/imagerequirements", 35, id="for over ten seconds"),
+        pytest.param(503, "/", 2, id="the server is away"),
+        pytest.param(403, "/", 2, id="the server has not loaded its roles"),
+    ],
+)
+def test_pods_wait_for_the_first_list(api, proxy, serve, status, prefix, failures):
+    api.create(requirement("app", PLAIN_IMAGE, "vfio_pci"))
+    proxy.status, proxy.prefix = status, prefix
     server = serve("--kubeconfig", proxy.kubeconfig, ready=False)
-
-    def reasons():
-        return server.filter(pod("p", PLAIN_IMAGE), NAMES)[1].get("bare", "")
-
-    server.wait_until("the hold", lambda: "loading the cluster's ImageRequirements" in reasons())
+    let_lists_fail(proxy, failures)
+    ready = server.wait_until("the port", lambda: server.get("/readyz"))
+    assert ready[0] == 503 and "ImageRequirements" in ready[1]
+    reasons = server.filter(pod("p", PLAIN_IMAGE), NAMES)[1]
+    assert "loading the cluster's ImageRequirements" in reasons["bare"]
     assert server.filter(pod("p", PLAIN_IMAGE, namespace="kube-system"), NAMES)[0] == NAMES
-    server.wait_ready()
-    assert passing(server) == NAMES
-    tagged = pod("p", PLAIN_IMAGE)
-    tagged["metadata"]["annotations"] = {"nodefit.io/tags": "vfio_pci"}
-    assert "loading the cluster's ImageRequirements" in server.filter(tagged, NAMES)[1]["vfio"]
-    failing.clear()
-    server.wait_until("the list", lambda: passing(server) == ["vfio"])
-    assert server.log().count("placed without ImageRequirements") == 1
+    proxy.status = None
+    assert passing(server.wait_ready()) == ["vfio"]
+
+
+@pytest.mark.parametrize("status", [500, 404, 403])
+def test_the_saved_list_stands_in_until_the_live_one_comes(api, proxy, serve, tmp_path, status):
+    item = requirement("app", PLAIN_IMAGE, "vfio_pci")
+    api.create(item)
+    flags = ("--kubeconfig", proxy.kubeconfig, "--cache-dir", tmp_path / "cache")
+    file = tmp_path / "cache/imagerequirements.jsonl"
+    first = serve(*flags)
+    wait_for("the file", lambda: file.exists() and "vfio_pci" in file.read_text())
+    first.kill()
+    api.delete(item)
+
+    proxy.status = status
+    proxy.paths.clear()
+    second = serve(*flags)
+    let_lists_fail(proxy, 1)
+    assert passing(second) == ["vfio"]
+    tagged = pod("p", PLAIN_IMAGE, annotations={"nodefit.io/tags": "of-a-newer-object"})
+    assert "loading the cluster's ImageRequirements" in second.filter(tagged, NAMES)[1]["vfio"]
+    proxy.status = None
+    second.wait_until("the live list", lambda: passing(second) == NAMES)
+    wait_for("the file", lambda: "vfio_pci" not in file.read_text())
+    assert not [path for path in proxy.paths if path.endswith("/status")]
+
+
+def test_a_damaged_saved_list_counts_as_none_and_is_replaced(api, proxy, serve, tmp_path):
+    api.create(requirement("app", PLAIN_IMAGE, "vfio_pci"))
+    file = tmp_path / "imagerequirements.jsonl"
+    file.write_text('{"version": 1, "sha256": "0"}\n')
+    proxy.status = 500
+    server = serve("--kubeconfig", proxy.kubeconfig, "--cache-dir", tmp_path, ready=False)
+    assert server.wait_until("the port", lambda: server.get("/readyz"))[0] == 503
+    server.wait_until("the warning", lambda: f"{file}: its checksum is wrong" in server.log())
+    assert passing(server) == []
+    proxy.status = None
+    wait_for("the file", lambda: "vfio_pci" in file.read_text())
+
+
+def test_each_object_that_is_not_in_force_gets_an_event(api, start):
+    start()
+
+    def event(reason, item):
+        namespace = item["metadata"].get("namespace", "default")
+        uid = api.get(object_path(item))["metadata"]["uid"]
+        (found,) = wait_for(
+            reason,
+            lambda: [e for e in api.events(reason, namespace) if e["involvedObject"]["uid"] == uid],
+        )
+        assert (found["type"], found["involvedObject"]["kind"]) == ("Warning", item["kind"])
+        return found["message"]
+
+    def crowd(name, count):
+        patterns = [f"other.test/app{i}" for i in range(count)]
+        return requirement(name, "", images=patterns, infer=False, namespace="lab")
+
+    for name, count in (("a", 249), ("b", 250), ("c", 250), ("d", 250), ("z", 1)):
+        api.create(crowd(name, count))
+    for name in "az":
+        status_when(api, crowd(name, 1), "Valid", 2)
+    api.replace(crowd("a", 250))
+    assert "the limit of 1000 image patterns" in event("RequirementOverLimit", crowd("z", 1))
+
+    invalid = requirement("invalid", "app:1", "absent", namespace=None)
+    api.create(invalid)
+    assert event("RequirementInvalid", invalid).startswith("spec.images[0]: this can match no")
 
 
 def test_the_roles_for_edit_and_view(installed, api):

@@ -106,5 +106,47 @@ TEST(RequirementTable, OnlyTheLargestNamespacesPayForTheTotalInWhateverOrder) {
   }
 }
 
+// What the webhook would say to writing the object, with that many patterns.
+std::string ObjectionTo(RequirementTable& table, const std::string& key, int patterns) {
+  std::string list = "*";
+  for (int i = 1; i < patterns; ++i) absl::StrAppend(&list, R"(","r.test/)", i);
+  return table.Room()->ObjectionTo(*ObjectAt(key, 0, 1, list).form.requirement);
+}
+
+TEST(RequirementRoom, ObjectsToAWriteThatWouldHaveItselfOrAnotherIgnored) {
+  metrics::Registry registry;
+  RequirementTable table(registry, {.per_namespace = {3, 4, 1 << 20}, .cluster = {1, 9, 1 << 20}});
+  table.Put(ObjectAt("a/invalid", 0, 1, "no host"));
+  table.Put(ObjectAt("a/old", 1));
+  table.Put(ObjectAt("a/new", 2));
+  table.Put(ObjectAt("/only"));
+  const auto room = table.Room();
+  table.Put(ObjectAt("a/new", 2));  // As when its status is written.
+  EXPECT_EQ(table.Room(), room);
+
+  const std::string past = ": the namespace would be past the limit of 4 image patterns";
+  EXPECT_EQ(ObjectionTo(table, "a/next", 2), "");
+  EXPECT_EQ(ObjectionTo(table, "a/next", 3), "would be ignored" + past);
+  EXPECT_EQ(ObjectionTo(table, "a/old", 3), "");
+  EXPECT_EQ(ObjectionTo(table, "a/old", 4),
+            "would leave no room for ImageRequirement a/new" + past);
+  EXPECT_EQ(ObjectionTo(table, "a/invalid", 4),
+            "would leave no room for ImageRequirement a/old" + past);
+  EXPECT_EQ(ObjectionTo(table, "b/first", 4), "");
+  EXPECT_EQ(ObjectionTo(table, "/only", 2), "");
+  EXPECT_EQ(ObjectionTo(table, "/second", 1),
+            "would be ignored: the cluster would be past the limit of 1 objects");
+}
+
+TEST(RequirementRoom, ALargeNamespaceCannotKeepASmallOneFromItsShare) {
+  metrics::Registry registry;
+  const size_t each = ObjectAt("a/0").form.requirement->footprint;
+  RequirementTable table(registry, {.all_namespaces_bytes = 4 * each});
+  for (const char* key : {"a/0", "a/1", "a/2", "a/3"}) table.Put(ObjectAt(key));
+  EXPECT_EQ(ObjectionTo(table, "a/4", 1),
+            "would be ignored: the namespace would be past the limit on memory");
+  EXPECT_EQ(ObjectionTo(table, "b/0", 1), "");
+}
+
 }  // namespace
 }  // namespace nodefit::cluster
