@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "matcher/declared/quantity.h"
+#include "matcher/infer/pod_facts.h"
 
 namespace nodefit::cluster {
 
@@ -29,6 +30,8 @@ bool MayHold(const matcher::Node& node, absl::string_view resource, int64_t amou
   if (allocatable == nullptr) return true;
   int64_t has = 0;
   if (absl::SimpleAtoi(allocatable->attributes().Get(resource), &has)) return has >= amount;
+  // Dynamic Resource Allocation provides these, and no Node lists them.
+  if (absl::StartsWith(resource, matcher::kDeviceClassResourcePrefix)) return true;
   // Every kubelet reports CPU, memory and storage, so a Node without them was cut short by hand.
   return !absl::StrContains(resource, '/') && !absl::StartsWith(resource, "hugepages-");
 }

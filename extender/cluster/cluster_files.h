@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "extender/cluster/gpu_claims.h"
 #include "extender/cluster/objects.h"
 #include "extender/cluster/pod_store.h"
 #include "extender/cluster/requirement_object.h"
@@ -17,6 +18,7 @@ struct ClusterFiles {
   std::vector<FeatureObject> features;
   PodStore pods;
   std::vector<RequirementObject> requirements;
+  std::vector<ClaimObject> claims;
 };
 
 // Is told now and then how far a long read is, as in "Reading nodes.json: 120 of 340 MB".

@@ -49,6 +49,7 @@ void ObjectCollector::BeginItems(const doc::Value& head) {
                    .features = files_.features.size(),
                    .pods = files_.pods.size(),
                    .requirements = files_.requirements.size(),
+                   .claims = files_.claims.size(),
                    .item_kind = ItemKindOf(head),
                    .is_bare = head.is_list()};
 }
@@ -59,6 +60,7 @@ void ObjectCollector::TakeBackItems() {
   files_.features.resize(list_->features);
   files_.pods.Truncate(list_->pods);
   files_.requirements.resize(list_->requirements);
+  files_.claims.resize(list_->claims);
 }
 
 void ObjectCollector::OnItem(doc::StreamedObject item) {
@@ -171,6 +173,8 @@ absl::Status ObjectCollector::AddTree(doc::Value object, absl::string_view defau
     files_.features.push_back(*std::move(features));
   } else if (kind == "Pod") {
     files_.pods.Add(object);
+  } else if (std::optional<ClaimObject> claim = ClaimObject::FromFile(object)) {
+    files_.claims.push_back(*std::move(claim));
   } else {
     return doc::WithContext(place, CheckOtherKind(kind));
   }

@@ -83,20 +83,28 @@ class Source::ObjectStore : public kube::Store {
 };
 
 struct Source::Feed {
-  Feed(Source& source, kube::ApiClient& api, const char* resource, const std::string& path,
-       std::unique_ptr<kube::Store> objects, bool optional = false)
+  Feed(Source& source, kube::ApiClient& api, kube::Reflector::Options options,
+       std::unique_ptr<kube::Store> objects)
       : store(std::move(objects)),
         reflector(
-            {.resource = resource,
-             .path = path,
-             .watch_timeout = source.next_.config->watch_timeout,
-             .cancelled = &loop.stopping(),
-             .optional = optional},
+            Completed(std::move(options), source),
             [&api](const kube::Call& call) { return api.Send(call); }, *store, source.registry_) {}
+  Feed(Source& source, kube::ApiClient& api, const char* resource, const std::string& path,
+       std::unique_ptr<kube::Store> objects, bool optional = false)
+      : Feed(source, api, {.resource = resource, .path = path, .optional = optional},
+             std::move(objects)) {}
   ~Feed() { loop.Stop(); }
 
   // REQUIRES: it is one of `requirement_feeds_`.
   RequirementStore& requirements() const { return static_cast<RequirementStore&>(*store); }
+  // REQUIRES: it is one of `claim_feeds_`.
+  ClaimStore& claims() const { return static_cast<ClaimStore&>(*store); }
+
+  kube::Reflector::Options Completed(kube::Reflector::Options options, const Source& source) const {
+    options.watch_timeout = source.next_.config->watch_timeout;
+    options.cancelled = &loop.stopping();
+    return options;
+  }
 
   Loop loop;
   std::unique_ptr<kube::Store> store;
@@ -138,6 +146,7 @@ std::vector<Source::Feed*> Source::Feeds() const {
   if (nodes_ == nullptr) return {};
   std::vector<Feed*> feeds = {nodes_.get(), features_.get()};
   for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feeds.push_back(feed.get());
+  for (const std::unique_ptr<Feed>& feed : claim_feeds_) feeds.push_back(feed.get());
   return feeds;
 }
 
@@ -162,6 +171,7 @@ absl::StatusOr<PodStore> Source::LoadFiles(const std::vector<std::string>& paths
   fleet_.ReplaceAll(std::move(files.nodes));
   fleet_.ReplaceAll(std::move(files.features));
   for (RequirementObject& object : files.requirements) requirements_.Put(std::move(object));
+  next_.gpu_claims.Add(files.claims);
   nodes_listed_ = features_listed_ = true;
   Write();
   StartWriter();
@@ -181,6 +191,40 @@ void Source::CreateFeeds(kube::ApiClient& api) {
         *this, api, resource, absl::StrCat(kRequirementsApiPath, "/", resource), std::move(store),
         /*optional=*/true));
   }
+  for (const bool of_templates : {false, true}) {
+    claim_feeds_.push_back(ClaimFeed(api, of_templates, ""));
+  }
+}
+
+std::unique_ptr<Source::Feed> Source::ClaimFeed(kube::ApiClient& api, bool of_templates,
+                                                const std::string& ns) {
+  auto store = std::make_unique<ClaimStore>(
+      of_templates, [this] { writer_.Nudge(); }, [this] { return NodesAreServed(); }, registry_);
+  const auto path = [&](const char* version) {
+    return absl::StrCat("/apis/resource.k8s.io/", version, ns.empty() ? "" : "/namespaces/",
+                        net::Escape(ns), "/", store->resource());
+  };
+  // Before Kubernetes 1.34 the API has only the other versions, and those only if turned on.
+  kube::Reflector::Options options{
+      .resource = store->resource(),
+      .path = path("v1"),
+      .other_paths = {path("v1beta2"), path("v1beta1"), path("v1alpha3")},
+      .optional = true,
+      .absent_interval = absl::Seconds(30)};
+  return std::make_unique<Feed>(*this, api, std::move(options), std::move(store));
+}
+
+absl::Status Source::ListClaimsOnce(kube::ApiClient& api, const std::string& own_namespace) {
+  for (std::unique_ptr<Feed>& feed : claim_feeds_) {
+    absl::Status status = feed->reflector.List();
+    if (absl::IsPermissionDenied(status) && !own_namespace.empty()) {
+      feed = ClaimFeed(api, /*of_templates=*/feed != claim_feeds_[0], own_namespace);
+      status = feed->reflector.List();
+    }
+    if (status.ok() || feed->store->DoesWithout(status)) continue;
+    return doc::WithContext(absl::StrCat("cannot list ", feed->claims().resource()), status);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
@@ -194,7 +238,10 @@ absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
 absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
                               const std::string& own_namespace) {
   CreateFeeds(api);
-  if (reading == Reading::kNodesOnly) requirement_feeds_.clear();
+  if (reading == Reading::kNodesOnly) {
+    requirement_feeds_.clear();
+    claim_feeds_.clear();
+  }
   NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->reflector.List()));
   if (const absl::Status status = features_->reflector.List(); absl::IsNotFound(status)) {
     features_->store->Missing();
@@ -220,6 +267,7 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
     if (status.ok() || feed->store->DoesWithout(status)) continue;
     return doc::WithContext("cannot list ImageRequirements", status);
   }
+  NODEFIT_RETURN_IF_ERROR(ListClaimsOnce(api, own_namespace));
   NODEFIT_RETURN_IF_ERROR(FetchServerVersion(api));
   Write();
   StartWriter();
@@ -259,6 +307,7 @@ absl::Duration Source::StepNodes() {
   // A refusal of an optional resource can be believed now, and Pods may be waiting for that.
   if (!were_served && NodesAreServed()) {
     for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feed->loop.Nudge();
+    for (const std::unique_ptr<Feed>& feed : claim_feeds_) feed->loop.Nudge();
   }
   return rest;
 }
@@ -373,6 +422,10 @@ void Source::Write() {
   NoteRequirementLists();
   next_.requirements = requirements_.InForce();
   next_.requirement_room = requirements_.Room();
+  if (!claim_feeds_.empty()) {
+    next_.gpu_claims.claims = claim_feeds_[0]->claims().Latest();
+    next_.gpu_claims.templates = claim_feeds_[1]->claims().Latest();
+  }
   next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements;
   if (next_.synced) PublishIndex();
 

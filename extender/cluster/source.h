@@ -11,6 +11,7 @@
 #include "absl/time/time.h"
 #include "extender/base/loop.h"
 #include "extender/base/published.h"
+#include "extender/cluster/claim_store.h"
 #include "extender/cluster/cluster_files.h"
 #include "extender/cluster/fleet.h"
 #include "extender/cluster/requirement_store.h"
@@ -32,8 +33,9 @@ class Source {
   // Returns the Pods that were among the objects.
   absl::StatusOr<PodStore> LoadFiles(const std::vector<std::string>& paths,
                                      const ReadProgress& progress = nullptr);
-  enum class Reading { kAll, kNodesOnly };  // The second leaves ImageRequirements out.
-  // A caller who may not list all ImageRequirements gets those of `own_namespace`, if it is given.
+  enum class Reading { kAll, kNodesOnly };  // The second leaves requirements and claims out.
+  // A caller who may not list all ImageRequirements, or all claims, gets those of `own_namespace`,
+  // if it is given.
   absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll,
                         const std::string& own_namespace = "");
   // Lists and watches in the background. `api` must outlive this object. The last lists of
@@ -64,6 +66,9 @@ class Source {
   struct Feed;
 
   void CreateFeeds(kube::ApiClient& api);
+  // An empty `ns` stands for all namespaces.
+  std::unique_ptr<Feed> ClaimFeed(kube::ApiClient& api, bool of_templates, const std::string& ns);
+  absl::Status ListClaimsOnce(kube::ApiClient& api, const std::string& own_namespace);
   absl::Status FetchServerVersion(kube::ApiClient& api);
   void Enqueue(std::function<void()> change);
   void StartWriter();
@@ -104,6 +109,7 @@ class Source {
   std::unique_ptr<Feed> nodes_;
   std::unique_ptr<Feed> features_;
   std::vector<std::unique_ptr<Feed>> requirement_feeds_;  // Each has a RequirementStore.
+  std::vector<std::unique_ptr<Feed>> claim_feeds_;  // None, or the claims' and the templates'.
   Loop version_loop_;
 };
 

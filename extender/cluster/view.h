@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "extender/cluster/gpu_claims.h"
 #include "extender/cluster/requirement_room.h"
 #include "extender/config/config.h"
 #include "matcher/index/snapshot.h"
@@ -58,6 +59,7 @@ struct View {
   bool lacks_requirements = false;
   // There is no saved list either, so every Pod waits. This implies that the view is not `synced`.
   bool awaits_requirements = false;
+  ClusterClaims gpu_claims;
   bool nfd_installed = true;
   bool has_node_features = false;   // There is a NodeFeature, even if it describes no Node.
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.

@@ -55,6 +55,15 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
     needed.push_back({{"patch"}, "imagerequirements/status", kNoStatus, kWarning, kGroup});
     needed.push_back({{"patch"}, "clusterimagerequirements/status", kNoStatus, kWarning, kGroup});
   }
+  if (config.infer.enabled && config.infer.cuda != matcher::CudaMode::kOff) {
+    for (const char* resource : {"resourceclaims", "resourceclaimtemplates"}) {
+      needed.push_back({{"list", "watch"},
+                        resource,
+                        "a claimed GPU gets no CUDA check",
+                        kWarning,
+                        "resource.k8s.io"});
+    }
+  }
   if (config.steering.enabled) {
     constexpr const char* kGated = "steered Pods stay gated";
     constexpr const char* kLeases = "coordination.k8s.io";

@@ -50,7 +50,7 @@ absl::Duration Reflector::Step() {
   }
   if (!store_.DoesWithout(status)) return Failed(status);
   if (healthy_ != nullptr) NoteContact();
-  return Jittered(absl::Seconds(3));
+  return Jittered(options_.absent_interval);
 }
 
 absl::Duration Reflector::Failed(const absl::Status& status) {
@@ -96,10 +96,21 @@ absl::Status Reflector::Request(Call call) {
 }
 
 absl::Status Reflector::List() {
+  path_ = options_.path;
+  absl::Status status = ListPages();
+  for (const std::string& other : options_.other_paths) {
+    if (!absl::IsNotFound(status)) break;
+    path_ = other;
+    status = ListPages();
+  }
+  return status;
+}
+
+absl::Status Reflector::ListPages() {
   constexpr int kMaxThrottledPages = 10;
   store_.BeginList();
   // Without a resourceVersion the list is consistent, and the limit is honoured.
-  const std::string first_page = WithQuery(options_.path, "limit", "500");
+  const std::string first_page = WithQuery(path_, "limit", "500");
   int throttled = 0;
   for (std::string path = first_page;;) {
     ListSplitter splitter([this](absl::string_view json) {
@@ -136,7 +147,7 @@ absl::Status Reflector::List() {
 absl::Status Reflector::Watch() {
   const int64_t seconds =
       std::max<int64_t>(1, absl::ToInt64Seconds(Jittered(options_.watch_timeout)));
-  std::string path = WithQuery(options_.path, "watch", "1");
+  std::string path = WithQuery(path_, "watch", "1");
   path = WithQuery(path, "resourceVersion", version_);
   absl::StrAppend(&path, "&allowWatchBookmarks=true&timeoutSeconds=", seconds);
 
@@ -169,7 +180,7 @@ absl::Status Reflector::Watch() {
 absl::Status Reflector::CheckVersionIsNotAhead() {
   ListSplitter splitter([](absl::string_view /*json*/) { return absl::OkStatus(); });
   NODEFIT_RETURN_IF_ERROR(
-      Request({.path = WithQuery(options_.path, "limit", "1"),
+      Request({.path = WithQuery(path_, "limit", "1"),
                .stream = [&](absl::string_view piece) { return splitter.Feed(piece); }}));
   NODEFIT_ASSIGN_OR_RETURN(const doc::Value metadata, splitter.Finish());
   uint64_t ours = 0;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "extender/base/pacing.h"
@@ -25,7 +26,7 @@ class Store {
   // The server has no such resource at present.
   virtual void Missing() {}
   // Hears of every list or watch that fails. True means that the resource is optional and absent:
-  // the Reflector then counts no error, and asks again every few seconds.
+  // the Reflector then counts no error, and asks again after a while.
   virtual bool DoesWithout(const absl::Status& /*failure*/) { return false; }
   // Asked before each watch. True has the Reflector list again first.
   virtual bool WantsList() { return false; }
@@ -40,12 +41,16 @@ class Reflector {
   struct Options {
     std::string resource;  // For logs and metrics.
     std::string path;
+    // The same collection in other versions of its API. A list that is not found tries each.
+    std::vector<std::string> other_paths;
     // The server ends each watch within this time. One that outlasts it is half-open, and is cut.
     absl::Duration watch_timeout = absl::Seconds(60);
     const std::atomic<bool>* cancelled = nullptr;
     std::function<absl::Time()> clock = SteadyNow;
     // The resource has no gauges for as long as the Store has always done without it.
     bool optional = false;
+    // How long it waits at most to ask again for a resource that the Store does without.
+    absl::Duration absent_interval = absl::Seconds(3);
   };
 
   Reflector(Options options, Send send, Store& store, metrics::Registry& registry);
@@ -60,6 +65,7 @@ class Reflector {
   absl::Time healthy_since() const;
 
  private:
+  absl::Status ListPages();
   absl::Status Watch();
   absl::Status CheckVersionIsNotAhead();
   absl::Status OnEvent(absl::string_view line);
@@ -71,6 +77,7 @@ class Reflector {
   Options options_;
   Send send_;
   Store& store_;
+  std::string path_;     // The one of the options' that was last listed.
   std::string version_;  // Empty while a list is needed.
   bool just_listed_ = false;
   size_t events_ = 0;

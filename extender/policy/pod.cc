@@ -116,6 +116,7 @@ doc::Selection Pod::Fields(const config::Config& config) {
       "metadata.name|namespace|uid|creationTimestamp",
       "spec.nodeName|priorityClassName|schedulerName|runtimeClassName|hostUsers",
       "spec.imagePullSecrets.name",
+      "spec.resourceClaims",
       "spec.securityContext.windowsOptions",
       "spec.containers|initContainers.image|imagePullPolicy|command|args|envFrom",
       "spec.containers|initContainers.securityContext.windowsOptions",
@@ -123,7 +124,7 @@ doc::Selection Pod::Fields(const config::Config& config) {
       "status.conditions.type|reason|lastTransitionTime"};
   fields.Add("metadata.annotations", {std::string(kAnnotationPrefix)});
   fields.Add("spec.volumes", {"reference"});
-  fields.Add("spec.containers|initContainers.resources", {"nvidia.com/"});
+  fields.Add("spec.containers|initContainers.resources", {"nvidia.com", "claims"});
   fields.Add("spec.containers|initContainers.env", {"NVIDIA_", "CUDA_"});
   config.declared.catalog.AddSchedulingFields(fields);
   PlacementSpec::Select(fields);

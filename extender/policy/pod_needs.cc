@@ -33,8 +33,10 @@ class NeedCollector {
         config_(*view.config),
         images_(images),
         wants_tags_as_of_(tags == Tags::kAsCached ? absl::InfinitePast() : pod.wants_tags_as_of),
-        inference_(pod.facts, {config_.infer.cuda, config_.check_platform, view.platforms},
-                   result_.needs, result_.warnings) {}
+        claims_(view.gpu_claims.Resolve(pod.ns, pod.facts)),
+        inference_(claims_.facts ? *claims_.facts : pod.facts,
+                   {config_.infer.cuda, config_.check_platform, view.platforms}, result_.needs,
+                   result_.warnings) {}
 
   PodNeeds Collect() && {
     if (pod_.IsExempt(config_)) return {.exempt = true};
@@ -49,6 +51,7 @@ class NeedCollector {
     for (const std::string& name : pod_.volume_images) AddImage({.name = name, .is_volume = true});
     AddRequirementNeeds();
     NotePresuming();
+    NoteUnknownClaims();
     if (view_.awaits_requirements) HoldForRequirements();
     CheckTags();
     if (!view_.synced && result_.constrained()) {
@@ -65,6 +68,18 @@ class NeedCollector {
 
   void HoldForRequirements() {
     HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's ImageRequirements");
+  }
+
+  void NoteUnknownClaims() {
+    if (!config_.infer.enabled || config_.infer.cuda == matcher::CudaMode::kOff) return;
+    if (claims_.awaited) {
+      HoldFor(Reason::kUnsynced, "nodefit is still loading the cluster's resource claims");
+    }
+    for (const std::string& image : claims_.unchecked_images) {
+      result_.warnings.push_back({image,
+                                  "a GPU that it claims gets no CUDA check, since this account "
+                                  "may not list ResourceClaims or their templates"});
+    }
   }
 
   void HoldForDraining(const std::string& feature) {
@@ -232,6 +247,7 @@ class NeedCollector {
   images::ImageSource& images_;
   const absl::Time wants_tags_as_of_;
   PodNeeds result_;
+  const cluster::ClusterClaims::Resolution claims_;
   matcher::Inference inference_;
 };
 

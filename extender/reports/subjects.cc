@@ -105,9 +105,12 @@ class Gatherer {
 
   absl::Status AddWorkloads() {
     auto in_force = std::make_shared<matcher::RequirementSet>(*result_.view.requirements);
+    std::vector<cluster::ClaimObject> claims;
     for (File& file : files_) {
       for (Value& object : file.objects) {
         NODEFIT_RETURN_IF_ERROR(PutInNamespace(file, object));
+        if (auto claim = cluster::ClaimObject::FromFile(object))
+          claims.push_back(*std::move(claim));
         if (!matcher::IsRequirement(object)) {
           if (selector_.Selects(object)) AddObject(object, file.path);
           continue;
@@ -118,6 +121,7 @@ class Gatherer {
       }
     }
     result_.view.requirements = std::move(in_force);
+    result_.view.gpu_claims.Add(claims);
     if (!question_.resources.empty() || !names_files()) NODEFIT_RETURN_IF_ERROR(AddFromCluster());
     if (!result_.subjects.empty() || !result_.unjudged.empty()) return absl::OkStatus();
     return absl::NotFoundError(

@@ -4,6 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"
+#include "absl/strings/strip.h"
+#include "absl/types/span.h"
 #include "matcher/needs/image_config.h"
 
 namespace nodefit::matcher {
@@ -11,16 +13,42 @@ namespace {
 
 using doc::Value;
 
-// Other resources under nvidia.com/ are network cards. The API server insists on a limit for each.
+// Other resources under nvidia.com/ are network cards.
+bool IsGpuResource(absl::string_view name) {
+  if (absl::ConsumePrefix(&name, kDeviceClassResourcePrefix)) {
+    return IsGpuDeviceClass(name);
+  }
+  return absl::StartsWith(name, "nvidia.com/gpu") || absl::StartsWith(name, "nvidia.com/mig-");
+}
+
+// The API server insists on a limit for each.
 bool RequestsGpu(const Value& container) {
   for (const char* key : {"limits", "requests"}) {
     for (const Value& amount : container["resources"][key].members()) {
-      const bool is_gpu = absl::StartsWith(amount.key(), "nvidia.com/gpu") ||
-                          absl::StartsWith(amount.key(), "nvidia.com/mig-");
+      const bool is_gpu = IsGpuResource(amount.key());
       if (is_gpu && amount.text().find_first_of("123456789") != std::string::npos) return true;
     }
   }
   return false;
+}
+
+absl::Span<const Value> FirstClaims(const Value& list) {
+  return absl::MakeConstSpan(list.items()).subspan(0, PodFacts::kMaxClaims);
+}
+
+std::vector<DeviceClaim> ClaimsOf(const Value& container, const Value& spec) {
+  constexpr size_t kLongestName = 253;
+  std::vector<DeviceClaim> claims;
+  for (const Value& used : FirstClaims(container["resources"]["claims"])) {
+    for (const Value& source : FirstClaims(spec["resourceClaims"])) {
+      if (source["name"].text() != used["name"].text()) continue;
+      const std::string& claim = source["resourceClaimName"].text();
+      const std::string& name = claim.empty() ? source["resourceClaimTemplateName"].text() : claim;
+      claims.push_back({claim.empty(), name.substr(0, kLongestName), used["request"].text()});
+      break;
+    }
+  }
+  return claims;
 }
 
 // `source` is an item of envFrom, all of whose variables get its prefix.
@@ -31,12 +59,13 @@ bool MaySetCudaVariable(const Value& source) {
          absl::StartsWith(kNvidiaDisableRequire, prefix) || absl::StartsWith(kCudaVersion, prefix);
 }
 
-ContainerFacts ReadContainer(const Value& container) {
+ContainerFacts ReadContainer(const Value& container, const Value& spec) {
   ContainerFacts facts{.image = container["image"].text(),
                        .command = ProgramOf(container["command"]),
                        .argument = ProgramOf(container["args"]),
-                       .requests_gpu = RequestsGpu(container)};
-  if (!facts.requests_gpu) return facts;
+                       .requests_gpu = RequestsGpu(container),
+                       .claims = ClaimsOf(container, spec)};
+  if (!facts.requests_gpu && facts.claims.empty()) return facts;
   for (const Value& variable : container["env"].items()) {
     const std::string& name = variable["name"].text();
     if (!IsCudaVariable(name)) continue;
@@ -56,6 +85,10 @@ bool IsHostProcess(const Value& holder) {
 
 }  // namespace
 
+bool IsGpuDeviceClass(absl::string_view name) {
+  return name == "gpu.nvidia.com" || name == "mig.nvidia.com";
+}
+
 PodFacts PodFacts::From(const Value& spec) {
   PodFacts facts{.has_runtime_class = !spec["runtimeClassName"].text().empty(),
                  .is_host_process = IsHostProcess(spec),
@@ -67,7 +100,7 @@ PodFacts PodFacts::From(const Value& spec) {
         facts.needs_recursive_read_only |= mount["recursiveReadOnly"].text() == "Enabled";
       }
       if (facts.containers.size() < kMaxContainers) {
-        facts.containers.push_back(ReadContainer(container));
+        facts.containers.push_back(ReadContainer(container, spec));
       }
     }
   }

@@ -6,9 +6,26 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/string_view.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::matcher {
+
+// With a DeviceClass's name after it, this names a resource that stands for a claim of that class.
+inline constexpr absl::string_view kDeviceClassResourcePrefix =
+    "deviceclass.resource.kubernetes.io/";
+
+// Whether NVIDIA's driver for Dynamic Resource Allocation gives out GPUs under that DeviceClass.
+bool IsGpuDeviceClass(absl::string_view name);
+
+// Devices that a container claims. Only the object in the Pod's namespace says what they are.
+struct DeviceClaim {
+  bool operator==(const DeviceClaim& other) const = default;
+
+  bool is_template = false;  // Whether `object` names a ResourceClaimTemplate or a ResourceClaim.
+  std::string object;
+  std::string request;  // Empty for all of the object's requests.
+};
 
 // What a Pod says of one of its containers, as far as inference depends on it.
 struct ContainerFacts {
@@ -19,8 +36,11 @@ struct ContainerFacts {
   std::string command;
   std::string argument;
 
-  // The rest is read only for a container that requests an NVIDIA GPU.
+  // Whether it requests an NVIDIA GPU. PodFacts::From() cannot tell that of `claims`.
   bool requests_gpu = false;
+  std::vector<DeviceClaim> claims;
+
+  // The rest is read only for a container with either of those.
   // Those for which IsCudaVariable() holds. One whose value the Pod does not show has none.
   std::map<std::string, std::optional<std::string>> cuda_variables;
   // Whether it may get others of them, from `envFrom`.
@@ -31,6 +51,8 @@ struct ContainerFacts {
 struct PodFacts {
   // Nothing is inferred from how later containers run their images.
   static constexpr size_t kMaxContainers = 256;
+  // Of one Pod, and of one container. Later ones are taken not to be for GPUs.
+  static constexpr size_t kMaxClaims = 32;
 
   static PodFacts From(const doc::Value& spec);
 

@@ -25,6 +25,10 @@ rules:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 # To warn a Pod's owner of a failed look-up, a refused preemption, or a node that no longer fits.
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# To tell which containers claim a GPU, and so need their CUDA version checked.
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceclaimtemplates]
+  verbs: [list, watch]
 # The specs that are stated in the cluster, and the status that says whether each is in force.
 - apiGroups: [nodefit.io]
   resources: [imagerequirements, clusterimagerequirements]
