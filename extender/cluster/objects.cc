@@ -119,7 +119,7 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
     if (draft) features.push_back(pool_.Intern(*std::move(draft)));
   };
   add(matcher::GpuFeatureOf(features[0]->attributes()));
-  add(matcher::RuntimeHandlersOf(status["runtimeHandlers"]));
+  add(matcher::RuntimeHandlersOf(status));
   add(matcher::ImagesFeatureOf(status["images"]));
   add(AllocatableFeatureOf(status["allocatable"]));
   if (matcher::FeatureDraft taints = TaintsOf(object["spec"]); !taints.instances.empty())

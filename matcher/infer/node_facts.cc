@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "matcher/features/names.h"
+#include "matcher/features/version.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -23,6 +25,22 @@ std::string VersionInParts(const Feature::Elements& labels, absl::string_view pr
 std::string VersionInLabels(const Feature::Elements& labels, absl::string_view prefix) {
   const absl::string_view whole = labels.Get(absl::StrCat(prefix, "-version.full"));
   return IsDottedVersion(whole) ? std::string(whole) : VersionInParts(labels, prefix);
+}
+
+// Handlers came to the runtime's interface with Kubernetes 1.30, and to containerd with 2.0. An
+// earlier kubelet does not ask for them, and so does not insist on them.
+bool KubeletFindsNoHandler(const doc::Value& node_info) {
+  constexpr Version kFirstKubelet = {.numbers = {1, 30, 0}};
+  const std::optional<Version> kubelet = Version::Parse(node_info["kubeletVersion"].text());
+  if (!kubelet || *kubelet < kFirstKubelet) return false;
+  const auto is_before = [&](absl::string_view scheme, const Version& first) {
+    absl::string_view text = node_info["containerRuntimeVersion"].text();
+    if (!absl::ConsumePrefix(&text, scheme)) return false;
+    // A build from source may call itself 0.0.0, or give a commit.
+    const std::optional<Version> version = Version::Parse(text);
+    return version && version->given >= 2 && version->numbers[0] != 0 && *version < first;
+  };
+  return is_before("containerd://", {.numbers = {2, 0, 0}}) || is_before("cri-o://", kFirstKubelet);
 }
 
 }  // namespace
@@ -46,9 +64,14 @@ GpuFacts GpuFactsOf(const Feature* feature) {
   return {facts.Get("cuda"), facts.Get("driver"), facts.Get("arch")};
 }
 
-std::optional<FeatureDraft> RuntimeHandlersOf(const doc::Value& handlers) {
-  if (handlers.items().empty()) return std::nullopt;
+std::optional<FeatureDraft> RuntimeHandlersOf(const doc::Value& status) {
+  const doc::Value& handlers = status["runtimeHandlers"];
   FeatureDraft draft{.name = std::string(kRuntimeHandlers)};
+  if (handlers.items().empty()) {
+    if (!KubeletFindsNoHandler(status["nodeInfo"])) return std::nullopt;
+    draft.instances.push_back(
+        {{"name", ""}, {kRecursiveReadOnlyMounts, "false"}, {kUserNamespaces, "false"}});
+  }
   for (const doc::Value& handler : handlers.items()) {
     ElementList& instance = draft.instances.emplace_back();
     instance.emplace_back("name", handler["name"].text());

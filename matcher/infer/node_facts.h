@@ -24,7 +24,9 @@ std::optional<FeatureDraft> GpuFeatureOf(const Feature::Elements& labels);
 // `feature` is a node's kGpuFeature, or null. The result points into it.
 GpuFacts GpuFactsOf(const Feature* feature);
 
-// kRuntimeHandlers, from status.runtimeHandlers. Nothing if the kubelet reports none.
-std::optional<FeatureDraft> RuntimeHandlersOf(const doc::Value& handlers);
+// kRuntimeHandlers, from a Node's `status`. A runtime that is too old to report any handler gets a
+// default one without abilities, since its kubelet refuses what it does not report. Otherwise,
+// nothing if there are none.
+std::optional<FeatureDraft> RuntimeHandlersOf(const doc::Value& status);
 
 }  // namespace nodefit::matcher
