@@ -10,10 +10,10 @@
 namespace nodefit::cluster {
 
 ClaimStore::ClaimStore(bool of_templates, std::function<void()> on_change,
-                       std::function<bool()> nodes_are_served, metrics::Registry& registry)
+                       std::function<bool()> server_is_up, metrics::Registry& registry)
     : of_templates_(of_templates),
       on_change_(std::move(on_change)),
-      nodes_are_served_(std::move(nodes_are_served)),
+      server_is_up_(std::move(server_is_up)),
       left_out_(metrics::LimitsReached(registry, "gpu_claims")) {
   current_.listing = GpuClaims::Listing::kAwaited;
 }
@@ -44,7 +44,7 @@ bool ClaimStore::PutInto(GpuClaims& claims, const ClaimObject& object) {
 
 void ClaimStore::BeginList() {
   listed_ = {};
-  nodes_were_served_ = nodes_are_served_();
+  server_was_up_ = server_is_up_();
 }
 
 void ClaimStore::AddListed(absl::string_view json) {
@@ -76,7 +76,7 @@ bool ClaimStore::DoesWithout(const absl::Status& failure) {
   if (!missing && !absl::IsPermissionDenied(failure)) return false;
   const auto listing = missing ? GpuClaims::Listing::kDone : GpuClaims::Listing::kForbidden;
   const MutexLock lock(mutex_);
-  if (nodes_were_served_ && std::exchange(current_.listing, listing) != listing) {
+  if (server_was_up_ && std::exchange(current_.listing, listing) != listing) {
     latest_ = nullptr;
     on_change_();
   }

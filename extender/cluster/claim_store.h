@@ -17,10 +17,10 @@ namespace nodefit::cluster {
 // the right to read it are optional. Thread-compatible, except that any thread may call Latest().
 class ClaimStore : public kube::Store {
  public:
-  // A 403 or 404 counts as an answer only if `nodes_are_served` when the list begins, since an API
+  // A 403 or 404 counts as an answer only if `server_is_up` when the list begins, since an API
   // server that is starting gives those too.
-  ClaimStore(bool of_templates, std::function<void()> on_change,
-             std::function<bool()> nodes_are_served, metrics::Registry& registry);
+  ClaimStore(bool of_templates, std::function<void()> on_change, std::function<bool()> server_is_up,
+             metrics::Registry& registry);
 
   const char* resource() const {
     return of_templates_ ? "resourceclaimtemplates" : "resourceclaims";
@@ -41,11 +41,11 @@ class ClaimStore : public kube::Store {
 
   const bool of_templates_;
   const std::function<void()> on_change_;
-  const std::function<bool()> nodes_are_served_;
+  const std::function<bool()> server_is_up_;
   metrics::Counter& left_out_;
   GpuClaims listed_;  // In the list that is under way.
   bool has_list_ = false;
-  bool nodes_were_served_ = false;
+  bool server_was_up_ = false;
   bool has_logged_limit_ = false;
 
   Mutex mutex_;

@@ -64,7 +64,7 @@ absl::Status RequirementStore::Save() {
 
 void RequirementStore::BeginList() {
   listed_.clear();
-  nodes_were_served_ = shared_.nodes_are_served();
+  server_was_up_ = shared_.server_is_up();
 }
 
 void RequirementStore::AddListed(absl::string_view json) {
@@ -95,11 +95,11 @@ void RequirementStore::Apply(absl::string_view json, bool deleted) {
 
 bool RequirementStore::BelievesRefusal() {
   const bool has_list = knowledge_ != Knowledge::kNothing;
-  const bool nodes_are_served = nodes_were_served_ && shared_.nodes_are_served();
-  if (!has_list && nodes_are_served) return true;
+  const bool server_is_up = server_was_up_ && shared_.server_is_up();
+  if (!has_list && server_is_up) return true;
   const absl::Time now = shared_.clock();
   // However long a server refuses everything, that says nothing against a list.
-  refused_since_ = has_list && !nodes_are_served ? now : std::min(refused_since_, now);
+  refused_since_ = has_list && !server_is_up ? now : std::min(refused_since_, now);
   return now - refused_since_ > absl::Minutes(1);
 }
 

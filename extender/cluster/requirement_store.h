@@ -23,7 +23,7 @@ namespace nodefit::cluster {
 //
 // The CRDs and the right to read them are optional, so a 404 or 403, a *refusal*, can mean that
 // there are none to be had. But an API server that is starting refuses too. So a refusal is
-// believed at once only if nothing is lost by it and the server lets nodefit list the Nodes, and
+// believed at once only if nothing is lost by it and the server is seen to be up, and
 // otherwise once it has lasted for a minute.
 //
 // Thread-compatible, except that any thread may call knowledge(), and one other thread Save().
@@ -33,7 +33,7 @@ class RequirementStore : public kube::Store {
   struct Shared {
     RequirementTable& table;
     std::function<void()> on_change;
-    std::function<bool()> nodes_are_served;
+    std::function<bool()> server_is_up;  // Whether it serves other resources at present.
     std::function<absl::Time()> clock = SteadyNow;
     std::atomic<int> stores_doing_without = 0;
   };
@@ -73,7 +73,7 @@ class RequirementStore : public kube::Store {
   Shared& shared_;
   metrics::Gauge& readable_;
   std::set<matcher::RequirementName> listed_;  // In the list that is under way.
-  bool nodes_were_served_ = false;             // When that list began.
+  bool server_was_up_ = false;                 // When that list began.
   absl::Time refused_since_ = absl::InfiniteFuture();
   std::atomic<Knowledge> knowledge_ = Knowledge::kNothing;
   std::optional<RequirementFile> file_;

@@ -124,7 +124,7 @@ Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
                             writer_.Nudge();
                             saver_.Nudge();
                           },
-                          [this] { return NodesAreServed(); }},
+                          [this] { return ServerIsUp(); }},
       fleet_(pool_, config),
       next_(*views_.Latest()) {
   registry.AddCollector([this](const metrics::Registry::Report& report) {
@@ -199,7 +199,7 @@ void Source::CreateFeeds(kube::ApiClient& api) {
 std::unique_ptr<Source::Feed> Source::ClaimFeed(kube::ApiClient& api, bool of_templates,
                                                 const std::string& ns) {
   auto store = std::make_unique<ClaimStore>(
-      of_templates, [this] { writer_.Nudge(); }, [this] { return NodesAreServed(); }, registry_);
+      of_templates, [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }, registry_);
   const auto path = [&](const char* version) {
     return absl::StrCat("/apis/resource.k8s.io/", version, ns.empty() ? "" : "/namespaces/",
                         net::Escape(ns), "/", store->resource());
@@ -296,18 +296,22 @@ void Source::Follow(kube::ApiClient& api, const std::string& cache_dir) {
   version_loop_.Start(
       [this, &api] { return FetchServerVersion(api).ok() ? absl::Minutes(1) : absl::Seconds(1); });
   for (Feed* feed : Feeds()) {
-    feed->loop.Start(
-        [this, feed] { return feed == nodes_.get() ? StepNodes() : feed->reflector.Step(); });
+    feed->loop.Start([this, feed] { return Step(*feed); });
   }
 }
 
-absl::Duration Source::StepNodes() {
-  const bool were_served = NodesAreServed();
-  const absl::Duration rest = nodes_->reflector.Step();
+bool Source::ServerIsUp() const {
+  return std::min(nodes_->reflector.healthy_since(), features_->reflector.healthy_since()) !=
+         absl::InfiniteFuture();
+}
+
+absl::Duration Source::Step(Feed& feed) {
+  const bool was_up = ServerIsUp();
+  const absl::Duration rest = feed.reflector.Step();
   // A refusal of an optional resource can be believed now, and Pods may be waiting for that.
-  if (!were_served && NodesAreServed()) {
-    for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feed->loop.Nudge();
-    for (const std::unique_ptr<Feed>& feed : claim_feeds_) feed->loop.Nudge();
+  if (!was_up && ServerIsUp()) {
+    for (const std::unique_ptr<Feed>& each : requirement_feeds_) each->loop.Nudge();
+    for (const std::unique_ptr<Feed>& each : claim_feeds_) each->loop.Nudge();
   }
   return rest;
 }

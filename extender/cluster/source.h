@@ -75,8 +75,9 @@ class Source {
   void Write();
   void PublishIndex();
   void NoteRequirementLists();
-  absl::Duration StepNodes();
-  bool NodesAreServed() const { return NodesHealthySince() != absl::InfiniteFuture(); }
+  absl::Duration Step(Feed& feed);
+  // Whether the API server serves Nodes or NodeFeatures, and so has finished starting.
+  bool ServerIsUp() const;
   // Returns whether all were saved.
   bool SaveRequirementLists();
   std::vector<Feed*> Feeds() const;

@@ -51,10 +51,10 @@ struct StoreRun {
   }
 
   absl::Time now = absl::UnixEpoch();
-  bool nodes_are_served = true;
+  bool server_is_up = true;
   metrics::Registry registry;
   RequirementTable table{registry};
-  RequirementStore::Shared shared{table, [] {}, [this] { return nodes_are_served; },
+  RequirementStore::Shared shared{table, [] {}, [this] { return server_is_up; },
                                   [this] { return now; }};
   RequirementStore store{false, shared, registry};
 };
@@ -128,16 +128,16 @@ TEST(RequirementStore, AFailedOrPartialListIsNoAnswerAndIsNotSaved) {
   EXPECT_EQ(StoreRun(folder.path() + "/list").store.knowledge(), Knowledge::kNothing);
 }
 
-TEST(RequirementStore, AFirstRefusalIsBelievedOnceTheNodesAreServedOrAfterAMinute) {
+TEST(RequirementStore, AFirstRefusalIsBelievedOnceTheServerIsUpOrAfterAMinute) {
   const test::TempDir folder;
   for (const absl::Status& refusal : Refusals()) {
-    for (const bool nodes_come : {true, false}) {
+    for (const bool comes_up : {true, false}) {
       StoreRun run(folder.path() + "/list");
-      run.nodes_are_served = false;
+      run.server_is_up = false;
       run.FailFor(60, refusal);
       EXPECT_EQ(run.store.knowledge(), Knowledge::kNothing);
-      run.nodes_are_served = nodes_come;
-      run.FailFor(nodes_come ? 1 : 2, refusal);
+      run.server_is_up = comes_up;
+      run.FailFor(comes_up ? 1 : 2, refusal);
       EXPECT_EQ(run.store.knowledge(), Knowledge::kNoneToBeHad);
     }
   }
@@ -148,9 +148,9 @@ TEST(RequirementStore, OnlyLastingRefusalsOfAWorkingServerEndASavedList) {
   for (const absl::Status& refusal : Refusals()) {
     const std::string path = folder.Write("list", SampleList());
     StoreRun run(path);
-    run.nodes_are_served = false;
+    run.server_is_up = false;
     run.FailFor(600, refusal);
-    run.nodes_are_served = true;
+    run.server_is_up = true;
     run.FailFor(50, refusal);
     run.FailFor(1, absl::UnavailableError("it restarts"));
     run.FailFor(50, refusal);
