@@ -80,6 +80,9 @@ class Decision {
   }
   // The preferred needs that the node is known not to meet.
   std::vector<Cause> UnmetPreferences(Slot slot) const;
+  bool IsPresumed(const Cause& cause) const {
+    return cause.need >= 0 && needs_.needs[cause.need].strength == matcher::Strength::kPresumed;
+  }
   std::string Describe(const Cause& cause) const;
   // The same in a few words that name no image, such as "kernel.loadedmodule vfio_pci".
   std::string NameLack(const Cause& cause) const;

@@ -6,7 +6,6 @@
 #include <tuple>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/reports/explain_report.h"
@@ -81,9 +80,8 @@ std::string ReasonAboveTable(const NodeFinding& finding) {
       std::any_of(finding.terms.begin(), finding.terms.end(), [](const auto* each) {
         return each->second.joins_alternatives && !each->second.feature_is_absent;
       });
-  return repeats && !absl::StrContains(finding.reason, "[presumed")
-             ? "node(s) meet none of the alternatives below"
-             : finding.reason;
+  return repeats && !finding.is_presumed ? "node(s) meet none of the alternatives below"
+                                         : finding.reason;
 }
 
 std::string Details(const NodeFinding& finding) {

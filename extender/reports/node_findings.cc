@@ -95,6 +95,7 @@ NodeFinding NodeFindings::Examine(matcher::Slot slot) {
     const policy::Decision::Cause cause = decision_.CauseOf(slot);
     finding.reason = decision_.Describe(cause);
     finding.kind = matcher::NameOf(cause.reason);
+    finding.is_presumed = decision_.IsPresumed(cause);
     if (cause.reason == matcher::Reason::kTooCostly) return finding;
     AddOwnFailures(node, cause.reason, finding);
   }

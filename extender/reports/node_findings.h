@@ -32,6 +32,7 @@ struct NodeFinding {
   int score = 0;
   std::string reason;
   std::string kind;
+  bool is_presumed = false;  // Whether the need behind `reason` is.
   // The same failures twice: one for each expression, and one for each term.
   std::vector<const OfImage<matcher::Mismatch>*> expressions;
   std::vector<const OfImage<matcher::FailedTerm>*> terms;

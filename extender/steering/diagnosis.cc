@@ -87,17 +87,16 @@ std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const policy::Decision&
       matcher::Where(eligible, [&](matcher::Slot slot) { return !decision.Passes(slot); });
   const size_t count = matcher::Count(eligible);
   if (rejected != eligible) {
-    const matcher::Bitmap presumed = matcher::Where(rejected, [&](matcher::Slot slot) {
-      const int need = decision.CauseOf(slot).need;
-      return need >= 0 && decision.needs().needs[need].strength == matcher::Strength::kPresumed;
-    });
+    const matcher::Bitmap presumed = matcher::Where(
+        rejected, [&](matcher::Slot slot) { return decision.IsPresumed(decision.CauseOf(slot)); });
     if (!matcher::HasMore(presumed, {})) return std::nullopt;
     return Summed(kPresumedReason, "The Pod waits for one of the nodes that fit, since ",
                   policy::TallyCauses(decision, presumed));
   }
   if (count == 0) return std::nullopt;
   policy::Tally tally = policy::TallyCauses(decision, eligible);
-  tally.merge(assessment.RuledOut());
+  // A DaemonSet's Pod is meant for its own node alone.
+  if (!pod.of_daemon_set) tally.merge(assessment.RuledOut());
   return Summed(
       kNoFittingNodeReason,
       absl::StrCat(
