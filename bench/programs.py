@@ -1,7 +1,7 @@
 """Usage: programs.py
 
 Holds `nodefit draft` against programs whose needs are known and against this system's /usr/bin, and
-rewrites the figures in docs/draft-accuracy.md. Exits with 1 if a target is missed.
+rewrites the figures in docs/internals/draft-accuracy.md. Exits with 1 if a target is missed.
 """
 
 import json
@@ -20,7 +20,7 @@ from harness.registry import Registry
 from program_sources import Case
 from report import table
 
-PAGE = ROOT / "docs/draft-accuracy.md"
+PAGE = ROOT / "docs/internals/draft-accuracy.md"
 BEGIN, END = "<!-- `make bench-programs` writes from here -->", "<!-- to here -->"
 LEVELS = ["baseline", "v2", "AVX", "v3", "v4"]
 FOUND_PERCENT = 70

@@ -1,4 +1,4 @@
-"""Writes results into docs/performance.md and its plot."""
+"""Writes results into docs/internals/performance.md and its plot."""
 
 import html
 import os
@@ -9,8 +9,8 @@ from harness.command import ROOT
 from harness.process import run
 from results import Results, Target, duration
 
-PAGE = ROOT / "docs/performance.md"
-PLOT = ROOT / "docs/performance.svg"
+PAGE = ROOT / "docs/internals/performance.md"
+PLOT = ROOT / "docs/internals/performance.svg"
 BEGIN, END = "<!-- `make bench` writes from here -->", "<!-- to here -->"
 
 

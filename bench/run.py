@@ -1,6 +1,6 @@
 """Usage: run.py [micro | service | stress | throughput | steering | draft | files]...
 
-Runs the benchmarks. A run of all of them rewrites the figures in docs/performance.md.
+Runs the benchmarks. A run of all of them rewrites the figures in docs/internals/performance.md.
 """
 
 import sys

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: [VARIABLE=VALUE]... fresh.sh
 # Runs make on a clone of HEAD in a new Debian that has only git and make, and sudo for a user.
-# docs/development.md lists the variables.
+# docs/internals/development.md lists the variables.
 #
 # The new system lives in memory, in mount and process namespaces of its own, so the kernel takes
 # away its files, mounts and processes however this script ends.

@@ -171,7 +171,8 @@ def test_each_alert_fires_and_stays_quiet(tmp_path):
 
 
 def test_each_alert_links_to_its_runbook_entry():
-    entries = re.findall(r"^### (Nodefit\w+)$", (ROOT / "docs/monitoring.md").read_text(), re.M)
+    runbook = "docs/reference/monitoring.md"
+    entries = re.findall(r"^#+ (Nodefit\w+)$", (ROOT / runbook).read_text(), re.M)
     assert [(rule["alert"], rule["annotations"]["runbook_url"]) for rule in alert_rules()] == [
-        (each, f"docs/monitoring.md#{each.lower()}") for each in entries
+        (each, f"{runbook}#{each.lower()}") for each in entries
     ]

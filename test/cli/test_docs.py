@@ -7,13 +7,15 @@ import yaml
 
 from harness.certs import Authority
 from harness.command import ROOT, nodefit
+from harness.manual import blocks
 
 TREES = ("matcher", "extender")
 EXAMPLES = ROOT / "manifests/examples"
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
 
 
 def test_links_lead_to_pages_and_headings():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("bench/*.md"), *PAGES]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / (path or page.name)
             assert target.exists(), f"{page.name} links to {path}"
@@ -25,13 +27,15 @@ def test_links_lead_to_pages_and_headings():
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+    pages = [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("bench/*.md")]
+    assert len(pages) > 20
+    assert [page for page in pages if f"]({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_folders_include_only_what_the_architecture_page_says():
     rows = re.findall(
         r"^\| `((?:matcher|extender)/\w+)` \|.*\|(.*)\|$",
-        (ROOT / "docs/architecture.md").read_text(),
+        (ROOT / "docs/internals/architecture.md").read_text(),
         re.MULTILINE,
     )
     folders = {f"{tree}/{each.name}" for tree in TREES for each in (ROOT / tree).iterdir()}
@@ -57,7 +61,7 @@ def test_folders_include_only_what_the_architecture_page_says():
 
 
 def test_the_reference_config_loads_and_has_every_key(tmp_path):
-    text = (ROOT / "docs/configuration.md").read_text().split("```yaml\n")[1].split("```")[0]
+    text = blocks("configuration.md", "yaml")[0]
     shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
     shutil.copy(Authority(tmp_path).cert, tmp_path / "ca.pem")
     (tmp_path / "providers.yaml").write_text("kind: CredentialProviderConfig")

@@ -58,7 +58,7 @@ def test_both_ways_install_the_same_files(prefixes):
     assert by_cmake == by_deb
     assert by_deb >= {
         "share/doc/nodefit/copyright",
-        "share/doc/nodefit/docs/install.md",
+        "share/doc/nodefit/docs/guides/install.md",
         "share/nodefit/chart/monitoring/dashboard.json",
         "share/nodefit/spec.schema.json",
         "share/nodefit/static-pod/pod.yaml",

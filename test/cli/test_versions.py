@@ -5,7 +5,7 @@ from harness.command import ROOT
 
 
 def test_the_table_is_that_of_the_file():
-    assert versions.table() in (ROOT / "docs/kubernetes-versions.md").read_text()
+    assert versions.table() in (ROOT / "docs/reference/kubernetes-versions.md").read_text()
 
 
 def test_the_file_keeps_the_policy():

@@ -80,7 +80,7 @@ def test_what_newer_versions_and_another_nfd_group_lose_is_said(plane, cleanup):
 
     proxy.intercept = as_1_35_without_nfd
     said = nodefit("doctor", "--kubeconfig", proxy.kubeconfig, expect=1).stdout
-    manual = (ROOT / "docs/kubernetes-versions.md").read_text()
+    manual = (ROOT / "docs/reference/kubernetes-versions.md").read_text()
     assert "ok       the API server: v1.35.2, within 1.31 to 1.38 (tested by object shapes)" in said
     assert "nfd.openshift.io" in said and "nfd.openshift.io" in manual
     assert "none is inferred from a Pod" in said and "infer: false" not in said

@@ -1,4 +1,4 @@
-"""The commands of docs/first-hour.md, run by a shell, and their output as the page shows it.
+"""The commands of docs/guides/first-hour.md, run by a shell, and their output as the page shows it.
 
 The API server, the chart's scheduler, the Deployment controller and the registry are real. The test
 stands in for the kubelets, kube-proxy, NFD and the scheduler that placed the first Pods.
@@ -33,7 +33,7 @@ WORKLOADS = {
 
 def steps():
     """Each command of the page in order, with the output that it shows, if any."""
-    page = (ROOT / "docs/first-hour.md").read_text().replace("\\\n", "")
+    page = (ROOT / "docs/guides/first-hour.md").read_text().replace("\\\n", "")
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
         if language == "console":
             yield tuple(text.removeprefix("$ ").split("\n", 1))

@@ -113,7 +113,7 @@ def test_the_alerts_read_real_series_and_none_fires(prometheus):
 def test_the_metrics_are_well_formed_and_in_the_manual(prometheus, replicas):
     scrape = replicas[0].metrics()
     run(tool("promtool"), "check", "metrics", stdin=scrape)
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/reference/monitoring.md").read_text()
     listed = set(re.findall(r"^\| `(nodefit_\w+)`", manual, re.M))
     assert listed == set(re.findall(r"^# TYPE (\w+)", scrape, re.M))
     assert min(map(float, re.findall(r'le="(.*?)"', scrape))) == 50e-6

@@ -1,4 +1,4 @@
-"""The commands of docs/writing-specs.md, run with the real oras against a real registry."""
+"""The commands of docs/guides/writing-specs.md, run with the real oras against a real registry."""
 
 import shlex
 

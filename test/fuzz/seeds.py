@@ -76,7 +76,7 @@ def operator_files() -> list[Any]:
         "client-key-data": "",
     }
     provider = {"name": "p", "apiVersion": "v1", "matchImages": ["*"], "defaultCacheDuration": "1m"}
-    manual = (ROOT / "docs/configuration.md").read_text()
+    manual = (ROOT / "docs/reference/configuration.md").read_text()
     return [
         *files("config.yaml", "gardener/config.yaml"),
         *(block.split("```")[0] for block in manual.split("```yaml\n")[1:]),
