@@ -258,7 +258,7 @@ def test_a_state_that_cannot_be_used_holds_only_dependent_pods(plane, proxy, ser
     assert server.metric("nodefit_rollout_state_healthy") == 0
 
     # The manual's example pins the format.
-    (example,) = (each for each in blocks("rollout.md", "json") if "ConfigMap" in each)
+    (example,) = (each for each in blocks("formats.md", "json") if "ConfigMap" in each)
     documented = json.loads(example)
     api.create(documented)
     proxy.intercept = lambda call: False
