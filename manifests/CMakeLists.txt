@@ -10,6 +10,7 @@ install(DIRECTORY chart examples static-pod DESTINATION ${CMAKE_INSTALL_DATADIR}
 install(FILES spec.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/nodefit)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC)
+install(FILES ${PROJECT_SOURCE_DIR}/bench/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR}/bench)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC RENAME copyright)
 # The manual's links are written for the checkout. These give them the same targets once installed.
 file(RELATIVE_PATH manifests ${CMAKE_INSTALL_FULL_DOCDIR} ${CMAKE_INSTALL_FULL_DATADIR}/nodefit)

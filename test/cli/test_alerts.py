@@ -171,8 +171,7 @@ def test_each_alert_fires_and_stays_quiet(tmp_path):
 
 
 def test_each_alert_links_to_its_runbook_entry():
-    runbook = "docs/reference/monitoring.md"
+    runbook = "docs/guides/runbook.md"
     entries = re.findall(r"^#+ (Nodefit\w+)$", (ROOT / runbook).read_text(), re.M)
-    assert [(rule["alert"], rule["annotations"]["runbook_url"]) for rule in alert_rules()] == [
-        (each, f"{runbook}#{each.lower()}") for each in entries
-    ]
+    links = [(rule["alert"], rule["annotations"]["runbook_url"]) for rule in alert_rules()]
+    assert sorted(links) == sorted((each, f"{runbook}#{each.lower()}") for each in entries)

@@ -222,7 +222,7 @@ def test_an_upgrade_from_the_old_chart_keeps_its_state_and_misplaces_no_pod(node
     stream = threading.Thread(target=create_pods)
     stream.start()
     try:
-        (upgrade,) = (each for each in blocks("install.md", "sh") if "--reuse-values" in each)
+        (upgrade,) = (each for each in blocks("install.md", "sh") if "helm upgrade" in each)
         shell(f"{upgrade}{ROLLED_OUT}")
         wait_for("the old replicas to end", lambda: old.isdisjoint(replicas(node)), 120)
     finally:
