@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "extender/base/signal.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit {
@@ -62,8 +63,11 @@ class Published {
       retired_.push_back(std::exchange(latest_, std::move(value)));
       for (Reader* reader : readers_) reader->Deliver(std::make_unique<Ptr>(latest_));
     }
+    changed_.Send();
     Reclaim();
   }
+
+  Signal& changed() { return changed_; }
 
   // Frees the old values that no reader holds any longer.
   void Reclaim() {
@@ -82,6 +86,7 @@ class Published {
   }
 
  private:
+  Signal changed_;
   mutable Mutex mutex_;
   Ptr latest_ ABSL_GUARDED_BY(mutex_);
   std::vector<Ptr> retired_ ABSL_GUARDED_BY(mutex_);

@@ -57,6 +57,7 @@ void RequirementTable::Put(RequirementObject object) {
   stored = std::make_shared<const Record>(Record{std::move(object), size, std::move(left_out)});
   scope.changed = true;
   ++version_;
+  changed_.Send();
   // A long list must not pile up in memory before the limits are applied.
   constexpr size_t kMaxUnsettledBytes = size_t{8} << 20;
   unsettled_bytes_ += size.bytes;
@@ -69,6 +70,7 @@ void RequirementTable::Remove(const matcher::RequirementName& name) {
   if (scope == scopes_.end() || scope->second.records.erase(name.name) == 0) return;
   scope->second.changed = true;
   ++version_;
+  changed_.Send();
 }
 
 void RequirementTable::KeepOnly(bool cluster_wide,
@@ -79,6 +81,7 @@ void RequirementTable::KeepOnly(bool cluster_wide,
     if (ns.empty() != cluster_wide || std::erase_if(scope.records, vanished) == 0) continue;
     scope.changed = true;
     ++version_;
+    changed_.Send();
   }
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "extender/base/signal.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/cluster/requirement_room.h"
 #include "extender/metrics/registry.h"
@@ -53,6 +54,7 @@ class RequirementTable {
   RecordPtr Find(const matcher::RequirementName& name);
   // Rises whenever a record changes.
   uint64_t version();
+  Signal& changed() { return changed_; }
 
  private:
   // One namespace's objects, or the cluster's.
@@ -74,6 +76,7 @@ class RequirementTable {
   void ReportCounts(const metrics::Registry::Report& report);
 
   metrics::Counter& left_out_;
+  Signal changed_;
 
   Mutex mutex_;
   std::map<std::string, Scope> scopes_ ABSL_GUARDED_BY(mutex_);  // The cluster's is under "".

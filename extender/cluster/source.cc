@@ -86,29 +86,25 @@ struct Source::Feed {
   Feed(Source& source, kube::ApiClient& api, kube::Reflector::Options options,
        std::unique_ptr<kube::Store> objects)
       : store(std::move(objects)),
-        reflector(
-            Completed(std::move(options), source),
-            [&api](const kube::Call& call) { return api.Send(call); }, *store, source.registry_) {}
+        watch(Completed(std::move(options), source), api, *store, source.registry_) {}
   Feed(Source& source, kube::ApiClient& api, const char* resource, const std::string& path,
        std::unique_ptr<kube::Store> objects, bool optional = false)
       : Feed(source, api, {.resource = resource, .path = path, .optional = optional},
              std::move(objects)) {}
-  ~Feed() { loop.Stop(); }
 
   // REQUIRES: it is one of `requirement_feeds_`.
   RequirementStore& requirements() const { return static_cast<RequirementStore&>(*store); }
   // REQUIRES: it is one of `claim_feeds_`.
   ClaimStore& claims() const { return static_cast<ClaimStore&>(*store); }
 
-  kube::Reflector::Options Completed(kube::Reflector::Options options, const Source& source) const {
+  static kube::Reflector::Options Completed(kube::Reflector::Options options,
+                                            const Source& source) {
     options.watch_timeout = source.next_.config->watch_timeout;
-    options.cancelled = &loop.stopping();
     return options;
   }
 
-  Loop loop;
   std::unique_ptr<kube::Store> store;
-  kube::Reflector reflector;
+  kube::Watch watch;
 };
 
 Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
@@ -134,9 +130,9 @@ Source::Source(const config::ConfigPtr& config, metrics::Registry& registry)
 
 Source::~Source() {
   version_loop_.RequestStop();
-  for (Feed* feed : Feeds()) feed->loop.RequestStop();
+  for (Feed* feed : Feeds()) feed->watch.loop().RequestStop();
   // The feeds use each other, so all end before the first is destroyed.
-  for (Feed* feed : Feeds()) feed->loop.Stop();
+  for (Feed* feed : Feeds()) feed->watch.loop().Stop();
   writer_.Stop();
   saver_.Stop();
   SaveRequirementLists();
@@ -216,10 +212,10 @@ std::unique_ptr<Source::Feed> Source::ClaimFeed(kube::ApiClient& api, bool of_te
 
 absl::Status Source::ListClaimsOnce(kube::ApiClient& api, const std::string& own_namespace) {
   for (std::unique_ptr<Feed>& feed : claim_feeds_) {
-    absl::Status status = feed->reflector.List();
+    absl::Status status = feed->watch.reflector().List();
     if (absl::IsPermissionDenied(status) && !own_namespace.empty()) {
       feed = ClaimFeed(api, /*of_templates=*/feed != claim_feeds_[0], own_namespace);
-      status = feed->reflector.List();
+      status = feed->watch.reflector().List();
     }
     if (status.ok() || feed->store->DoesWithout(status)) continue;
     return doc::WithContext(absl::StrCat("cannot list ", feed->claims().resource()), status);
@@ -242,14 +238,14 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
     requirement_feeds_.clear();
     claim_feeds_.clear();
   }
-  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->reflector.List()));
-  if (const absl::Status status = features_->reflector.List(); absl::IsNotFound(status)) {
+  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->watch.reflector().List()));
+  if (const absl::Status status = features_->watch.reflector().List(); absl::IsNotFound(status)) {
     features_->store->Missing();
   } else if (!status.ok()) {
     return doc::WithContext("cannot list NodeFeatures", status);
   }
   for (std::unique_ptr<Feed>& feed : requirement_feeds_) {
-    absl::Status status = feed->reflector.List();
+    absl::Status status = feed->watch.reflector().List();
     if (absl::IsPermissionDenied(status) && feed == requirement_feeds_[0] &&
         !own_namespace.empty()) {
       feed = std::make_unique<Feed>(
@@ -258,7 +254,7 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
                        kRequirementsResource),
           std::make_unique<RequirementStore>(false, requirement_stores_, registry_),
           /*optional=*/true);
-      status = feed->reflector.List();
+      status = feed->watch.reflector().List();
       if (status.ok()) {
         Log(LogLevel::kWarning, "this account sees the ImageRequirements of one namespace only",
             {{"namespace", own_namespace}});
@@ -296,22 +292,22 @@ void Source::Follow(kube::ApiClient& api, const std::string& cache_dir) {
   version_loop_.Start(
       [this, &api] { return FetchServerVersion(api).ok() ? absl::Minutes(1) : absl::Seconds(1); });
   for (Feed* feed : Feeds()) {
-    feed->loop.Start([this, feed] { return Step(*feed); });
+    feed->watch.loop().Start([this, feed] { return Step(*feed); });
   }
 }
 
 bool Source::ServerIsUp() const {
-  return std::min(nodes_->reflector.healthy_since(), features_->reflector.healthy_since()) !=
-         absl::InfiniteFuture();
+  return std::min(nodes_->watch.reflector().healthy_since(),
+                  features_->watch.reflector().healthy_since()) != absl::InfiniteFuture();
 }
 
 absl::Duration Source::Step(Feed& feed) {
   const bool was_up = ServerIsUp();
-  const absl::Duration rest = feed.reflector.Step();
+  const absl::Duration rest = feed.watch.reflector().Step();
   // A refusal of an optional resource can be believed now, and Pods may be waiting for that.
   if (!was_up && ServerIsUp()) {
-    for (const std::unique_ptr<Feed>& each : requirement_feeds_) each->loop.Nudge();
-    for (const std::unique_ptr<Feed>& each : claim_feeds_) each->loop.Nudge();
+    for (const std::unique_ptr<Feed>& each : requirement_feeds_) each->watch.loop().Nudge();
+    for (const std::unique_ptr<Feed>& each : claim_feeds_) each->watch.loop().Nudge();
   }
   return rest;
 }
@@ -321,7 +317,7 @@ bool Source::SaveRequirementLists() {
   for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
     status.Update(feed->requirements().Save());
   }
-  if (!std::exchange(saving_fails_, !status.ok()) && !status.ok()) {
+  if (saving_failures_.IsNewFailure(status)) {
     Log(LogLevel::kWarning, "cannot save the list of requirements", {{"error", status.message()}});
   }
   return status.ok();
@@ -363,7 +359,7 @@ void Source::Flush() {
 }
 
 absl::Time Source::NodesHealthySince() const {
-  return nodes_ != nullptr ? nodes_->reflector.healthy_since() : absl::InfiniteFuture();
+  return nodes_ != nullptr ? nodes_->watch.reflector().healthy_since() : absl::InfiniteFuture();
 }
 
 void Source::Enqueue(std::function<void()> change) {

@@ -16,7 +16,7 @@
 #include "extender/cluster/fleet.h"
 #include "extender/cluster/requirement_store.h"
 #include "extender/cluster/view.h"
-#include "extender/kube/reflector.h"
+#include "extender/kube/watch.h"
 #include "extender/metrics/registry.h"
 #include "matcher/base/mutex.h"
 
@@ -102,7 +102,7 @@ class Source {
   bool isolates_every_pool_ = false;
   absl::Time next_heartbeat_check_ = absl::InfinitePast();
 
-  bool saving_fails_ = false;  // Only the saver touches it.
+  FailureMonitor saving_failures_;
 
   // The feeds nudge these two, and so are destroyed first.
   Loop saver_;

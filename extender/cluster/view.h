@@ -8,6 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "extender/cluster/gpu_claims.h"
 #include "extender/cluster/requirement_room.h"
+#include "extender/base/clock.h"
 #include "extender/config/config.h"
 #include "matcher/index/snapshot.h"
 #include "matcher/needs/checks.h"
@@ -49,6 +50,7 @@ struct View {
   bool operator==(const View& other) const = default;
 
   config::ConfigPtr config;
+  const Clock* clock = &Clock::Real();  // By which presumed needs lapse.
   std::shared_ptr<const matcher::Snapshot> index = std::make_shared<matcher::Snapshot>();
   bool synced = false;  // Until then the index is empty.
   // The ImageRequirements and ClusterImageRequirements that are in force.

@@ -37,10 +37,9 @@ bool AwaitsImage(const policy::PodNeeds& needs) {
 
 }  // namespace
 
-BindingAuditor::BindingAuditor(const Context& context, EventRecorder& events,
-                               policy::SlowLane& slow_lane)
-    : context_(context),
-      events_(events),
+BindingAuditor::BindingAuditor(const Context& context)
+    : Controller(context, {"binding_audits", 1, 100}, {&context.images.changed()}),
+      context_(context),
       audited_unfit_(
           context.registry.counter({"nodefit_unfit_bindings_total",
                                     "Pods that Audit mode let go to a node that does not fit."})),
@@ -48,16 +47,15 @@ BindingAuditor::BindingAuditor(const Context& context, EventRecorder& events,
           {"nodefit_unchecked_unfit_bindings_total",
            "Pods that went unchecked to a node that a later look-up showed not to fit."})),
       given_up_(metrics::LimitsReached(context.registry, "binding_audits")),
-      lane_(context.queue.AddLane({"binding_audits", 1, 100})),
       claims_lane_(context.queue.AddLane({"pinned_pods", 1, 20})),
-      decider_(&slow_lane, matcher::VerdictCache::kSmallBytes) {}
+      decider_(&context.slow_lane, matcher::VerdictCache::kSmallBytes) {}
 
-void BindingAuditor::Pending(const policy::Pod& pod, const doc::Value& /*object*/,
-                             const cluster::View& view) {
+void BindingAuditor::Pending(const PendingPod& pending) {
+  const auto& [pod, object, view, is_left_over] = pending;
   if (!MayOnlyBeAudited(pod, *view.config) && !IsPlacedByNodefit(pod, *view.config)) return;
   // The webhook, or the scheduler's call, may have come a little before the watch.
   constexpr absl::Duration kWatchLag = absl::Seconds(5);
-  pending_.try_emplace(pod.uid, Watched{.since = SteadyNow() - kWatchLag}).first->second.pod = pod;
+  pending_.try_emplace(pod.uid, Watched{.since = Now() - kWatchLag}).first->second.pod = pod;
 }
 
 void BindingAuditor::NoLongerPending(const std::string& uid, const doc::Value& last_seen) {
@@ -117,7 +115,7 @@ absl::StatusOr<doc::Value> BindingAuditor::ReadBound(const policy::Pod& pod) {
 void BindingAuditor::Enqueue(policy::Pod pod, bool went_unchecked) {
   if (unaudited_ >= kMaxUnaudited) return given_up_.Increment();
   ++unaudited_;
-  context_.queue.Add(lane_, absl::StrCat(++tasks_),
+  context_.queue.Add(lane(), absl::StrCat(++tasks_),
                      [this, own = std::move(pod), went_unchecked, attempts = 0]() mutable {
                        constexpr int kMaxAttempts = 12;
                        const bool told = Audit(own, went_unchecked);
@@ -146,7 +144,7 @@ bool BindingAuditor::Audit(const policy::Pod& pod, bool went_unchecked) {
   const bool enforced = decision.Enforced(slot);
   if (object->is_null() || !mismatch || (enforced && !went_unchecked)) return true;
   parked_.erase(pod.uid);
-  events_.Warn(
+  context_.events.Warn(
       pod, {"BoundToUnfitNode", node,
             absl::StrCat("Node ", node, " does not fit, and ",
                          enforced ? "the Pod went there before its images could be checked"
@@ -158,15 +156,17 @@ bool BindingAuditor::Audit(const policy::Pod& pod, bool went_unchecked) {
 
 void BindingAuditor::Park(const policy::Pod& pod, bool went_unchecked) {
   if (parked_.size() >= kMaxParked && !parked_.contains(pod.uid)) return given_up_.Increment();
-  if (parked_.empty()) context_.queue.Add(lane_, "", [this] { return ReviewParked(); });
-  const absl::Time now = SteadyNow();
+  const absl::Time now = Now();
   parked_.try_emplace(pod.uid, Parked{pod, went_unchecked, now, now + absl::Minutes(1)});
   next_review_ = std::min(next_review_, now + absl::Seconds(1));
+  Poke();
 }
 
-absl::Duration BindingAuditor::ReviewParked() {
-  if (parked_.empty()) return WorkQueue::kDone;
-  const absl::Time now = SteadyNow();
+absl::Duration BindingAuditor::Reconcile() {
+  if (parked_.empty()) return kIdle;
+  const absl::Time now = Now();
+  if (now < next_look_) return next_look_ - now;
+  next_look_ = now + absl::Milliseconds(500);
   const cluster::ViewPtr view = context_.views.Latest();
   const uint64_t generation = context_.images.generation();
   // Asking for the images also keeps them in use, so that their look-ups are tried again.
@@ -181,7 +181,9 @@ absl::Duration BindingAuditor::ReviewParked() {
     });
   }
   CallTheRoll(now);
-  return absl::Milliseconds(500);
+  absl::Time next = next_review_;
+  for (const auto& [uid, parked] : parked_) next = std::min(next, parked.next_roll_call);
+  return next - Now();
 }
 
 // No watch tells of a bound Pod's end. The longer one has lasted, the more rarely it is asked for.

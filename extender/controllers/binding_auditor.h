@@ -8,8 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "extender/controllers/events.h"
-#include "extender/controllers/pending_watch.h"
+#include "extender/controllers/controller.h"
 #include "extender/policy/decider.h"
 
 namespace nodefit::controllers {
@@ -17,17 +16,16 @@ namespace nodefit::controllers {
 // Warns, with an Event, each Pod that went to a node that does not fit it, because Audit mode let
 // it or because one of its images could not be looked up. A Pod of the second kind is parked until
 // that look-up succeeds, or the Pod is gone.
-class BindingAuditor : public PendingPodObserver {
+class BindingAuditor : public Controller {
  public:
   static constexpr size_t kMaxUnaudited = 10'000;
   static constexpr size_t kMaxParked = 10'000;
   // Anybody may make these claims, so they cannot take the places of Pods that are known to exist.
   static constexpr size_t kMaxClaims = 1000;
 
-  BindingAuditor(const Context& context, EventRecorder& events, policy::SlowLane& slow_lane);
+  explicit BindingAuditor(const Context& context);
 
-  void Pending(const policy::Pod& pod, const doc::Value& object,
-               const cluster::View& view) override;
+  void Pending(const PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
   // The webhook has let a Pod with a nodeName pass without knowing all its images. Only the name,
@@ -52,26 +50,26 @@ class BindingAuditor : public PendingPodObserver {
   // Returns false if it could not tell yet.
   bool Audit(const policy::Pod& pod, bool went_unchecked);
   void Park(const policy::Pod& pod, bool went_unchecked);
-  absl::Duration ReviewParked();
+  // Looks after the parked Pods.
+  absl::Duration Reconcile() override;
   void CallTheRoll(absl::Time now);
 
   const Context context_;
-  EventRecorder& events_;
   metrics::Counter& audited_unfit_;
   metrics::Counter& unchecked_unfit_;
   metrics::Counter& given_up_;
-  WorkQueue::Lane& lane_;
   WorkQueue::Lane& claims_lane_;
   absl::flat_hash_map<std::string, Watched> pending_;  // By uid. Only the watch uses it.
   std::atomic<size_t> unaudited_ = 0;
   std::atomic<size_t> claims_ = 0;
   std::atomic<uint64_t> tasks_ = 0;  // For keys, so that no task replaces another.
 
-  // Only the tasks of `lane_` use these.
+  // Only the tasks of lane() use these.
   policy::Decider decider_;
   absl::flat_hash_map<std::string, Parked> parked_;  // By uid.
   uint64_t reviewed_generation_ = 0;
   absl::Time next_review_;
+  absl::Time next_look_;
 };
 
 }  // namespace nodefit::controllers

@@ -1,21 +1,30 @@
 #pragma once
 
+#include "extender/base/clock.h"
 #include "extender/base/published.h"
 #include "extender/cluster/view.h"
+#include "extender/controllers/events.h"
 #include "extender/controllers/work_queue.h"
 #include "extender/images/image_store.h"
 #include "extender/kube/api_client.h"
+#include "extender/policy/slow_lane.h"
 
 namespace nodefit::controllers {
 
-// What every controller works with. It must outlive them, and its queue must be stopped before
-// they are destroyed.
-struct Context {
+// What the controllers are given by the program around them, or by a test.
+struct Surroundings {
   kube::ApiClient& api;
   Published<cluster::View>& views;
   images::ImageStore& images;
-  WorkQueue& queue;
+  policy::SlowLane& slow_lane;
   metrics::Registry& registry;
+  const Clock& clock;
+};
+
+// What every controller works with.
+struct Context : Surroundings {
+  WorkQueue& queue;
+  EventRecorder& events;
 };
 
 }  // namespace nodefit::controllers

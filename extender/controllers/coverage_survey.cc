@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "extender/base/log.h"
-#include "extender/base/pacing.h"
 #include "extender/workloads/coverage.h"
 
 namespace nodefit::controllers {
@@ -32,7 +31,10 @@ class LastResults : public images::ImageSource {
 
 }  // namespace
 
-CoverageSurvey::CoverageSurvey(const Context& context) : context_(context), started_(SteadyNow()) {
+CoverageSurvey::CoverageSurvey(const Context& context) 
+    : Controller(context, {"coverage", 1, 1}, {&context.views.changed(), &context.images.changed()}),
+      context_(context),
+      started_(Now()) {
   context.registry.AddCollector([this](const metrics::Registry::Report& report) {
     const MutexLock lock(mutex_);
     for (const auto& [name, count] : counts_.pods)
@@ -40,31 +42,38 @@ CoverageSurvey::CoverageSurvey(const Context& context) : context_(context), star
     for (const auto& [name, count] : counts_.images)
       report(kCoveredImages, {{"coverage", name}}, static_cast<double>(count));
   });
-  context.queue.Add(context.queue.AddLane({"coverage"}), "", [this] { return Step(); });
 }
 
-absl::Duration CoverageSurvey::Step() {
-  constexpr absl::Duration kPause = absl::Seconds(1);
+absl::Duration CoverageSurvey::Reconcile() {
   // A replica that has just started has more urgent things to list and to look up.
   constexpr absl::Duration kFirstDelay = absl::Minutes(2);
   const cluster::ViewPtr view = context_.views.Latest();
   const absl::Duration interval = view->config->coverage_interval;
-  const absl::Time now = SteadyNow();
-  std::optional<Counts> counts;
   if (interval == absl::ZeroDuration()) {
-    counts.emplace();
-  } else if (view->synced && now - started_ >= std::min(interval, kFirstDelay) &&
-             now - last_list_ >= interval) {
-    last_list_ = now;
-    // After a failure the next attempt does not wait for a whole interval.
-    if (!ListPods(*view)) last_list_ -= interval - std::min(interval, kFirstDelay);
+    Report({});
+    return kIdle;
   }
-  if (listed_ && !counts) counts = Count(*view);
-  if (!counts) return std::max(kPause, 20 * (SteadyNow() - now));
+  if (!view->synced) return kIdle;
+  const absl::Duration short_interval = std::min(interval, kFirstDelay);
+  const auto next_list = [&] { return std::max(started_ + short_interval, last_list_ + interval); };
+  const absl::Time start = Now();
+  if (start >= next_list()) {
+    last_list_ = start;
+    // After a failure the next attempt does not wait for a whole interval.
+    if (!ListPods(*view)) last_list_ -= interval - short_interval;
+  }
+  if (listed_ && start >= next_count_) {
+    if (std::optional<Counts> counts = Count(*view)) Report(*std::move(counts));
+    next_count_ = Now() + 20 * (Now() - start);
+    if (listed_) return std::min(next_list() - Now(), images::KeepInUseEvery(*view->config));
+  }
+  return (listed_ ? std::min(next_list(), next_count_) : next_list()) - Now();
+}
+
+void CoverageSurvey::Report(Counts counts) {
   listed_.reset();
   const MutexLock lock(mutex_);
-  counts_ = *std::move(counts);
-  return kPause;
+  counts_ = std::move(counts);
 }
 
 bool CoverageSurvey::ListPods(const cluster::View& view) {

@@ -6,14 +6,14 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "extender/controllers/context.h"
+#include "extender/controllers/controller.h"
 #include "extender/workloads/shapes.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit::controllers {
 
 // Lists all Pods once in each `coverageInterval`, and reports how well their images are checked.
-class CoverageSurvey {
+class CoverageSurvey : public Controller {
  public:
   explicit CoverageSurvey(const Context& context);
 
@@ -23,7 +23,9 @@ class CoverageSurvey {
     std::map<std::string, size_t> images;
   };
 
-  absl::Duration Step();
+  absl::Duration Reconcile() override;
+  // Ends the survey that is under way.
+  void Report(Counts counts);
   bool ListPods(const cluster::View& view);
   // Nothing while a look-up is pending.
   std::optional<Counts> Count(const cluster::View& view);
@@ -32,9 +34,10 @@ class CoverageSurvey {
   Mutex mutex_;
   Counts counts_ ABSL_GUARDED_BY(mutex_);
 
-  // Only Step() uses these.
+  // Only Reconcile() uses these.
   const absl::Time started_;
   absl::Time last_list_ = absl::InfinitePast();
+  absl::Time next_count_ = absl::InfinitePast();
   std::optional<workloads::Shapes> listed_;  // The Pods of a survey that is under way.
 };
 

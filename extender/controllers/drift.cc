@@ -11,8 +11,8 @@
 namespace nodefit::controllers {
 namespace {
 
-// A state of a node that lasts for less than this may go unseen.
-constexpr absl::Duration kLookInterval = absl::Milliseconds(50);
+// A state of a node that does not last from one look to the next may go unseen.
+constexpr double kMostLooksPerSecond = 20;
 
 std::vector<const matcher::Feature*> LastingFeatures(const matcher::Node& node) {
   std::vector<const matcher::Feature*> features;
@@ -24,15 +24,13 @@ std::vector<const matcher::Feature*> LastingFeatures(const matcher::Node& node) 
 
 }  // namespace
 
-DriftMonitor::DriftMonitor(const Context& context, EventRecorder& events)
-    : context_(context),
-      events_(events),
+DriftMonitor::DriftMonitor(const Context& context)
+    : Controller(context, {"drift", 1, kMostLooksPerSecond}, {&context.views.changed()}),
+      context_(context),
       drifted_(context.registry.counter(
           {"nodefit_drifted_pods_total", "Running Pods whose node changed and no longer fits."})),
       given_up_(metrics::LimitsReached(context.registry, "drift_attempts")),
-      seen_(context.views.Latest()->index) {
-  context.queue.Add(context.queue.AddLane({"drift"}), "", [this] { return Step(); });
-}
+      seen_(context.views.Latest()->index) {}
 
 void DriftMonitor::NoteChanges(const matcher::Snapshot& before, const matcher::Snapshot& after) {
   matcher::ForEachSlot(after.ChangedSince(before.version()), [&](matcher::Slot slot) {
@@ -45,13 +43,13 @@ void DriftMonitor::NoteChanges(const matcher::Snapshot& before, const matcher::S
     if (LastingFeatures(old_node) == LastingFeatures(node)) return;
     constexpr size_t kMaxStates = 8;
     std::vector<matcher::Node>& earlier =
-        changed_.try_emplace(node.name, ChangedNode{.due = SteadyNow()}).first->second.earlier;
+        changed_.try_emplace(node.name, ChangedNode{.due = Now()}).first->second.earlier;
     if (earlier.size() == kMaxStates) earlier.pop_back();
     earlier.push_back(old_node);
   });
 }
 
-absl::Duration DriftMonitor::Step() {
+absl::Duration DriftMonitor::Reconcile() {
   constexpr int kMaxAttempts = 8;
   const cluster::ViewPtr view = context_.views.Latest();
   if (!view->config->report_drift) {
@@ -63,27 +61,27 @@ absl::Duration DriftMonitor::Step() {
   std::erase_if(changed_,
                 [&](const auto& each) { return seen_->Find(each.first) == matcher::kNoSlot; });
 
-  const absl::Time now = SteadyNow();
-  if (now < next_inspection_) return kLookInterval;
+  const absl::Time now = Now();
   auto next = changed_.end();
   for (auto each = changed_.begin(); each != changed_.end(); ++each) {
     // Through a reboot, the comparison waits for NFD to publish again.
     const bool settled =
         !each->second.earlier[0].published || seen_->node(seen_->Find(each->first)).published;
-    if (!settled || each->second.due > now) continue;
+    if (!settled) continue;
     if (next == changed_.end() || each->second.due < next->second.due) next = each;
   }
-  if (next == changed_.end()) return kLookInterval;
+  if (next == changed_.end()) return kIdle;
   ChangedNode& changed = next->second;
+  if (const absl::Time due = std::max(changed.due, next_inspection_); due > now) return due - now;
   if (Inspect(changed.earlier, seen_->node(seen_->Find(next->first)), *view) ||
       ++changed.attempts == kMaxAttempts) {
     if (changed.attempts == kMaxAttempts) given_up_.Increment();
     changed_.erase(next);
   } else {
-    changed.due = SteadyNow() + Backoff(changed.attempts, absl::Seconds(1), absl::Minutes(1));
+    changed.due = Now() + Backoff(changed.attempts, absl::Seconds(1), absl::Minutes(1));
   }
-  next_inspection_ = SteadyNow() + absl::Milliseconds(200);  // At most five lists a second.
-  return kLookInterval;
+  next_inspection_ = Now() + absl::Milliseconds(200);  // At most five lists a second.
+  return next_inspection_ - Now();
 }
 
 bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matcher::Node& after,
@@ -121,7 +119,7 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
       Log(LogLevel::kWarning, "a running Pod no longer fits its node",
           {{"pod", name}, {"node", node}, {"reason", reason}});
     };
-    events_.Warn(
+    context_.events.Warn(
         pod, {"NodeNoLongerFits", reason,
               absl::StrCat("Node ", after.name, " changed and no longer fits: ", reason), count});
   };

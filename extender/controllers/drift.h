@@ -6,15 +6,15 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "extender/controllers/events.h"
+#include "extender/controllers/controller.h"
 
 namespace nodefit::controllers {
 
 // Warns, with an Event, each running Pod whose node has changed so that it no longer fits. It
 // lists a node's Pods only when that node changes, and evicts nothing.
-class DriftMonitor {
+class DriftMonitor : public Controller {
  public:
-  DriftMonitor(const Context& context, EventRecorder& events);
+  explicit DriftMonitor(const Context& context);
 
  private:
   // A node that has changed, and whose Pods have not been looked at since.
@@ -24,14 +24,13 @@ class DriftMonitor {
     int attempts = 0;
   };
 
-  absl::Duration Step();
+  absl::Duration Reconcile() override;
   void NoteChanges(const matcher::Snapshot& before, const matcher::Snapshot& after);
   // Returns false if it could not tell for some Pod yet.
   bool Inspect(const std::vector<matcher::Node>& earlier, const matcher::Node& after,
                const cluster::View& view);
 
   const Context context_;
-  EventRecorder& events_;
   metrics::Counter& drifted_;
   metrics::Counter& given_up_;
   std::shared_ptr<const matcher::Snapshot> seen_;

@@ -4,9 +4,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
+#include "extender/kube/write_result.h"
 #include "matcher/base/digest.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
@@ -16,22 +16,17 @@ namespace {
 
 constexpr metrics::Family kEvents = {"nodefit_events_total", "Events, by what became of them."};
 
-bool MayPassLater(const absl::Status& failure) {
-  return absl::IsUnavailable(failure) || absl::IsDeadlineExceeded(failure) ||
-         absl::IsResourceExhausted(failure) || absl::IsUnauthenticated(failure) ||
-         absl::IsCancelled(failure);
-}
-
 }  // namespace
 
-EventRecorder::EventRecorder(const Context& context)
-    : context_(context),
-      posted_(context.registry.counter(kEvents, {{"result", "posted"}})),
-      retried_(context.registry.counter(kEvents, {{"result", "retried"}})),
-      failed_(context.registry.counter(kEvents, {{"result", "failed"}})),
-      dropped_(context.registry.counter(kEvents, {{"result", "dropped"}})),
-      intake_lane_(context.queue.AddLane({"event_intake"})),
-      post_lane_(context.queue.AddLane({"events", 2, 50})) {}
+EventRecorder::EventRecorder(kube::ApiClient& api, WorkQueue& queue, metrics::Registry& registry)
+    : api_(api),
+      queue_(queue),
+      posted_(registry.counter(kEvents, {{"result", "posted"}})),
+      retried_(registry.counter(kEvents, {{"result", "retried"}})),
+      failed_(registry.counter(kEvents, {{"result", "failed"}})),
+      dropped_(registry.counter(kEvents, {{"result", "dropped"}})),
+      intake_lane_(queue.AddLane({"event_intake"})),
+      post_lane_(queue.AddLane({"events", 2, 50})) {}
 
 EventRecorder::~EventRecorder() {
   if (const size_t left = unposted_ + drafts_.size(); left != 0) {
@@ -46,7 +41,7 @@ void EventRecorder::Warn(const policy::Pod& pod, Warning warning) {
 void EventRecorder::WarnObject(Object object, Warning warning) {
   if (object.uid.empty()) return;
   if (!drafts_.Post({std::move(object), std::move(warning)})) return dropped_.Increment();
-  context_.queue.Add(intake_lane_, "", [this] {
+  queue_.Add(intake_lane_, "", [this] {
     for (const Draft& draft : drafts_.TakeAll()) Accept(draft);
     return WorkQueue::kDone;
   });
@@ -73,13 +68,14 @@ void EventRecorder::Accept(const Draft& draft) {
   // Forgetting costs only a call that the API server refuses as a duplicate.
   if (quiet_until_.size() >= 2 * kMaxUnposted) quiet_until_.clear();
   absl::Time& quiet_until = quiet_until_[name];
-  if (SteadyNow() < quiet_until) return;
+  if (queue_.clock().Now() < quiet_until) return;
   if (warning.on_new) warning.on_new();
   // The Pod is not marked as warned, so the next occasion brings the Event after all.
   if (unposted_ >= kMaxUnposted) return dropped_.Increment();
-  quiet_until = SteadyNow() + absl::Minutes(10);
+  quiet_until = queue_.clock().Now() + absl::Minutes(10);
 
-  const std::string now = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone());
+  const std::string now =
+      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", queue_.clock().WallTime(), absl::UTCTimeZone());
   const Value event = Value::Map()
                           .Set("metadata", Value::Map().SetText("name", name))
                           .Set("involvedObject", Value::Map()
@@ -99,21 +95,23 @@ void EventRecorder::Accept(const Draft& draft) {
                         .path = kube::CorePath(object.ns.empty() ? "default" : object.ns, "events"),
                         .body = doc::ToJson(event),
                         .timeout = absl::Seconds(5),
-                        .cancelled = &context_.queue.stopping()};
+                        .cancelled = &queue_.stopping()};
   // Each post has a key of its own, or a repeat could replace one that is still waiting.
   ++unposted_;
-  context_.queue.Add(post_lane_, absl::StrCat(name, absl::ToUnixMicros(quiet_until)),
-                     [this, call, attempt = 0]() mutable { return Post(call, ++attempt); });
+  queue_.Add(post_lane_, absl::StrCat(name, absl::ToUnixMicros(quiet_until)),
+             [this, call, attempt = 0]() mutable { return Post(call, ++attempt); });
 }
 
 absl::Duration EventRecorder::Post(const kube::Call& call, int attempt) {
-  absl::Status status = context_.api.Do(call).status();
+  absl::Status status = api_.Do(call).status();
   // Another replica has posted it, or an earlier attempt whose reply was lost.
   if (absl::IsAborted(status)) status = absl::OkStatus();
-  if (last_failure_.exchange(status.code()) != status.code() && !status.ok()) {
+  if (failures_.IsNewFailure(status)) {
     Log(LogLevel::kWarning, "cannot post an Event", {{"error", status.message()}});
   }
-  if (MayPassLater(status) && attempt < kMaxAttempts) {
+  // One that shutdown has cut short still counts as not posted.
+  if ((kube::ResultOf(status) == kube::WriteResult::kUnavailable || absl::IsCancelled(status)) &&
+      attempt < kMaxAttempts) {
     retried_.Increment();
     return Backoff(attempt, absl::Seconds(1), absl::Minutes(2));
   }

@@ -6,7 +6,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
-#include "extender/controllers/context.h"
+#include "extender/base/failure_monitor.h"
+#include "extender/controllers/work_queue.h"
+#include "extender/kube/api_client.h"
 #include "extender/policy/pod_needs.h"
 
 namespace nodefit::controllers {
@@ -36,7 +38,7 @@ class EventRecorder {
     std::string uid;
   };
 
-  explicit EventRecorder(const Context& context);
+  EventRecorder(kube::ApiClient& api, WorkQueue& queue, metrics::Registry& registry);
   ~EventRecorder();
 
   // These take no lock.
@@ -54,7 +56,8 @@ class EventRecorder {
   void Accept(const Draft& draft);
   absl::Duration Post(const kube::Call& call, int attempt);
 
-  const Context context_;
+  kube::ApiClient& api_;
+  WorkQueue& queue_;
   metrics::Counter& posted_;
   metrics::Counter& retried_;
   metrics::Counter& failed_;
@@ -63,7 +66,7 @@ class EventRecorder {
   WorkQueue::Lane& post_lane_;
   Inbox<Draft> drafts_{kMaxUnposted};
   std::atomic<size_t> unposted_ = 0;
-  std::atomic<absl::StatusCode> last_failure_ = absl::StatusCode::kOk;
+  FailureMonitor failures_;
   // By Event name. Only the intake task uses it.
   absl::flat_hash_map<std::string, absl::Time> quiet_until_;
 };

@@ -5,9 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "extender/base/log.h"
-#include "extender/base/pacing.h"
+#include "extender/kube/write_result.h"
 #include "matcher/base/status_macros.h"
 
 namespace nodefit::controllers {
@@ -20,8 +19,8 @@ using rollout::State;
 using rollout::StateStore;
 
 IsolationMonitor::IsolationMonitor(const Context& context, cluster::Source& source)
-    : api_(context.api),
-      stopping_(context.queue.stopping()),
+    : Controller(context, {"isolation", 1, 4}, {&context.views.changed()}),
+      context_(context),
       source_(source),
       isolated_count_(context.registry.gauge(
           {"nodefit_isolated_pools", "Pools closed to Pods that need a declared feature."})),
@@ -29,33 +28,64 @@ IsolationMonitor::IsolationMonitor(const Context& context, cluster::Source& sour
           context.registry.gauge({"nodefit_rollout_state_healthy",
                                   "0 while the rollout ConfigMap cannot be read or written."})) {
   source_.IsolateEveryPool();
-  const StateStore store(api_, *source_.views().Latest()->config);
+  const StateStore store(context_.api, *context_.views.Latest()->config);
   if (const auto stored = Read(store, absl::Seconds(2))) Apply(stored->state);
-  state_healthy_.Set(read_error_.ok() ? 1 : 0);
+  state_healthy_.Set(read_failures_.failing() ? 0 : 1);
   source_.Flush();
-  context.queue.Add(context.queue.AddLane({"isolation"}), "", [this] {
-    const cluster::ViewPtr view = source_.views().Latest();
-    WarnIfNothingIsDeclared(*view);
-    Poll(*view);
-    state_healthy_.Set(read_error_.ok() && write_error_.ok() ? 1 : 0);
-    return std::min(absl::Seconds(2), view->config->declared.stale_after / 4);
-  });
 }
 
-void IsolationMonitor::Poll(const cluster::View& view) {
-  const StateStore store(api_, *view.config, &stopping_);
+absl::Duration IsolationMonitor::Reconcile() {
+  const cluster::ViewPtr view = context_.views.Latest();
+  WarnIfNothingIsDeclared(*view);
+  const StateStore store(context_.api, *view->config, &context_.queue.stopping());
+  if (std::exchange(watched_path_, store.WatchPath()) != store.WatchPath()) {
+    watch_.emplace(kube::Reflector::Options{.resource = "rollout_state",
+                                            .path = watched_path_,
+                                            .watch_timeout = view->config->watch_timeout},
+                   context_.api, static_cast<kube::Store&>(*this), context_.registry);
+    watch_->Start();
+  }
+  // It goes through all nodes, which is too much for each change of one.
+  const bool has_changed = state_changed_.exchange(false);
+  if (!has_changed && Now() < next_pass_) return next_pass_ - Now();
+  const absl::Duration pause = std::min(absl::Seconds(2), view->config->declared.stale_after / 4);
+  next_pass_ = Now() + pause;
+  if (!has_changed && !MustKeepReading(*view)) return kIdle;
+  Settle(store);
+  state_healthy_.Set(read_failures_.failing() || write_failures_.failing() ? 0 : 1);
+  return pause;
+}
+
+// While etcd is down or full, watches stay open and heartbeats grow old. So as long as any node
+// looks stale, only a read can tell whether that is to be believed.
+bool IsolationMonitor::MustKeepReading(const cluster::View& view) {
+  if (read_failures_.failing() || write_failures_.failing() || !unsaved_.empty() ||
+      has_acknowledgements_ || watch_->reflector().healthy_since() == absl::InfiniteFuture()) {
+    return true;
+  }
+  const Reports reports = ReportsOf(*view.index);
+  return std::any_of(reports.begin(), reports.end(),
+                     [](const auto& pool) { return !pool.second.stale.empty(); });
+}
+
+void IsolationMonitor::NoteChange() {
+  state_changed_ = true;
+  Poke();
+}
+
+void IsolationMonitor::Settle(const StateStore& store) {
   const std::optional<StateStore::Stored> stored = Read(store, absl::Seconds(10));
   if (!stored) return;
   State next = stored->state;
   for (const std::string& name : IsolatedPools(next)) unsaved_.erase(name);
   for (const auto& [name, pool] : unsaved_) next[name] = pool;
   const State before_judging = next;
-  // The read may have taken long, so `view` is not the one to judge by.
+  // The read may have taken long, so the view is taken only now.
   if (const cluster::ViewPtr latest = source_.views().Latest(); MayJudge(*latest)) {
     next = Judge(next, *latest);
   }
   if (next == stored->state) {
-    write_error_ = absl::OkStatus();
+    write_failures_.Reset();
   } else if (!Save(store, *stored, next)) {
     next = before_judging;
   }
@@ -65,15 +95,15 @@ void IsolationMonitor::Poll(const cluster::View& view) {
 std::optional<StateStore::Stored> IsolationMonitor::Read(const StateStore& store,
                                                          absl::Duration timeout) {
   absl::StatusOr<StateStore::Stored> stored = store.Read(timeout);
-  const bool changed = std::exchange(read_error_, stored.status()).code() != stored.status().code();
+  const bool is_news = read_failures_.IsNewFailure(stored.status());
   if (stored.ok()) return *std::move(stored);
-  last_fault_ = SteadyNow();
-  if (changed && !absl::IsCancelled(read_error_)) {
+  last_fault_ = Now();
+  if (is_news) {
     Log(LogLevel::kWarning,
         isolated_ ? "cannot read the rollout state; the last one read stays in force"
                   : "cannot read the rollout state; until then every pool counts as isolated for "
                     "Pods that need a declared feature",
-        {{"error", read_error_.message()}});
+        {{"error", stored.status().message()}});
   }
   return std::nullopt;
 }
@@ -83,27 +113,27 @@ std::optional<StateStore::Stored> IsolationMonitor::Read(const StateStore& store
 // while etcd is down or full, watches stay open.
 bool IsolationMonitor::MayJudge(const cluster::View& view) const {
   const absl::Duration grace = std::min(view.config->declared.stale_after, absl::Minutes(6));
-  return view.synced && SteadyNow() - std::max(source_.NodesHealthySince(), last_fault_) >= grace;
+  return view.synced && Now() - std::max(source_.NodesHealthySince(), last_fault_) >= grace;
 }
 
 State IsolationMonitor::Judge(const State& state, const cluster::View& view) {
   const config::Config& config = *view.config;
   Reports reports = ReportsOf(*view.index);
-  State next = Advance(state, reports, config.rollout, absl::Now());
+  State next = Advance(state, reports, config.rollout, WallTime());
   if (IsolatedPools(next) == IsolatedPools(state)) return next;
 
   // A watch can fall silent without failing, so a consistent list has the last word.
-  if (SteadyNow() < next_list_) return state;
+  if (Now() < next_list_) return state;
   const bool listed = DropRecovered(reports, config).ok();
-  next = listed ? Advance(state, reports, config.rollout, absl::Now()) : state;
+  next = listed ? Advance(state, reports, config.rollout, WallTime()) : state;
   if (IsolatedPools(next) == IsolatedPools(state)) {
-    next_list_ = SteadyNow() + std::min(config.declared.stale_after, absl::Minutes(1));
+    next_list_ = Now() + std::min(config.declared.stale_after, absl::Minutes(1));
   }
   return next;
 }
 
 absl::Status IsolationMonitor::DropRecovered(Reports& reports, const config::Config& config) {
-  const absl::Time cutoff = absl::Now() - config.declared.stale_after;
+  const absl::Time cutoff = WallTime() - config.declared.stale_after;
   const cluster::ObjectReader reader{matcher::FeaturePool()};
   std::set<std::string> ready;
   std::set<std::string> stale;
@@ -112,7 +142,8 @@ absl::Status IsolationMonitor::DropRecovered(Reports& reports, const config::Con
     if (node.ok() && node->ready) ready.insert(node->name);
     if (node.ok() && node->heartbeat < cutoff) stale.insert(node->name);
   };
-  NODEFIT_RETURN_IF_ERROR(api_.List(cluster::kNodesPath, visit, &stopping_));
+  NODEFIT_RETURN_IF_ERROR(
+      context_.api.List(cluster::kNodesPath, visit, &context_.queue.stopping()));
   for (auto& [name, pool] : reports) {
     std::erase_if(pool.ready, [&](const std::string& node) { return !ready.contains(node); });
     std::erase_if(pool.stale, [&](const std::string& node) { return !stale.contains(node); });
@@ -123,17 +154,16 @@ absl::Status IsolationMonitor::DropRecovered(Reports& reports, const config::Con
 bool IsolationMonitor::Save(const StateStore& store, const StateStore::Stored& stored,
                             const State& next) {
   const absl::Status status = store.Replace(stored, next);
-  // Another replica or a confirmation came first. The next poll starts from what it wrote.
+  // Another replica or a confirmation came first. The next pass starts from what it wrote.
   if (absl::IsAborted(status) || absl::IsCancelled(status)) return true;
-  const bool changed = std::exchange(write_error_, status).code() != status.code();
+  const bool is_news = write_failures_.IsNewFailure(status);
   if (status.ok()) {
     unsaved_.clear();
     return true;
   }
   // Where our write fails like this, so do the kubelets' heartbeats.
-  if (absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status) ||
-      absl::IsResourceExhausted(status)) {
-    last_fault_ = SteadyNow();
+  if (kube::ResultOf(status) == kube::WriteResult::kUnavailable) {
+    last_fault_ = Now();
     Log(LogLevel::kWarning,
         "cannot write the rollout state; taking that for an outage, which isolates no pool",
         {{"error", status.message()}});
@@ -143,7 +173,7 @@ bool IsolationMonitor::Save(const StateStore& store, const StateStore::Stored& s
   for (const auto& [name, pool] : next) {
     if (pool.isolated() && !saved.contains(name)) unsaved_[name] = pool;
   }
-  if (!changed) return true;
+  if (!is_news) return true;
   Log(LogLevel::kError,
       "cannot write the rollout state; a new isolation holds in this replica only",
       {{"error", status.message()}});
@@ -151,6 +181,9 @@ bool IsolationMonitor::Save(const StateStore& store, const StateStore::Stored& s
 }
 
 void IsolationMonitor::Apply(const State& state) {
+  has_acknowledgements_ = std::any_of(state.begin(), state.end(), [](const auto& pool) {
+    return !pool.second.acknowledged.empty();
+  });
   std::set<std::string> pools = IsolatedPools(state);
   if (pools == isolated_) return;
   const std::set<std::string> before = isolated_.value_or(std::set<std::string>());

@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/net/url.h"
 #include "matcher/index/verdicts.h"
@@ -49,7 +47,8 @@ RequirementStatus VerdictOn(const RequirementRecord& record) {
   return status;
 }
 
-doc::Value StatusPatch(const RequirementRecord& record, const RequirementStatus& status) {
+doc::Value StatusPatch(const RequirementRecord& record, const RequirementStatus& status,
+                       absl::Time now) {
   using doc::Value;
   const RequirementStatus& stored = record.object.status;
   const bool valid = status.reason == "Valid";
@@ -62,7 +61,7 @@ doc::Value StatusPatch(const RequirementRecord& record, const RequirementStatus&
           .SetText("message", status.message)
           .Set("observedGeneration", Value::Integer(status.observed_generation))
           .SetText("lastTransitionTime",
-                   turns ? absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone())
+                   turns ? absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", now, absl::UTCTimeZone())
                          : stored.transition_time);
   // In a merge patch, null removes a member.
   Value patch = Value::Map()
@@ -107,45 +106,52 @@ std::deque<matcher::RequirementName> InTurns(const std::vector<matcher::Requirem
 }  // namespace
 
 RequirementStatusWriter::RequirementStatusWriter(const Context& context,
-                                                 cluster::RequirementTable& table,
-                                                 EventRecorder& events)
-    : context_(context),
+                                                 cluster::RequirementTable& table)
+    : Controller(context, {"requirement_status", 1, 20},
+                 {&context.views.changed(), &table.changed()}),
+      context_(context),
       table_(table),
-      events_(events),
-      written_(context.registry.counter(kStatusWrites, {{"result", "written"}})),
-      conflicts_(context.registry.counter(kStatusWrites, {{"result", "conflict"}})),
-      failed_(context.registry.counter(kStatusWrites, {{"result", "failed"}})) {
-  context.queue.Add(context.queue.AddLane({"requirement_status"}), "", [this] { return Step(); });
+      writes_(context.registry, kStatusWrites, {}, "cannot write a requirement's status") {}
+
+absl::Duration RequirementStatusWriter::Reconcile() {
+  const cluster::ViewPtr view = context_.views.Latest();
+  if (!view->synced) return kIdle;
+  if (Now() < next_turn_) return next_turn_ - Now();
+  const absl::Time next_plan = Plan(Now(), *view->index);
+  if (stale_verdicts_.empty() && rest_of_pass_.empty()) return next_plan - Now();
+  const absl::Duration rest = TakeTurn(*view->index);
+  next_turn_ = Now() + rest;
+  return rest;
 }
 
-absl::Duration RequirementStatusWriter::Step() {
+absl::Duration RequirementStatusWriter::TakeTurn(const matcher::Snapshot& index) {
   constexpr absl::Duration kRestAfterVerdict = absl::Milliseconds(50);
-  constexpr absl::Duration kRest = absl::Milliseconds(200);
+  constexpr absl::Duration kRestAfterCount = absl::Milliseconds(200);
   constexpr absl::Duration kLongestTurn = absl::Milliseconds(20);
-  const cluster::ViewPtr view = context_.views.Latest();
-  if (!view->synced) return kRest;
-  Plan(SteadyNow());
-  const absl::Time start = SteadyNow();
+  const absl::Time start = Now();
   for (auto* names : {&stale_verdicts_, &rest_of_pass_}) {
-    while (!names->empty() && SteadyNow() - start < kLongestTurn) {
-      const bool called = Reconcile(names->front(), *view->index);
+    while (!names->empty() && Now() - start < kLongestTurn) {
+      const bool called = Correct(names->front(), index);
       names->pop_front();
-      if (called) return names == &stale_verdicts_ ? kRestAfterVerdict : kRest;
+      if (called) return names == &stale_verdicts_ ? kRestAfterVerdict : kRestAfterCount;
     }
   }
   // After a costly count it rests longer, so that scheduling keeps the processor.
-  return std::clamp(4 * (SteadyNow() - start), kRest, absl::Seconds(2));
+  return std::min(10 * (Now() - start), absl::Seconds(2));
 }
 
-void RequirementStatusWriter::Plan(absl::Time now) {
+absl::Time RequirementStatusWriter::Plan(absl::Time now, const matcher::Snapshot& index) {
   constexpr absl::Duration kPassInterval = absl::Seconds(5);
   const uint64_t version = table_.version();
   // Each write changes the table too, which is no reason to go through all of it every time.
   const bool look_for_stale =
       version != planned_version_ &&
       now - planned_at_ >= (stale_verdicts_.empty() ? absl::ZeroDuration() : absl::Seconds(1));
-  const bool begin_pass = rest_of_pass_.empty() && now >= next_pass_;
-  if (!look_for_stale && !begin_pass) return;
+  const bool wants_pass =
+      some_status_is_wrong_ || passed_versions_ != std::pair(version, index.version());
+  const bool begin_pass = wants_pass && rest_of_pass_.empty() && now >= next_pass_;
+  const absl::Time next_plan = wants_pass && !begin_pass ? next_pass_ : absl::InfiniteFuture();
+  if (!look_for_stale && !begin_pass) return next_plan;
 
   std::vector<matcher::RequirementName> all;
   std::vector<matcher::RequirementName> stale;
@@ -157,23 +163,27 @@ void RequirementStatusWriter::Plan(absl::Time now) {
   stale_verdicts_ = InTurns(stale);
   planned_version_ = version;
   planned_at_ = now;
-  if (!begin_pass) return;
+  if (!begin_pass) return next_plan;
+  passed_versions_ = {version, index.version()};
+  some_status_is_wrong_ = false;
   rest_of_pass_ = InTurns(all);
   next_pass_ = now + kPassInterval;
   std::erase_if(histories_, [&all](const auto& each) {
     return !std::binary_search(all.begin(), all.end(), each.first);
   });
+  return next_plan;
 }
 
-bool RequirementStatusWriter::Reconcile(const matcher::RequirementName& name,
-                                        const matcher::Snapshot& index) {
+bool RequirementStatusWriter::Correct(const matcher::RequirementName& name,
+                                      const matcher::Snapshot& index) {
   constexpr absl::Duration kYieldFor = absl::Minutes(10);
   const cluster::RequirementTable::RecordPtr record = table_.Find(name);
   if (record == nullptr || IsOnlySaved(*record)) return false;
   const cluster::RequirementObject& object = record->object;
   History& history = histories_[name];
   if (history.uid != object.uid) history = {.uid = object.uid};
-  const absl::Time now = SteadyNow();
+  const absl::Time now = Now();
+  some_status_is_wrong_ |= history.failures != 0;
   if (history.replaced_version == object.resource_version || now < history.retry_at) return false;
 
   RequirementStatus status = VerdictOn(*record);
@@ -187,6 +197,7 @@ bool RequirementStatusWriter::Reconcile(const matcher::RequirementName& name,
     history = {.uid = object.uid, .opinion = std::move(status)};
     return false;
   }
+  some_status_is_wrong_ = true;
   if (status == history.opinion) {
     history.overruled_at = std::min(history.overruled_at, now);
     if (now - history.overruled_at < kYieldFor) return false;
@@ -201,7 +212,7 @@ void RequirementStatusWriter::WarnIfNewlyIgnored(const Record& record) {
   const RequirementStatus verdict = VerdictOn(record);
   if (verdict.reason == "Valid" || verdict == object.status) return;
   // The stored time tells one spell from the next, and is the same in every replica.
-  events_.WarnObject(
+  context_.events.WarnObject(
       {matcher::kRequirementApiVersion, cluster::KindOf(object.name), object.name.ns,
        object.name.name, object.uid},
       {"Requirement" + verdict.reason,
@@ -230,25 +241,19 @@ std::optional<int64_t> RequirementStatusWriter::CountFitting(
 void RequirementStatusWriter::Write(const Record& record, const RequirementStatus& status,
                                     History& history) {
   const cluster::RequirementObject& object = record.object;
-  kube::Call call = kube::MergePatch(StatusPath(object.name), StatusPatch(record, status));
+  kube::Call call =
+      kube::MergePatch(StatusPath(object.name), StatusPatch(record, status, WallTime()));
   call.timeout = absl::Seconds(5);
   call.cancelled = &context_.queue.stopping();
-  const absl::Status result = context_.api.Do(call).status();
-  const bool failed_alike = std::exchange(last_failure_, result.code()) == result.code();
-  if (result.ok()) {
-    written_.Increment();
+  const kube::WriteResult result =
+      writes_.Note(context_.api.Do(call).status(), object.name.ToString());
+  if (result == kube::WriteResult::kWritten) {
     history = {.uid = object.uid, .opinion = status, .replaced_version = object.resource_version};
-  } else if (absl::IsAborted(result) || absl::IsNotFound(result)) {
-    // The object has changed or is gone, and the watch will tell.
-    conflicts_.Increment();
+  } else if (result == kube::WriteResult::kConflict) {
     history.replaced_version = object.resource_version;
-  } else if (!absl::IsCancelled(result)) {
-    failed_.Increment();
+  } else {
     history.failures = std::min(history.failures + 1, 100);
-    history.retry_at = SteadyNow() + Backoff(history.failures, absl::Seconds(1), absl::Minutes(5));
-    if (failed_alike) return;
-    Log(LogLevel::kWarning, "cannot write a requirement's status",
-        {{"object", object.name.ToString()}, {"error", result.message()}});
+    history.retry_at = Now() + Backoff(history.failures, absl::Seconds(1), absl::Minutes(5));
   }
 }
 

@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "extender/cluster/requirement_table.h"
-#include "extender/controllers/context.h"
-#include "extender/controllers/events.h"
+#include "extender/controllers/controller.h"
+#include "extender/controllers/write_log.h"
 
 namespace nodefit::controllers {
 
@@ -25,11 +25,10 @@ namespace nodefit::controllers {
 // Every replica does this. They do not fight: a write names the version of the object that it is
 // based on, and a replica leaves a status alone for a long while if another has changed it and its
 // own opinion has not changed.
-class RequirementStatusWriter {
+class RequirementStatusWriter : public Controller {
  public:
-  // `table` and `events` must outlive this object.
-  RequirementStatusWriter(const Context& context, cluster::RequirementTable& table,
-                          EventRecorder& events);
+  // `table` must outlive this object.
+  RequirementStatusWriter(const Context& context, cluster::RequirementTable& table);
 
  private:
   using Record = cluster::RequirementTable::Record;
@@ -46,10 +45,13 @@ class RequirementStatusWriter {
     absl::Time retry_at = absl::InfinitePast();
   };
 
-  absl::Duration Step();
-  void Plan(absl::Time now);
+  absl::Duration Reconcile() override;
+  // Lists the objects to look at. Returns when a pass is due that cannot begin yet.
+  absl::Time Plan(absl::Time now, const matcher::Snapshot& index);
+  // Works on that list for a moment, and returns how long to rest.
+  absl::Duration TakeTurn(const matcher::Snapshot& index);
   // Returns whether it called the API server.
-  bool Reconcile(const matcher::RequirementName& name, const matcher::Snapshot& index);
+  bool Correct(const matcher::RequirementName& name, const matcher::Snapshot& index);
   // Nothing if that takes too much work.
   std::optional<int64_t> CountFitting(const matcher::Requirement& requirement,
                                       const matcher::Snapshot& index);
@@ -58,18 +60,17 @@ class RequirementStatusWriter {
 
   const Context context_;
   cluster::RequirementTable& table_;
-  EventRecorder& events_;
-  metrics::Counter& written_;
-  metrics::Counter& conflicts_;
-  metrics::Counter& failed_;
+  WriteLog writes_;
 
   uint64_t planned_version_ = 0;  // Of the table.
   absl::Time planned_at_ = absl::InfinitePast();
   std::deque<matcher::RequirementName> stale_verdicts_;
   std::deque<matcher::RequirementName> rest_of_pass_;
+  absl::Time next_turn_ = absl::InfinitePast();
   absl::Time next_pass_ = absl::InfinitePast();
+  std::pair<uint64_t, uint64_t> passed_versions_;  // Of the table and the index, at the last pass.
+  bool some_status_is_wrong_ = false;
   std::map<matcher::RequirementName, History> histories_;
-  absl::StatusCode last_failure_ = absl::StatusCode::kOk;
   // By the key of their check, for one version of the index.
   absl::flat_hash_map<std::string, std::optional<int64_t>> counts_;
   uint64_t counted_version_ = 0;

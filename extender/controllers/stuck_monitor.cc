@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "extender/base/pacing.h"
 #include "extender/workloads/assessment.h"
 #include "extender/workloads/spread.h"
 #include "matcher/base/text.h"
@@ -18,22 +17,23 @@ constexpr metrics::Family kLongestStuck = {"nodefit_stuck_longest_seconds",
 
 }  // namespace
 
-StuckMonitor::StuckMonitor(const Context& context, EventRecorder& events,
-                           policy::SlowLane& slow_lane)
-    : context_(context), events_(events), decider_(&slow_lane, matcher::VerdictCache::kSmallBytes) {
+StuckMonitor::StuckMonitor(const Context& context)
+    : Controller(context, {"stuck", 1, 0.5},
+                 {&context.views.changed(), &context.images.changed(), &context.slow_lane.changed()}),
+      context_(context),
+      decider_(&context.slow_lane, matcher::VerdictCache::kSmallBytes) {
   context.registry.AddCollector([this](const metrics::Registry::Report& report) {
     const MutexLock lock(mutex_);
     for (const auto& [key, group] : groups_) {
       const metrics::Labels labels = {{"namespace", key.first}, {"lacks", key.second}};
       report(kStuckPods, labels, static_cast<double>(group.pods));
-      report(kLongestStuck, labels, absl::ToDoubleSeconds(SteadyNow() - group.since));
+      report(kLongestStuck, labels, absl::ToDoubleSeconds(Now() - group.since));
     }
   });
-  context.queue.Add(context.queue.AddLane({"stuck"}), "", [this] { return Step(); });
 }
 
-void StuckMonitor::Pending(const policy::Pod& pod, const doc::Value& object,
-                           const cluster::View& view) {
+void StuckMonitor::Pending(const PendingPod& pending) {
+  const auto& [pod, object, view, is_left_over] = pending;
   // Most Pods are bound at the first attempt, and never have this condition.
   if (policy::ScheduledCondition(object)["status"].text() != "False") return;
   if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
@@ -45,15 +45,17 @@ void StuckMonitor::Pending(const policy::Pod& pod, const doc::Value& object,
       Unscheduled{pod, policy::Placement(pod.placement), is_held_by_spread});
   const MutexLock lock(mutex_);
   pods_[pod.uid] = std::move(entry);
+  Poke();
 }
 
 void StuckMonitor::NoLongerPending(const std::string& uid, const doc::Value& /*last_seen*/) {
   const MutexLock lock(mutex_);
-  pods_.erase(uid);
+  if (pods_.erase(uid) != 0) Poke();
 }
 
-absl::Duration StuckMonitor::Step() {
-  const absl::Time start = SteadyNow();
+absl::Duration StuckMonitor::Reconcile() {
+  const absl::Time start = Now();
+  if (start < next_pass_) return next_pass_ - start;
   std::vector<std::shared_ptr<const Unscheduled>> pods;
   {
     const MutexLock lock(mutex_);
@@ -92,14 +94,15 @@ absl::Duration StuckMonitor::Step() {
   const MutexLock lock(mutex_);
   groups_ = std::move(groups);
   // With many Pods it runs less often, so as to take about a hundredth of one core.
-  return std::clamp(100 * (SteadyNow() - start), absl::Seconds(2), absl::Minutes(5));
+  next_pass_ = Now() + std::min(100 * (Now() - start), absl::Minutes(5));
+  return pods.empty() ? kIdle : images::KeepInUseEvery(*view->config);
 }
 
 void StuckMonitor::WarnOfSpread(const Unscheduled& waiting, const policy::Decision& decision,
                                 const cluster::View& view) {
   std::string message =
       workloads::DescribeSpreadOverUnfitNodes(decision, waiting.placement, *view.index);
-  if (!message.empty()) events_.Warn(waiting.pod, {"SpreadOverUnfitNodes", "", std::move(message)});
+  if (!message.empty()) context_.events.Warn(waiting.pod, {"SpreadOverUnfitNodes", "", std::move(message)});
 }
 
 StuckMonitor::Groups StuckMonitor::Bounded(Groups groups) {

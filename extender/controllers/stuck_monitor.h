@@ -8,8 +8,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
-#include "extender/controllers/events.h"
-#include "extender/controllers/pending_watch.h"
+#include "extender/controllers/controller.h"
 #include "extender/policy/decider.h"
 #include "extender/policy/placement.h"
 #include "matcher/base/mutex.h"
@@ -19,15 +18,14 @@ namespace nodefit::controllers {
 // Counts the pending Pods that fit nowhere, by namespace and by what the nodes lack, and how long
 // that has lasted. See workloads::Assessment::IsStuck(). It also tells a Pod when the extender's
 // rejections have made its topology spread impossible.
-class StuckMonitor : public PendingPodObserver {
+class StuckMonitor : public Controller {
  public:
   // Past this many pairs of labels, the smallest groups are counted together as "other".
   static constexpr size_t kMaxGroups = 200;
 
-  StuckMonitor(const Context& context, EventRecorder& events, policy::SlowLane& slow_lane);
+  explicit StuckMonitor(const Context& context);
 
-  void Pending(const policy::Pod& pod, const doc::Value& object,
-               const cluster::View& view) override;
+  void Pending(const PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
@@ -47,20 +45,20 @@ class StuckMonitor : public PendingPodObserver {
   // By namespace and lack.
   using Groups = std::map<std::pair<std::string, std::string>, Group>;
 
-  absl::Duration Step();
+  absl::Duration Reconcile() override;
   static Groups Bounded(Groups groups);
 
   void WarnOfSpread(const Unscheduled& waiting, const policy::Decision& decision,
                     const cluster::View& view);
 
   const Context context_;
-  EventRecorder& events_;
   Mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Unscheduled>> pods_
       ABSL_GUARDED_BY(mutex_);  // By uid.
   Groups groups_ ABSL_GUARDED_BY(mutex_);
 
-  // Only Step() uses these.
+  // Only Reconcile() uses these.
+  absl::Time next_pass_ = absl::InfinitePast();
   policy::Decider decider_;
   absl::flat_hash_map<std::string, Stuck> stuck_;  // By uid.
 };

@@ -1,11 +1,9 @@
 #include "extender/controllers/ungating_log.h"
 
-#include "absl/time/clock.h"
-
 namespace nodefit::controllers {
 
-void UngatingLog::Pending(const policy::Pod& pod, const doc::Value& object,
-                          const cluster::View& view) {
+void UngatingLog::Pending(const PendingPod& pending) {
+  const auto& [pod, object, view, is_left_over] = pending;
   if (!object["spec"]["schedulingGates"].items().empty()) {
     gated_.insert(pod.uid);
     return;
@@ -17,7 +15,7 @@ void UngatingLog::Pending(const policy::Pod& pod, const doc::Value& object,
   const policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
   if (!needs.presuming && !needs.hold) return;
   logged_.insert(pod.uid);
-  source_.SetUngated(pod.uid, absl::Now());
+  source_.SetUngated(pod.uid, WallTime());
 }
 
 void UngatingLog::NoLongerPending(const std::string& uid, const doc::Value& /*last_seen*/) {

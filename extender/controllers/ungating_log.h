@@ -4,22 +4,23 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "extender/cluster/source.h"
-#include "extender/controllers/pending_watch.h"
+#include "extender/controllers/controller.h"
 
 namespace nodefit::controllers {
 
 // Keeps View::ungated. Kubernetes dates a Pod's wait from its creation even if it was gated, as in
 // Kueue's queue, for most of that time. Its presumed needs would then lapse at its first setback.
-class UngatingLog : public PendingPodObserver {
+class UngatingLog : public Controller {
  public:
   UngatingLog(const Context& context, cluster::Source& source)
-      : context_(context), source_(source) {}
+      : Controller(context, {"ungatings"}), context_(context), source_(source) {}
 
-  void Pending(const policy::Pod& pod, const doc::Value& object,
-               const cluster::View& view) override;
+  void Pending(const PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
+  absl::Duration Reconcile() override { return kIdle; }
+
   const Context context_;
   cluster::Source& source_;
   // By uid. Only the watch uses these.

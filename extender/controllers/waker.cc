@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "extender/base/log.h"
+#include "extender/kube/write_result.h"
 #include "extender/metrics/limits.h"
 
 namespace nodefit::controllers {
@@ -16,7 +16,6 @@ namespace {
 
 constexpr int kMaxSending = 4;
 constexpr size_t kPodsPerReview = 64;
-constexpr absl::Duration kPollInterval = absl::Milliseconds(20);
 // Each pass visits the specs of all waiting Pods, so a cache that is too small for them never hits.
 constexpr size_t kReviewCacheBytes = size_t{64} << 20;
 
@@ -30,10 +29,10 @@ size_t WindowsOf(size_t offered, const cluster::View& view) {
   return (nodes + offered - 1) / offered;
 }
 
-kube::Call RetryPatch(const policy::Pod& pod, const std::atomic<bool>& cancelled) {
+kube::Call RetryPatch(const policy::Pod& pod, absl::Time time, const std::atomic<bool>& cancelled) {
   using doc::Value;
   const std::string now =
-      absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::Now(), absl::UTCTimeZone());
+      absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", time, absl::UTCTimeZone());
   const Value annotations = Value::Map().SetText(policy::kRetryAnnotation, now);
   // With the uid, a new Pod of the same name is left alone.
   const Value metadata = Value::Map().SetText("uid", pod.uid).Set("annotations", annotations);
@@ -44,12 +43,21 @@ kube::Call RetryPatch(const policy::Pod& pod, const std::atomic<bool>& cancelled
   return call;
 }
 
+// The scheduler does not record who turned a Pod away. So this takes in every unschedulable Pod
+// that nodefit has anything to check for, at the cost of one wake in vain for some.
+bool MayHaveBeenRejected(const doc::Value& object, const policy::PodNeeds& needs) {
+  return policy::ScheduledCondition(object)["reason"].text() == "Unschedulable" &&
+         (needs.hold || !needs.needs.empty() ||
+          std::any_of(needs.images.begin(), needs.images.end(),
+                      [](const policy::PodImage& image) { return image.looked_up; }));
+}
+
 }  // namespace
 
-Waker::Waker(const Context& context, policy::SlowLane& slow_lane)
-    : context_(context),
-      slow_lane_(slow_lane),
-      planner_lane_(context.queue.AddLane({"wake_planner"})),
+Waker::Waker(const Context& context)
+    : Controller(context, {"wake_planner"},
+                 {&context.views.changed(), &context.images.changed(), &context.slow_lane.changed()}),
+      context_(context),
       reviewer_lane_(context.queue.AddLane({"wake_reviews"})),
       sender_lane_(context.queue.AddLane({"wakes", kMaxSending})),
       failures_(context.registry.counter(
@@ -57,17 +65,16 @@ Waker::Waker(const Context& context, policy::SlowLane& slow_lane)
       turned_away_(metrics::LimitsReached(context.registry, "waiting_pods")),
       waiting_count_(
           context.registry.gauge({"nodefit_waiting_pods", "Rejected Pods that may be woken."})),
-      decider_(&slow_lane, kReviewCacheBytes) {
+      decider_(&context.slow_lane, kReviewCacheBytes) {
   for (size_t i = 0; i < wakes_.size(); ++i) {
     wakes_[i] = &context.registry.counter({"nodefit_wakes_total", "Pods woken, by cause."},
                                           {{"cause", kWakeCauseNames[i]}});
   }
-  Tell([] {});
 }
 
 void Waker::Tell(Message message) {
   inbox_.Post(std::move(message));
-  context_.queue.Add(planner_lane_, "", [this] { return Plan(); });
+  Poke();
 }
 
 void Waker::Rejected(const policy::Pod& pod, const policy::Decision& decision,
@@ -78,7 +85,7 @@ void Waker::Rejected(const policy::Pod& pod, const policy::Decision& decision,
   if (inbox_.size() >= kMaxPods) return turned_away_.Increment();
   auto copy = std::make_shared<policy::Pod>(pod);
   // At its first attempt, the scheduler has yet to mark it so.
-  copy->unschedulable_since = std::min(pod.unschedulable_since, absl::Now());
+  copy->unschedulable_since = std::min(pod.unschedulable_since, WallTime());
   Tell([this, copy = PodPtr(std::move(copy)), outlook = Outlook::Of(pod, decision, view),
         windows = WindowsOf(offered, view), look_ups = decision.needs().pending_lookups,
         config = view.config->fingerprint] {
@@ -86,33 +93,41 @@ void Waker::Rejected(const policy::Pod& pod, const policy::Decision& decision,
     if (entry == nullptr) return;
     entry->pod = copy;
     entry->config = config;
-    entry->plan.Rejected(outlook, windows, SteadyNow());
+    entry->plan.Rejected(outlook, windows, Now());
     entry->waits_for_look_up = outlook.hold == matcher::Reason::kLookupPending;
     if (entry->waits_for_look_up) AwaitLookUps(*entry, look_ups);
     Reschedule(*entry);
   });
 }
 
-void Waker::LeftWaiting(const policy::Pod& pod) {
+void Waker::Pending(const PendingPod& pending) {
+  const auto& [pod, object, view, is_left_over] = pending;
+  if (!view.config->Serves(pod.scheduler_name)) return;
+  images::ImageStore::Reader images(context_.images);
+  const policy::PodNeeds needs =
+      policy::NeedsOf(pod, view, images, policy::TagsForScheduling(pod, *view.config));
+  if (!is_left_over || !MayHaveBeenRejected(object, needs)) return;
   Tell([this, copy = std::make_shared<const policy::Pod>(pod)] {
     Waiting* entry = FindOrAdd(copy->uid);
     if (entry == nullptr || entry->pod != nullptr) return;
-    *entry = {copy, WakePlan::LeftWaiting(SteadyNow())};
+    *entry = {copy, WakePlan::LeftWaiting(Now())};
   });
 }
 
-// Every Pod that is placed comes here, and nothing is in a hurry, so the planner is left asleep.
+// Every Pod that is placed comes here, so the planner is left asleep unless some Pod is waiting.
 void Waker::Forget(const std::string& uid) {
+  constexpr size_t kMostUnread = 256;
   if (!uid.empty()) inbox_.Post([this, uid] { Drop(uid); });
+  if (some_pod_waits_ || inbox_.size() > kMostUnread) Poke();
 }
 
 void Waker::AskMayPreempt(const std::string& uid, const matcher::Bitmap& candidates,
                           std::function<void(bool)> answer) {
   Tell([this, uid, candidates, answer = std::move(answer)] {
     Waiting* entry = Find(uid);
-    const bool may = entry == nullptr || entry->plan.MayPreempt(candidates, SteadyNow());
+    const bool may = entry == nullptr || entry->plan.MayPreempt(candidates, Now());
     if (entry != nullptr && may) {
-      entry->plan.Evicting(SteadyNow());
+      entry->plan.Evicting(Now());
       Reschedule(*entry);
     }
     answer(may);
@@ -152,25 +167,26 @@ void Waker::AwaitLookUps(Waiting& entry, const std::vector<images::ImageKey>& ke
       Waiting* waiting = Find(uid);
       if (waiting == nullptr) return;
       waiting->subscribed = false;
-      if (waiting->waits_for_look_up) waiting->plan.LookUpEnded(SteadyNow());
+      if (waiting->waits_for_look_up) waiting->plan.LookUpEnded(Now());
       Reschedule(*waiting);
     });
   });
 }
 
-absl::Duration Waker::Plan() {
+absl::Duration Waker::Reconcile() {
   for (const Message& message : inbox_.TakeAll()) message();
-  const absl::Time now = SteadyNow();
+  const absl::Time now = Now();
   NoteCircumstances(now);
-  StartReview(now);
+  const absl::Time next_review = std::min(StartReview(now), next_forced_epoch_);
   const absl::Time next_wake = SendDueWakes(now);
+  some_pod_waits_ = !waiting_.empty();
   waiting_count_.Set(static_cast<double>(waiting_.size()));
-  return std::min(next_wake - now, waiting_.empty() ? absl::Seconds(1) : kPollInterval);
+  return waiting_.empty() ? kIdle : std::min(next_wake, next_review) - now;
 }
 
 void Waker::NoteCircumstances(absl::Time now) {
   Circumstances present{context_.views.Latest(), context_.images.generation(),
-                        slow_lane_.generation()};
+                        context_.slow_lane.generation()};
   const config::Config& config = *present.view->config;
   const double rate = config.waking.per_second;
   if (circumstances_.view == nullptr || circumstances_.view->config->waking.per_second != rate) {
@@ -182,20 +198,21 @@ void Waker::NoteCircumstances(absl::Time now) {
   }
   // Even if nothing changes, a review now and then keeps the waiting Pods' images in use.
   if (present == circumstances_ && now < next_forced_epoch_) return;
-  next_forced_epoch_ = now + std::min(config.lookups.refresh_interval, absl::Seconds(10));
+  next_forced_epoch_ = now + images::KeepInUseEvery(config);
   circumstances_ = std::move(present);
   ++epoch_;
   some_unreviewed_ = true;
 }
 
 void Waker::ReviewBy(absl::Time time) {
-  next_forced_epoch_ = std::min(next_forced_epoch_, SteadyNow() + (time - absl::Now()));
+  next_forced_epoch_ = std::min(next_forced_epoch_, Now() + (time - WallTime()));
 }
 
-void Waker::StartReview(absl::Time now) {
-  if (reviewing_) return;
+absl::Time Waker::StartReview(absl::Time now) {
+  if (reviewing_) return absl::InfiniteFuture();  // A review that ends tells the planner.
   if (to_review_.empty()) {
-    if (!some_unreviewed_ || now < next_pass_) return;
+    if (!some_unreviewed_) return absl::InfiniteFuture();
+    if (now < next_pass_) return next_pass_;
     some_unreviewed_ = false;
     pass_started_ = now;
     absl::erase_if(waiting_, [now](const auto& each) { return each.second.plan.Finished(now); });
@@ -211,12 +228,13 @@ void Waker::StartReview(absl::Time now) {
   for (; !to_review_.empty() && pods.size() < kPodsPerReview; to_review_.pop_back()) {
     if (const Waiting* entry = Find(to_review_.back())) pods.push_back(entry->pod);
   }
-  if (pods.empty()) return;
+  if (pods.empty()) return some_unreviewed_ ? now : absl::InfiniteFuture();
   reviewing_ = true;
   context_.queue.Add(reviewer_lane_, "", [this, pods = std::move(pods), epoch = epoch_] {
     Review(pods, epoch);
     return WorkQueue::kDone;
   });
+  return absl::InfiniteFuture();
 }
 
 void Waker::Review(const std::vector<PodPtr>& pods, uint64_t epoch) {
@@ -234,7 +252,7 @@ void Waker::Review(const std::vector<PodPtr>& pods, uint64_t epoch) {
   Tell([this, pods, epoch, next_lapse, outlooks = std::move(outlooks),
         config = view->config->fingerprint] {
     ReviewBy(next_lapse);
-    const absl::Time now = SteadyNow();
+    const absl::Time now = Now();
     for (size_t i = 0; i < pods.size(); ++i) {
       Waiting* entry = Find(pods[i]->uid);
       if (entry == nullptr || entry->pod != pods[i]) continue;
@@ -251,7 +269,6 @@ void Waker::Review(const std::vector<PodPtr>& pods, uint64_t epoch) {
   });
 }
 
-// Returns when there may be more to send.
 absl::Time Waker::SendDueWakes(absl::Time now) {
   while (sending_ < kMaxSending) {
     if (rate_.Available(now) < 1) return rate_.NextToken(now);
@@ -274,7 +291,7 @@ absl::Time Waker::SendDueWakes(absl::Time now) {
 }
 
 void Waker::Send(const PodPtr& pod, WakeCause cause) {
-  const absl::Status status = context_.api.Do(RetryPatch(*pod, context_.queue.stopping())).status();
+  const absl::Status status = context_.api.Do(RetryPatch(*pod, WallTime(), context_.queue.stopping())).status();
   if (status.ok()) {
     wakes_[static_cast<size_t>(cause)]->Increment();
     Log(LogLevel::kDebug, "woke a Pod",
@@ -283,17 +300,17 @@ void Waker::Send(const PodPtr& pod, WakeCause cause) {
   }
   Tell([this, pod, cause, status] {
     --sending_;
-    const bool failed_alike = std::exchange(last_failure_, status.code()) == status.code();
+    const bool is_news = send_failures_.IsNewFailure(status);
     if (status.ok()) return;
-    if (absl::IsNotFound(status) || absl::IsAborted(status)) return Drop(pod->uid);
+    if (kube::ResultOf(status) == kube::WriteResult::kConflict) return Drop(pod->uid);
     failures_.Increment();
-    if (!failed_alike) {
+    if (is_news) {
       Log(LogLevel::kWarning, "cannot wake a Pod",
           {{"pod", pod->ns + "/" + pod->name}, {"error", status.message()}});
     }
     Waiting* entry = Find(pod->uid);
     if (entry == nullptr || entry->pod != pod) return;
-    entry->plan.WakeFailed(cause, SteadyNow());
+    entry->plan.WakeFailed(cause, Now());
     Reschedule(*entry);
   });
 }

@@ -9,8 +9,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/time.h"
+#include "extender/base/failure_monitor.h"
 #include "extender/base/pacing.h"
-#include "extender/controllers/context.h"
+#include "extender/controllers/controller.h"
 #include "extender/controllers/wake_queue.h"
 #include "extender/policy/decider.h"
 
@@ -27,17 +28,20 @@ namespace nodefit::controllers {
 //   The reviewer decides again on batches of waiting Pods after the cluster, an image or the config
 //   has changed. A Pod that waits for a look-up needs no review: the look-up's end wakes it.
 //   Senders make the patches.
-class Waker {
+class Waker : public Controller {
  public:
   static constexpr size_t kMaxPods = 50'000;
 
-  Waker(const Context& context, policy::SlowLane& slow_lane);
+  explicit Waker(const Context& context);
+
+  // Starts the Pod's look-ups before the scheduler asks, and takes up one that an earlier process
+  // may have left waiting. Unlike the other methods, it may take a lock.
+  void Pending(const PendingPod& pending) override;
+  void NoLongerPending(const std::string& uid, const doc::Value& /*last_seen*/) override { Forget(uid); }
 
   // Filter passed none of the `offered` nodes.
   void Rejected(const policy::Pod& pod, const policy::Decision& decision, const cluster::View& view,
                 size_t offered);
-  // The Pod was found waiting at start-up.
-  void LeftWaiting(const policy::Pod& pod);
   void Forget(const std::string& uid);
   // Calls `answer` on another thread with WakePlan::MayPreempt(), which reflects all earlier calls.
   void AskMayPreempt(const std::string& uid, const matcher::Bitmap& candidates,
@@ -69,7 +73,7 @@ class Waker {
   void Tell(Message message);
 
   // Only the planner calls these.
-  absl::Duration Plan();
+  absl::Duration Reconcile() override;
   Waiting* Find(const std::string& uid);
   Waiting* FindOrAdd(const std::string& uid);
   void Drop(const std::string& uid);
@@ -78,7 +82,8 @@ class Waker {
   void NoteCircumstances(absl::Time now);
   // Has the Pods reviewed no later than at that time of the wall clock.
   void ReviewBy(absl::Time time);
-  void StartReview(absl::Time now);
+  // These two return when they may have more to do.
+  absl::Time StartReview(absl::Time now);
   absl::Time SendDueWakes(absl::Time now);
 
   // These run in lanes of their own.
@@ -86,8 +91,6 @@ class Waker {
   void Send(const PodPtr& pod, WakeCause cause);
 
   const Context context_;
-  policy::SlowLane& slow_lane_;
-  WorkQueue::Lane& planner_lane_;
   WorkQueue::Lane& reviewer_lane_;
   WorkQueue::Lane& sender_lane_;
   std::array<metrics::Counter*, kWakeCauseNames.size()> wakes_;
@@ -95,6 +98,7 @@ class Waker {
   metrics::Counter& turned_away_;
   metrics::Gauge& waiting_count_;
   Inbox<Message> inbox_;
+  std::atomic<bool> some_pod_waits_ = false;
 
   // The planner's own.
   absl::flat_hash_map<std::string, Waiting> waiting_;  // By uid.
@@ -102,7 +106,7 @@ class Waker {
   TokenBucket rate_{1, 1};
   int sending_ = 0;
   uint64_t sent_ = 0;
-  absl::StatusCode last_failure_ = absl::StatusCode::kOk;
+  FailureMonitor send_failures_;
   Circumstances circumstances_;
   uint64_t epoch_ = 1;  // Rises when every waiting Pod is due for a review.
   absl::Time next_forced_epoch_;

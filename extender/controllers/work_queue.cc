@@ -68,7 +68,8 @@ class WorkQueue::Lane {
   int running_ = 0;
 };
 
-WorkQueue::WorkQueue(metrics::Registry& registry) : registry_(registry) {}
+WorkQueue::WorkQueue(metrics::Registry& registry, const Clock& clock)
+    : registry_(registry), clock_(clock) {}
 
 WorkQueue::~WorkQueue() { Stop(); }
 
@@ -77,13 +78,24 @@ WorkQueue::Lane& WorkQueue::AddLane(const LaneOptions& options) {
       registry_.gauge({"nodefit_work_queue_tasks", "The controllers' waiting and running tasks."},
                       {{"lane", options.name}});
   const MutexLock lock(mutex_);
-  for (int i = 0; i < options.concurrency; ++i) threads_.emplace_back([this] { Work(); });
+  concurrency_ += options.concurrency;
   return *lanes_.emplace_back(std::make_unique<Lane>(options, length));
+}
+
+void WorkQueue::Start() {
+  const MutexLock lock(mutex_);
+  while (std::ssize(threads_) < concurrency_) {
+    threads_.emplace_back([this] {
+      while (!stopping_) {
+        if (const std::optional<absl::Time> next = RunOne()) wake_.WaitFor(*next - clock_.Now());
+      }
+    });
+  }
 }
 
 void WorkQueue::Add(Lane& lane, std::string key, Task task, absl::Duration delay) {
   if (stopping_) return;
-  inbox_.Post({&lane, std::move(key), std::move(task), SteadyNow() + delay});
+  inbox_.Post({&lane, std::move(key), std::move(task), clock_.Now() + delay});
   wake_.Signal();
 }
 
@@ -104,29 +116,25 @@ std::optional<WorkQueue::Request> WorkQueue::Take(absl::Time& wake_at) {
     Lane& lane = *request.lane;
     lane.Put(std::move(request));
   }
-  const absl::Time now = SteadyNow();
+  const absl::Time now = clock_.Now();
   for (const std::unique_ptr<Lane>& lane : lanes_) {
     if (std::optional<Request> request = lane->Take(now, wake_at)) return request;
   }
   return std::nullopt;
 }
 
-void WorkQueue::Work() {
-  while (!stopping_) {
-    absl::Time wake_at = absl::InfiniteFuture();
-    std::optional<Request> request = Take(wake_at);
-    if (!request) {
-      wake_.WaitFor(wake_at - SteadyNow());
-      continue;
-    }
-    // This thread may have been the only one that knew when the next task is due.
-    wake_.Signal();
-    const absl::Duration rest = request->task();
-    request->due = SteadyNow() + rest;
-    Lane& lane = *request->lane;
-    const MutexLock lock(mutex_);
-    lane.Finish(*std::move(request));
-  }
+std::optional<absl::Time> WorkQueue::RunOne() {
+  absl::Time wake_at = absl::InfiniteFuture();
+  std::optional<Request> request = Take(wake_at);
+  if (!request) return wake_at;
+  // This thread may have been the only one that knew when the next task is due.
+  wake_.Signal();
+  const absl::Duration rest = request->task();
+  request->due = clock_.Now() + rest;
+  Lane& lane = *request->lane;
+  const MutexLock lock(mutex_);
+  lane.Finish(*std::move(request));
+  return std::nullopt;
 }
 
 }  // namespace nodefit::controllers

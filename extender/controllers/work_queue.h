@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "extender/base/clock.h"
 #include "extender/base/inbox.h"
 #include "extender/base/semaphore.h"
 #include "extender/metrics/registry.h"
@@ -16,8 +17,7 @@
 
 namespace nodefit::controllers {
 
-// Runs the work of all controllers, the parts of `serve` that act on the cluster in the background.
-// Thread-safe.
+// Runs the work of all controllers. Thread-safe.
 //
 // A task has a key, such as the Pod that it is about, and belongs to a lane. A lane limits how many
 // of its tasks run at once and how fast they start. There are enough threads for all lanes to be
@@ -36,11 +36,18 @@ class WorkQueue {
 
   class Lane;
 
-  explicit WorkQueue(metrics::Registry& registry);
+  WorkQueue(metrics::Registry& registry, const Clock& clock);
   ~WorkQueue();
 
-  // The lane lives as long as the queue.
+  // The lane lives as long as the queue. REQUIRES: the queue has not been started.
   Lane& AddLane(const LaneOptions& options);
+  // Starts the threads that run the tasks.
+  void Start();
+  // Runs one task that is due. If there is none, returns when there may be. A test calls this in
+  // place of Start().
+  std::optional<absl::Time> RunOne();
+
+  const Clock& clock() const { return clock_; }
 
   // Has `task` run after `delay`. Takes no lock, so a scheduling call may use it.
   //
@@ -62,17 +69,18 @@ class WorkQueue {
     absl::Time due;
   };
 
-  void Work();
   // A task that may start now. If there is none, lowers `wake_at` to when there may be.
   std::optional<Request> Take(absl::Time& wake_at);
 
   metrics::Registry& registry_;
+  const Clock& clock_;
   Inbox<Request> inbox_;
   Semaphore wake_;
   std::atomic<bool> stopping_ = false;
 
   Mutex mutex_;  // Guards what is in the lanes too.
   std::vector<std::unique_ptr<Lane>> lanes_ ABSL_GUARDED_BY(mutex_);
+  int concurrency_ ABSL_GUARDED_BY(mutex_) = 0;  // Of all lanes together.
   std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -40,6 +40,7 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
        "",
        state_ns,
        state},
+      {{"list", "watch"}, "configmaps", "the rollout state is read every 2 s, and a watch shows as unhealthy", kWarning, "", state_ns, state},
       {{"update"}, "configmaps", kUnshared, kWarning, "", state_ns, state}};
   if (!state_exists)
     needed.push_back({{"create"}, "configmaps", kUnshared, kWarning, "", state_ns});

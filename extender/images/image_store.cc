@@ -165,6 +165,7 @@ bool ImageStore::Schedule(const EntryPtr& entry, LookUpPool::Kind kind, absl::st
 void ImageStore::Publish(const Entry& entry) {
   table_.Put(entry.name, entry.record);
   tables_.Publish(std::make_shared<const StateTable>(table_));
+  if (std::exchange(signalled_generation_, generation_) != generation_) changed_.Send();
 }
 
 // Publishes the entry as no longer pending for anyone. Call the result without the lock.
@@ -274,8 +275,8 @@ absl::Duration ImageStore::Maintain() {
       const bool tag_is_late = now >= entry->tag_check_ends && !entry->record.state.pending;
       const bool out_of_patience = now >= entry->failing_since + config_->lookups.patience;
       if (tag_is_late) CountTagCheck("late");
-      if (out_of_patience) ++generation_;
       if (tag_is_late || out_of_patience) {
+        ++generation_;
         for (std::function<void()>& waiter : EndWaits(*entry)) waiters.push_back(std::move(waiter));
       }
       if (entry->tag_check_ends > now) next = std::min(next, entry->tag_check_ends);

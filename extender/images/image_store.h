@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -30,6 +31,11 @@ namespace nodefit::images {
 // How long to rest after that many failed look-ups in a row, of which `failure` was the last.
 absl::Duration RetryDelay(const absl::Status& failure, int failures,
                           absl::Duration refresh_interval);
+
+// How often to ask for the images of a Pod that waits, so that they stay in use.
+inline absl::Duration KeepInUseEvery(const config::Config& config) {
+  return std::min(config.lookups.refresh_interval, absl::Seconds(10));
+}
 
 // Caches look-ups, has them run, and refreshes the images in use. Thread-safe.
 //
@@ -89,6 +95,7 @@ class ImageStore {
 
   // Rises whenever a Reader may give a new result.
   uint64_t generation() const { return generation_; }
+  Signal& changed() { return changed_; }
 
  private:
   ImageState GetAndSchedule(const ImageKey& key, const Requester& requester)
@@ -128,11 +135,13 @@ class ImageStore {
   metrics::Gauge& entry_count_;
   metrics::Histogram& duration_;
   std::atomic<uint64_t> generation_ = 0;
+  Signal changed_;
   Published<StateTable> tables_;
 
   Mutex mutex_;
   config::ConfigPtr config_ ABSL_GUARDED_BY(mutex_);
   bool patient_ ABSL_GUARDED_BY(mutex_) = false;
+  uint64_t signalled_generation_ ABSL_GUARDED_BY(mutex_) = 0;
   Entries entries_ ABSL_GUARDED_BY(mutex_);
   Outages outages_ ABSL_GUARDED_BY(mutex_);
   StateTable table_ ABSL_GUARDED_BY(mutex_);  // Equal to the latest one published.

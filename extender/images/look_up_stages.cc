@@ -150,7 +150,8 @@ Waiters ImageStore::Finish(Entry& entry, const Attempt& attempt) {
   const bool waits = patient_ && !entry.key.anonymous && attempt.known.has_gap &&
                      (state.pending || !entry.known.has_gap) &&
                      now < failing_since + config_->lookups.patience;
-  if (state.pending != waits || changed || state.failure != attempt.failure) ++generation_;
+  if (state.pending != waits || entry.checking_tag() || changed || state.failure != attempt.failure)
+    ++generation_;
   entry.running = entry.tag_moved = false;
   if (!attempt.tag_only || !attempt.failure.ok() || changed) Record(entry, attempt);
 

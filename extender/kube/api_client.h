@@ -52,7 +52,7 @@ class ApiClient {
   explicit ApiClient(Connection connection, Caller caller = Caller::kCommand);
   ApiClient(const ApiClient&) = delete;
   ApiClient& operator=(const ApiClient&) = delete;
-  ~ApiClient();
+  virtual ~ApiClient();
 
   // See FindConnection().
   static absl::StatusOr<std::unique_ptr<ApiClient>> Connect(const std::string& kubeconfig,
@@ -61,8 +61,8 @@ class ApiClient {
 
   const Connection& connection() const { return connection_; }
 
-  // Any HTTP status is a Response.
-  absl::StatusOr<net::Response> Send(const Call& call);
+  // Any HTTP status is a Response. All calls go through here, so a test can answer them.
+  virtual absl::StatusOr<net::Response> Send(const Call& call);
   // The reply's JSON without managedFields; see StatusOf(). Waits out brief throttling.
   absl::StatusOr<doc::Value> Do(const Call& call);
   absl::StatusOr<doc::Value> Get(const std::string& path) { return Do({.path = path}); }

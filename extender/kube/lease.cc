@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "extender/base/pacing.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::kube {
@@ -23,8 +21,9 @@ std::string NewHolderIdentity() {
 
 }  // namespace
 
-Lease::Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration)
+Lease::Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration, const Clock& clock)
     : api_(api),
+      clock_(clock),
       collection_(absl::StrCat(kLeasesApiPath, "/namespaces/", net::Escape(ns), "/leases")),
       name_(std::move(name)),
       identity_(NewHolderIdentity()),
@@ -40,11 +39,11 @@ absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
   Value lease = stored.value_or(Value::Map().Set("metadata", Value::Map().SetText("name", name_)));
 
   const std::string& version = lease["metadata"]["resourceVersion"].text();
-  if (std::exchange(seen_version_, version) != version) seen_since_ = SteadyNow();
+  if (std::exchange(seen_version_, version) != version) seen_since_ = clock_.Now();
   const std::string& holder = lease["spec"]["holderIdentity"].text();
   const absl::Duration its_duration =
       absl::Seconds(lease["spec"]["leaseDurationSeconds"].AsInteger().value_or(0));
-  if (!holder.empty() && holder != identity_ && SteadyNow() - seen_since_ < its_duration) {
+  if (!holder.empty() && holder != identity_ && clock_.Now() - seen_since_ < its_duration) {
     may_hold_ = false;
     return false;
   }
@@ -53,7 +52,7 @@ absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
   lease.Set("spec", Value::Map()
                         .SetText("holderIdentity", identity_)
                         .Set("leaseDurationSeconds", Value::Integer(seconds))
-                        .SetText("renewTime", absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::Now(),
+                        .SetText("renewTime", absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", clock_.WallTime(),
                                                                absl::UTCTimeZone())));
   call.method = stored.ok() ? "PUT" : "POST";
   if (!stored.ok()) call.path = collection_;

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
+#include "extender/base/clock.h"
 #include "extender/kube/api_client.h"
 
 namespace nodefit::kube {
@@ -16,7 +17,7 @@ inline constexpr const char* kLeasesApiPath = "/apis/coordination.k8s.io/v1";
 // Thread-compatible.
 class Lease {
  public:
-  Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration);
+  Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration, const Clock& clock);
 
   // Takes or renews it. False if another process holds it.
   absl::StatusOr<bool> TryHold(const std::atomic<bool>& cancelled);
@@ -25,6 +26,7 @@ class Lease {
 
  private:
   ApiClient& api_;
+  const Clock& clock_;
   const std::string collection_;
   const std::string name_;
   const std::string identity_;

@@ -62,10 +62,9 @@ absl::Duration Reflector::Failed(const absl::Status& status) {
     store_.Missing();
     return Jittered(absl::Seconds(3));
   }
-  if (std::string message(status.message()); message != last_logged_) {
+  if (logged_.IsNewFailure(status)) {
     Log(LogLevel::kWarning, "cannot list or watch; trying again",
-        {{"resource", options_.resource}, {"error", message}});
-    last_logged_ = std::move(message);
+        {{"resource", options_.resource}, {"error", status.message()}});
   }
   failures_ = std::min(failures_ + 1, 100);
   // Until an optional resource has been listed, Pods may be waiting for it.
@@ -164,7 +163,7 @@ absl::Status Reflector::Watch() {
   const bool heard = events_ != events_before;
   if (heard || (status.ok() && options_.clock() - start >= absl::Seconds(1))) {
     failures_ = 0;
-    last_logged_.clear();
+    logged_.Reset();
   } else if (status.ok()) {
     return absl::UnavailableError("the watch ended at once");
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "extender/base/failure_monitor.h"
 #include "extender/base/pacing.h"
 #include "extender/kube/api_client.h"
 #include "extender/metrics/registry.h"
@@ -83,7 +84,7 @@ class Reflector {
   size_t events_ = 0;
   int failures_ = 0;
   absl::Duration retry_after_;
-  std::string last_logged_;
+  FailureMonitor logged_{FailureMonitor::Compare::kMessage};
   std::atomic<int64_t> healthy_since_micros_ = -1;
   bool has_listed_ = false;
   bool waited_for_storage_ = false;

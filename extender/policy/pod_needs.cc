@@ -7,7 +7,6 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
-#include "absl/time/clock.h"
 #include "extender/policy/annotations.h"
 #include "extender/policy/image_requirements.h"
 #include "matcher/base/text.h"
@@ -272,7 +271,7 @@ Presuming Presuming::Of(const Pod& pod, const cluster::View& view) {
   if (const auto ungated = view.ungated->find(pod.uid); ungated != view.ungated->end())
     since = std::max(since, ungated->second);
   presuming.lapses_at = since + presuming.patience;
-  presuming.has_lapsed = absl::Now() >= presuming.lapses_at;
+  presuming.has_lapsed = view.clock->WallTime() >= presuming.lapses_at;
   return presuming;
 }
 

@@ -55,6 +55,7 @@ absl::Duration SlowLane::Step() {
   *finished_.Get(job.key) = std::move(table);
   namespaces_.erase(job.key);
   ++generation_;
+  changed_.Send();
   return absl::ZeroDuration();
 }
 

@@ -9,6 +9,7 @@
 #include "absl/time/time.h"
 #include "extender/base/fair_queue.h"
 #include "extender/base/loop.h"
+#include "extender/base/signal.h"
 #include "extender/metrics/registry.h"
 #include "matcher/base/mutex.h"
 #include "matcher/index/verdict_cache.h"
@@ -43,6 +44,7 @@ class SlowLane {
 
   // Rises with each finished table.
   uint64_t generation() const { return generation_; }
+  Signal& changed() { return changed_; }
 
  private:
   struct Job {
@@ -60,6 +62,7 @@ class SlowLane {
   std::map<std::string, std::string> namespaces_ ABSL_GUARDED_BY(mutex_);
   matcher::VerdictCache finished_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> generation_ = 0;
+  Signal changed_;
   Loop loop_;
 };
 

@@ -99,6 +99,10 @@ absl::Status StateStore::Replace(const Stored& read, const State& state) const {
                    .status());
 }
 
+std::string StateStore::WatchPath() const {
+  return kube::WithQuery(kube::CorePath(ns_, "configmaps"), "fieldSelector", "metadata.name=" + name_);
+}
+
 absl::Status StateStore::Named(const absl::Status& status) const {
   if (status.ok()) return status;
   return doc::WithContext("ConfigMap " + Printable(ns_ + "/" + name_), status);

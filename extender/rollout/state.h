@@ -48,6 +48,8 @@ class StateStore {
   // replaced, so an unknown format is never overwritten.
   absl::Status Replace(const Stored& read, const State& state) const;
 
+  // The collection that holds only this ConfigMap.
+  std::string WatchPath() const;
   const std::string& ns() const { return ns_; }
   const std::string& name() const { return name_; }
 

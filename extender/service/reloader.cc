@@ -37,7 +37,7 @@ void Reloader::ReloadConfig() {
   absl::StatusOr<config::ConfigPtr> loaded = config_;
   if (config::FilesChanged(*config_)) loaded = config::Load(config_file_);
   config_valid_.Set(loaded.ok() ? 1 : 0);
-  if (std::exchange(config_error_, loaded.status()) != loaded.status() && !loaded.ok()) {
+  if (config_failures_.IsNewFailure(loaded.status())) {
     refused_.Increment();
     Log(LogLevel::kError, "refused the changed config; the old one stays in force",
         {{"error", loaded.status().message()}});
@@ -60,7 +60,7 @@ void Reloader::ReloadCertificates() {
   absl::Status status;
   for (const auto& identity : identities_) status.Update(identity->Reload());
   certificates_valid_.Set(status.ok() ? 1 : 0);
-  if (std::exchange(certificate_error_, status) != status && !status.ok()) {
+  if (certificate_failures_.IsNewFailure(status)) {
     Log(LogLevel::kError, "refused the changed certificates; the old ones stay in force",
         {{"error", status.message()}});
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "extender/base/failure_monitor.h"
 #include "extender/base/loop.h"
 #include "extender/http/tls.h"
 #include "extender/runtime/runtime.h"
@@ -26,8 +27,8 @@ class Reloader {
   const std::vector<std::shared_ptr<http::TlsIdentity>> identities_;
   config::ConfigPtr config_;
   std::string unsettled_fingerprint_;
-  absl::Status config_error_;
-  absl::Status certificate_error_;
+  FailureMonitor config_failures_{FailureMonitor::Compare::kMessage};
+  FailureMonitor certificate_failures_{FailureMonitor::Compare::kMessage};
   metrics::Counter& accepted_;
   metrics::Counter& refused_;
   metrics::Gauge& config_valid_;

@@ -10,9 +10,9 @@
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
 #include "extender/base/published.h"
-#include "extender/controllers/controllers.h"
 #include "extender/http/handler.h"
 #include "extender/policy/pod_json.h"
+#include "extender/service/controllers.h"
 #include "extender/service/wait_allowance.h"
 #include "extender/steering/state.h"
 #include "extender/verbs/verbs.h"
@@ -41,7 +41,7 @@ struct Backend {
   images::ImageStore& images;
   policy::SlowLane& slow_lane;
   metrics::Registry& registry;
-  controllers::Controllers* controllers;           // Null without an API server.
+  Controllers* controllers;                        // Null without an API server.
   Published<steering::State>* steering = nullptr;  // Null unless steering was enabled at start.
   WaitAllowance filter_waits{absl::Milliseconds(100), absl::Milliseconds(500)};
   // A Pod that preempt turns away cannot be woken, so these are longer.

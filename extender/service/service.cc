@@ -9,7 +9,6 @@
 #include "extender/metrics/limits.h"
 #include "extender/net/address.h"
 #include "extender/service/webhook.h"
-#include "extender/steerer/steerer.h"
 #include "matcher/base/status_macros.h"
 
 namespace nodefit::service {
@@ -107,22 +106,14 @@ absl::Status Service::Open(const Options& options) {
   metrics::Registry& registry = runtime_->registry();
   metrics::AddProcessMetrics(registry, options.version);
   slow_lane_ = std::make_unique<policy::SlowLane>(registry);
-  Published<steering::State>* steering = nullptr;
-  const bool steers = runtime_->source().views().Latest()->config->steering.enabled;
   if (runtime_->api() != nullptr) {
-    steering_metrics_ = std::make_unique<steerer::Metrics>(registry);
-    const auto make_steerer = [&](const controllers::Context& context,
-                                  controllers::EventRecorder& events) {
-      auto steerer = steers ? std::make_unique<steerer::Steerer>(context, events, *slow_lane_,
-                                                                 *steering_metrics_)
-                            : nullptr;
-      if (steers) steering = &steerer->states();
-      return steerer;
-    };
-    controllers_ = std::make_unique<controllers::Controllers>(*runtime_->api(), runtime_->source(),
-                                                              runtime_->images(), *slow_lane_,
-                                                              registry, make_steerer);
+    controllers_ = std::make_unique<Controllers>(
+        controllers::Surroundings{*runtime_->api(), runtime_->source().views(), runtime_->images(),
+                                  *slow_lane_, registry, Clock::Real()},
+        runtime_->source());
   }
+  Published<steering::State>* steering = controllers_ ? controllers_->steering() : nullptr;
+  const bool steers = runtime_->source().views().Latest()->config->steering.enabled;
   if (steers && (steering == nullptr || options.webhook_listen.empty())) {
     Log(LogLevel::kWarning,
         "steering needs an API server and --webhook-listen, so no new Pod is steered");

@@ -5,12 +5,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "extender/controllers/controllers.h"
 #include "extender/http/server.h"
 #include "extender/runtime/runtime.h"
 #include "extender/service/reloader.h"
 #include "extender/service/routes.h"
-#include "extender/steerer/metrics.h"
 
 namespace nodefit::service {
 
@@ -44,8 +42,7 @@ class Service {
 
   std::unique_ptr<runtime::Runtime> runtime_;
   std::unique_ptr<policy::SlowLane> slow_lane_;
-  std::unique_ptr<steerer::Metrics> steering_metrics_;
-  std::unique_ptr<controllers::Controllers> controllers_;  // Null without an API server.
+  std::unique_ptr<Controllers> controllers_;  // Null without an API server.
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Reloader> reloader_;
   std::unique_ptr<http::Server> webhook_;

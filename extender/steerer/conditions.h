@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "extender/steerer/context.h"
+#include "extender/controllers/leadership.h"
+#include "extender/steerer/metrics.h"
 #include "extender/steering/diagnosis.h"
 #include "extender/steering/steered_pod.h"
 
@@ -12,7 +13,8 @@ namespace nodefit::steerer {
 // Thread-safe.
 class Conditions {
  public:
-  explicit Conditions(const Context& context);
+  Conditions(const controllers::Context& context, const controllers::Leadership& leadership,
+             Metrics& metrics);
 
   void Set(const steering::SteeredPod& pod, const steering::Diagnosis& why);
   void Clear(const steering::SteeredPod& pod);
@@ -20,7 +22,9 @@ class Conditions {
  private:
   void Write(const std::string& uid, kube::Call call);
 
-  const Context context_;
+  const controllers::Context context_;
+  const controllers::Leadership& leadership_;
+  Metrics& metrics_;
   controllers::WorkQueue::Lane& lane_;
 };
 

@@ -1,21 +1,33 @@
 #pragma once
 
 #include "extender/controllers/context.h"
-#include "extender/controllers/events.h"
-#include "extender/policy/slow_lane.h"
-#include "extender/steerer/leadership.h"
+#include "extender/controllers/leadership.h"
+#include "extender/steerer/conditions.h"
 #include "extender/steerer/metrics.h"
 #include "extender/steerer/state_store.h"
+#include "extender/steering/config_maps.h"
 
 namespace nodefit::steerer {
 
 // What each of steering's controllers works with.
+//
+// They share nothing but what is stored in the cluster, and each step leaves that in a state from
+// which another leader can go on. For a Pod with a new need, the steps are:
+//   1. The Gatekeeper has the need saved.
+//   2. The Labeller patches the nodes.
+//   3. The Labeller marks the need ready.
+//   4. The Gatekeeper gives the Pod its affinity and lifts its gate.
 struct Context : controllers::Context {
-  controllers::EventRecorder& events;
-  policy::SlowLane& slow_lane;
   Metrics& metrics;
-  const Leadership& leadership;
+  controllers::Leadership& leadership;
   StateStore& store;
+  Conditions& conditions;
 };
+
+inline controllers::Leadership::Options LeaseOptions(const std::string& ns,
+                                                     const config::Config& config, Metrics& metrics) {
+  return {"steering_lease", ns, steering::kLeaseName, config.steering.lease_duration,
+          metrics.leader, metrics.lease_writes};
+}
 
 }  // namespace nodefit::steerer

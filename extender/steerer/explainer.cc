@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "extender/base/pacing.h"
 #include "extender/steering/config_maps.h"
 #include "extender/steering/diagnosis.h"
 
@@ -25,54 +23,89 @@ std::string DiagnosisKey(const steering::SteeredPod& pod, const policy::PodNeeds
 
 }  // namespace
 
-Explainer::Explainer(const Context& context, Conditions& conditions)
-    : context_(context), conditions_(conditions), decider_(&context.slow_lane) {
-  context.queue.Add(context.queue.AddLane({"steering_explainer"}), "", [this] { return Step(); });
+Explainer::Explainer(const Context& context)
+    : Controller(context, {"steering_explainer", 1, 5},
+                 {&context.views.changed(), &context.store.changed(), &context.images.changed(),
+                  &context.slow_lane.changed(), &context.leadership.changed()}),
+      context_(context),
+      decider_(&context.slow_lane) {}
+
+void Explainer::Pending(const controllers::PendingPod& pending) {
+  const auto& [pod, object, view, is_left_over] = pending;
+  if (steering::IsGated(object)) return;
+  if (steering::Steers(*view.config, pod)) {
+    // The webhook cannot post Events. Asking also warms the caches of the replicas that it did not
+    // call.
+    images::ImageStore::Reader images(context_.images);
+    const policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+    if (context_.leadership.leads()) context_.events.WarnOfImages(pod, needs);
+  }
+  steering::SteeredPod steered = steering::SteeredPod::Of(pod, object);
+  if ((steered.added && steered.unschedulable) || !steered.condition.empty()) {
+    pods_.Put(std::move(steered));
+    Poke();
+  } else if (pods_.Forget(pod.uid)) {
+    Poke();
+  }
 }
 
-absl::Duration Explainer::Step() {
-  constexpr absl::Duration kRest = absl::Milliseconds(200);
+void Explainer::NoLongerPending(const std::string& uid, const doc::Value& last_seen) {
+  if (pods_.Forget(uid)) Poke();
+  if (last_seen["metadata"]["deletionTimestamp"].is_null())
+    context_.conditions.Clear(steering::SteeredPod::Of(last_seen));
+}
+
+absl::Duration Explainer::Reconcile() {
   auto& pods = pods_.Current();
   const cluster::ViewPtr view = context_.views.Latest();
   const steering::StatePtr state = context_.store.states().Latest();
-  if (!context_.leadership.leads() || !state->listed) {
+  if (!context_.leadership.leads() || !state->listed || pods.empty()) {
     reviewed_view_.reset();
-    return kRest;
+    return kIdle;
   }
-  const absl::Time start = SteadyNow();
-  const bool reviews_all = start >= next_review_ && reviewed_view_.lock() != view;
+  const absl::Time start = Now();
+  const bool is_behind = reviewed_view_.lock() != view;
+  const bool reviews_all = is_behind && start >= next_review_;
+  absl::Duration rest = is_behind && !reviews_all ? next_review_ - start : kIdle;
   images::ImageStore::Reader images(context_.images);
-  std::map<std::string, std::optional<steering::Diagnosis>> diagnoses;
+  Diagnoses diagnoses;
   for (auto& [uid, entry] : pods) {
-    if (!std::exchange(entry.is_news, false) && !entry.notes.undecided && !reviews_all &&
-        absl::Now() < entry.notes.next_lapse) {
-      continue;
+    if (std::exchange(entry.is_news, false) || entry.notes.undecided || reviews_all ||
+        WallTime() >= entry.notes.next_lapse) {
+      entry.notes = Review(entry.pod, *view, *state, images, diagnoses);
     }
-    const steering::SteeredPod& pod = entry.pod;
-    const policy::PodNeeds current = policy::NeedsOf(pod.pod, *view, images);
-    const policy::Decision decision =
-        decider_.Decide(pod.pod.ns, steering::NeedsInAffinity(pod, current, *state, *view), *view);
-    entry.notes.undecided = decision.provisional() || !current.pending_lookups.empty();
-    entry.notes.next_lapse = decision.needs().next_lapse();
-    for (const steering::SavedNeed* saved : steering::DueToLapse(pod, decision, *state, *view)) {
-      steering::SavedNeed lapsed = *saved;
-      lapsed.lapsed = true;
-      context_.store.Write(steering::UpdateCall(context_.store.ns(), lapsed));
-      entry.notes.undecided = true;
-    }
-    if (entry.notes.undecided) continue;
-    const auto [known, is_new] = diagnoses.try_emplace(DiagnosisKey(pod, decision.needs()));
-    if (is_new) known->second = steering::Diagnose(pod, decision, *view);
-    const std::optional<steering::Diagnosis>& why = known->second;
-    why ? conditions_.Set(pod, *why) : conditions_.Clear(pod);
+    rest = std::min(rest, entry.notes.next_lapse - WallTime());
+    if (entry.notes.undecided) rest = std::min(rest, images::KeepInUseEvery(*view->config));
   }
   if (reviews_all) {
     reviewed_view_ = view;
     // The counts of nodes in a message change often, and each change is a write for each Pod.
     next_review_ = start + std::max(absl::Seconds(1) + absl::Milliseconds(100) * pods.size(),
-                                    10 * (SteadyNow() - start));
+                                    10 * (Now() - start));
   }
-  return kRest;
+  return rest;
+}
+
+Explainer::Notes Explainer::Review(const steering::SteeredPod& pod, const cluster::View& view,
+                                   const steering::State& state, images::ImageSource& images,
+                                   Diagnoses& diagnoses) {
+  const policy::PodNeeds current = policy::NeedsOf(pod.pod, view, images);
+  const policy::Decision decision =
+      decider_.Decide(pod.pod.ns, steering::NeedsInAffinity(pod, current, state, view), view);
+  Notes notes{.undecided = decision.provisional() || !current.pending_lookups.empty(),
+              .next_lapse = decision.needs().next_lapse()};
+  for (const steering::SavedNeed* saved : steering::DueToLapse(pod, decision, state, view)) {
+    steering::SavedNeed lapsed = *saved;
+    lapsed.lapsed = true;
+    context_.store.Write(steering::UpdateCall(context_.store.ns(), lapsed));
+    notes.undecided = true;
+  }
+  if (notes.undecided) return notes;
+  const auto [known, is_new] = diagnoses.try_emplace(DiagnosisKey(pod, decision.needs()));
+  if (is_new) known->second = steering::Diagnose(pod, decision, view);
+  const std::optional<steering::Diagnosis>& why = known->second;
+  why ? context_.conditions.Set(pod, *why) : context_.conditions.Clear(pod);
+  return notes;
 }
 
 }  // namespace nodefit::steerer

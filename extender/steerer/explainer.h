@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 
 #include "extender/policy/decider.h"
-#include "extender/steerer/conditions.h"
 #include "extender/steerer/context.h"
 #include "extender/steerer/pod_set.h"
 
@@ -12,23 +12,26 @@ namespace nodefit::steerer {
 
 // While this replica leads, keeps the condition of each ungated, pending Pod true, and lets its
 // presumed needs lapse. Thread-safe.
-class Explainer {
+class Explainer : public controllers::Controller {
  public:
-  Explainer(const Context& context, Conditions& conditions);
+  explicit Explainer(const Context& context);
 
-  void Put(steering::SteeredPod pod) { pods_.Put(std::move(pod)); }
-  void Forget(const std::string& uid) { pods_.Forget(uid); }
+  void Pending(const controllers::PendingPod& pending) override;
+  void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
   struct Notes {
     bool undecided = false;  // A look-up, an evaluation or the write of a lapse was running.
     absl::Time next_lapse = absl::InfiniteFuture();  // By the wall clock.
   };
+  // Those of one pass, for Pods that are alike.
+  using Diagnoses = std::map<std::string, std::optional<steering::Diagnosis>>;
 
-  absl::Duration Step();
+  absl::Duration Reconcile() override;
+  Notes Review(const steering::SteeredPod& pod, const cluster::View& view,
+               const steering::State& state, images::ImageSource& images, Diagnoses& diagnoses);
 
   const Context context_;
-  Conditions& conditions_;
   policy::Decider decider_;
   PodSet<Notes> pods_;
   std::weak_ptr<const cluster::View> reviewed_view_;

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "extender/base/log.h"
-#include "extender/base/pacing.h"
 #include "extender/cluster/steering_marks.h"
 #include "extender/steering/config_maps.h"
 #include "extender/steering/labels.h"
@@ -43,8 +42,6 @@ bool HaveSameFeatures(const matcher::Node& a, const matcher::Node& b) {
 
 void Forecaster::Update(const cluster::View& view, const steering::State& state,
                         absl::FunctionRef<bool(const std::string& node)> is_outdated) {
-  if (SteadyNow() < next_update_) return;
-  next_update_ = SteadyNow() + absl::Milliseconds(500);
   const config::Config& config = *view.config;
   for (const auto& [kind, forecast] : state.forecasts()) {
     if (config.steering.forecast_pools.contains(kind.pool)) continue;

@@ -17,7 +17,7 @@ class Forecaster {
 
   explicit Forecaster(const Context& context) : context_(context) {}
 
-  // Does its work at most twice a second. `is_outdated` tells the nodes that lack a label.
+  // `is_outdated` tells the nodes that lack a label.
   void Update(const cluster::View& view, const steering::State& state,
               absl::FunctionRef<bool(const std::string& node)> is_outdated);
 
@@ -36,7 +36,6 @@ class Forecaster {
 
   const Context context_;
   matcher::FeaturePool pool_;
-  absl::Time next_update_ = absl::InfinitePast();
   std::map<steering::NodeKind, Compared> compared_;
 };
 

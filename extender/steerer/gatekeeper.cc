@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "extender/base/pacing.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::steerer {
@@ -24,53 +23,71 @@ bool MustNotGoWithout(const matcher::Need& need, const policy::PodNeeds& needs) 
 
 }  // namespace
 
-Gatekeeper::Gatekeeper(const Context& context, Conditions& conditions)
-    : context_(context),
-      conditions_(conditions),
-      lane_(context.queue.AddLane({"steering_gatekeeper"})),
+Gatekeeper::Gatekeeper(const Context& context)
+    : Controller(context, {"steering_gatekeeper", 1, 1000},
+                 {&context.views.changed(), &context.store.changed(), &context.images.changed(),
+                  &context.leadership.changed()}),
+      context_(context),
       patch_lane_(context.queue.AddLane({"steering_gates", 4, 500})),
       intake_(context),
       decider_(&context.slow_lane),
-      unchecked_(context.registry) {
-  context.queue.Add(lane_, "", [this] { return Step(); });
-}
+      unchecked_(context.registry) {}
 
-void Gatekeeper::Put(steering::SteeredPod pod) {
+void Gatekeeper::Pending(const controllers::PendingPod& pending) {
+  if (!steering::IsGated(pending.object)) return NoLongerPending(pending.pod.uid, {});
+  steering::SteeredPod pod = steering::SteeredPod::Of(pending.pod, pending.object);
   // One look at the tags since its creation will do, however long it then waits.
   pod.pod.wants_tags_as_of = pod.created + absl::Seconds(1);
   pods_.Put(std::move(pod));
-  context_.queue.Add(lane_, "", [this] { return Step(); });
+  Poke();
 }
 
-absl::Duration Gatekeeper::Step() {
-  const absl::Time start = SteadyNow();
+void Gatekeeper::NoLongerPending(const std::string& uid, const doc::Value& /*last_seen*/) {
+  if (pods_.Forget(uid)) Poke();
+}
+
+absl::Duration Gatekeeper::Reconcile() {
+  const absl::Time start = Now();
   const cluster::ViewPtr view = context_.views.Latest();
-  Moment moment{view->config, context_.store.states().Latest(), context_.images.generation(),
+  Moment moment{view->config,
+                view->requirements,
+                view->synced,
+                context_.store.states().Latest(),
+                context_.store.attempts(),
+                context_.images.generation(),
                 context_.leadership.leads()};
-  // A pass each second notices all else, and keeps the Pods' images in use.
-  const bool reviews_all = start >= earliest_pass_ && (moment != moment_ || start >= latest_pass_);
+  auto& pods = pods_.Current();
+  const bool reviews_all = start >= earliest_pass_ && moment != moment_;
+  absl::Time next = moment != moment_ && !reviews_all ? earliest_pass_ : absl::InfiniteFuture();
   if (reviews_all) moment_ = std::move(moment);
 
   images::ImageStore::Reader images(context_.images);
   double held = 0;
   absl::Time oldest = start;
-  auto& pods = pods_.Current();
   for (auto& [uid, entry] : pods) {
-    if (entry.is_news) entry.notes.next_patch = absl::InfinitePast();
-    if (std::exchange(entry.is_news, false) || reviews_all) Advance(entry, *view, images);
-    held += entry.notes.held ? 1 : 0;
-    if (entry.notes.held) entry.notes.waiting_since = start;
-    oldest = std::min(oldest, entry.notes.waiting_since);
+    Notes& notes = entry.notes;
+    if (entry.is_news) notes.next_patch = absl::InfinitePast();
+    if (notes.held || notes.waiting_since > start) notes.waiting_since = start;
+    if (std::exchange(entry.is_news, false) || reviews_all || start >= notes.due) {
+      notes.due = start + images::KeepInUseEvery(*view->config);
+      Advance(entry, *view, images);
+    }
+    held += notes.held ? 1 : 0;
+    if (!notes.held) oldest = std::min(oldest, notes.waiting_since);
+    next = std::min(next, notes.due);
   }
   context_.metrics.held_pods.Set(held);
   context_.metrics.waiting_pods.Set(static_cast<double>(pods.size()) - held);
   context_.metrics.longest_wait.Set(absl::ToDoubleSeconds(start - oldest));
-  if (reviews_all) {
-    // However many Pods there are, passes take at most a quarter of the time.
-    earliest_pass_ = start + 4 * (SteadyNow() - start);
-    latest_pass_ = start + absl::Seconds(1);
-  }
-  return static_cast<double>(pods.size()) > held ? absl::Milliseconds(5) : absl::Milliseconds(250);
+  // However many Pods there are, passes take at most a quarter of the time.
+  if (reviews_all) earliest_pass_ = start + 4 * (Now() - start);
+  return next - Now();
+}
+
+bool Gatekeeper::HasCome(absl::Time time, Notes& notes) const {
+  if (Now() >= time) return true;
+  notes.due = std::min(notes.due, time);
+  return false;
 }
 
 void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageSource& images) {
@@ -89,11 +106,11 @@ void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageS
       needs.hold ? needs.hold->text : RequestLabels(entry, needs, demand);
   if (hold) {
     entry.notes.held = true;
-    return conditions_.Set(pod, {steering::kHeldReason, *hold, *hold});
+    return context_.conditions.Set(pod, {steering::kHeldReason, *hold, *hold});
   }
   if (!demand.IsReadyIn(state)) {
-    if (SteadyNow() - entry.notes.waiting_since < kSilentWait) return;
-    return conditions_.Set(pod, {steering::kLabellingReason,
+    if (!HasCome(entry.notes.waiting_since + kSilentWait, entry.notes)) return;
+    return context_.conditions.Set(pod, {steering::kLabellingReason,
                                  "nodefit is still labelling the nodes for this Pod's needs; see "
                                  "`nodefit steering status`"});
   }
@@ -123,7 +140,7 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
       problem = intake_.Request(need, pod.ns, state, *moment_.config);
     const bool holds = MustNotGoWithout(need, needs);
     if (problem.ok() && !holds && !need.RejectsUnknownNodes() &&
-        SteadyNow() - entry.notes.waiting_since > kLongestWait) {
+        HasCome(entry.notes.waiting_since + kLongestWait, entry.notes)) {
       problem = absl::DeadlineExceededError("the nodes were not labelled in time");
     }
     if (problem.ok()) return false;
@@ -145,11 +162,13 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
 
 void Gatekeeper::Ungate(Entry& entry, const policy::Additions& additions,
                         absl::Duration head_start) {
-  const absl::Time now = SteadyNow();
-  const absl::Duration waited = now - entry.notes.waiting_since;
-  if (now < entry.notes.next_patch || (!moment_.leads && waited < head_start)) return;
+  Notes& notes = entry.notes;
+  if (!moment_.leads && !HasCome(notes.waiting_since + head_start, notes)) return;
+  if (!HasCome(notes.next_patch, notes)) return;
   // If the watch does not bring a change of the Pod, the patch has failed and is sent again.
-  entry.notes.next_patch = now + std::clamp(waited / 4, absl::Seconds(2), absl::Seconds(30));
+  const absl::Duration waited = Now() - notes.waiting_since;
+  notes.next_patch = Now() + std::clamp(waited / 4, absl::Seconds(2), absl::Seconds(30));
+  notes.due = std::min(notes.due, notes.next_patch);
   kube::Call call = steering::UngateCall(entry.pod, additions);
   call.timeout = absl::Seconds(10);
   call.cancelled = &context_.queue.stopping();
@@ -158,8 +177,7 @@ void Gatekeeper::Ungate(Entry& entry, const policy::Additions& additions,
       patch_lane_, pod.uid,
       [this, call = std::move(call), named = policy::Pod{pod.ns, pod.name, pod.uid}] {
         const absl::Status status = context_.api.Do(call).status();
-        context_.metrics.gate_writes.Note(status);
-        if (absl::IsPermissionDenied(status) || absl::IsInvalidArgument(status)) {
+        if (context_.metrics.gate_writes.Note(status, call.path) == kube::WriteResult::kRefused) {
           context_.events.Warn(named,
                                {"UngatingRefused", "",
                                 absl::StrCat("nodefit cannot lift its gate: ", status.message())});

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "extender/policy/decision_metrics.h"
-#include "extender/steerer/conditions.h"
 #include "extender/steerer/context.h"
 #include "extender/steerer/need_intake.h"
 #include "extender/steerer/pod_set.h"
@@ -14,7 +13,7 @@ namespace nodefit::steerer {
 
 // Takes gated Pods through their look-ups and labels, and then gives each its affinity and lifts
 // its gate in one patch. It keeps nothing that a later leader would need. Thread-safe.
-class Gatekeeper {
+class Gatekeeper : public controllers::Controller {
  public:
   // Any replica may ungate a Pod whose labels are ready, since the patch names the Pod's version.
   // The others leave that to the leader for this long.
@@ -26,14 +25,15 @@ class Gatekeeper {
   // After this long, a Pod is told that it is waiting for labels.
   static constexpr absl::Duration kSilentWait = absl::Seconds(10);
 
-  Gatekeeper(const Context& context, Conditions& conditions);
+  explicit Gatekeeper(const Context& context);
 
-  void Put(steering::SteeredPod pod);
-  void Forget(const std::string& uid) { pods_.Forget(uid); }
+  void Pending(const controllers::PendingPod& pending) override;
+  void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
   struct Notes {
-    absl::Time waiting_since = SteadyNow();  // Since it was first seen, or last held.
+    absl::Time waiting_since = absl::InfiniteFuture();  // Since it was first seen, or last held.
+    absl::Time due;  // When to look at it again, even if nothing changes.
     absl::Time next_patch = absl::InfinitePast();
     bool held = false;
     bool counted_left_out = false;
@@ -46,12 +46,17 @@ class Gatekeeper {
     bool operator==(const Moment& other) const = default;
 
     config::ConfigPtr config;
+    std::shared_ptr<const matcher::RequirementSet> requirements;
+    bool synced = false;
     steering::StatePtr state;
+    uint64_t state_writes = 0;
     uint64_t images = 0;
     bool leads = false;
   };
 
-  absl::Duration Step();
+  absl::Duration Reconcile() override;
+  // If that time is yet to come, the Pod is due then.
+  bool HasCome(absl::Time time, Notes& notes) const;
   void Advance(Entry& entry, const cluster::View& view, images::ImageSource& images);
   // Asks for the labels that are not ready, and takes out of `demand` those that will not come.
   // Returns why the Pod is held, if it must not go without one of them.
@@ -61,8 +66,6 @@ class Gatekeeper {
               absl::Duration head_start = kLeadersHeadStart);
 
   const Context context_;
-  Conditions& conditions_;
-  controllers::WorkQueue::Lane& lane_;
   controllers::WorkQueue::Lane& patch_lane_;
   NeedIntake intake_;
   policy::Decider decider_;
@@ -70,7 +73,6 @@ class Gatekeeper {
   PodSet<Notes> pods_;
   Moment moment_;
   absl::Time earliest_pass_ = absl::InfinitePast();
-  absl::Time latest_pass_ = absl::InfinitePast();
 };
 
 }  // namespace nodefit::steerer

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/base/pacing.h"
 #include "extender/cluster/steering_marks.h"
@@ -15,7 +14,6 @@ namespace {
 
 using steering::Phase;
 
-constexpr absl::Duration kLabellerRest = absl::Milliseconds(25);
 // A node patch costs the API server about as much as a kubelet's status update.
 constexpr double kNodePatchesPerSecond = 50;
 
@@ -32,51 +30,74 @@ bool HaveSameNeeds(const steering::State& a, const steering::State& b) {
 }  // namespace
 
 Labeller::Labeller(const Context& context)
-    : context_(context),
+    : Controller(context, {"steering_labeller", 1, 40},
+                 {&context.views.changed(), &context.store.changed(), &context.slow_lane.changed(),
+                  &context.leadership.changed()}),
+      context_(context),
       patch_lane_(context.queue.AddLane({"steering_nodes", 4, kNodePatchesPerSecond})),
       decider_(&context.slow_lane),
-      forecaster_(context) {
-  context.queue.Add(context.queue.AddLane({"steering_labeller"}), "", [this] { return Step(); });
-}
+      forecaster_(context) {}
 
-absl::Duration Labeller::Step() {
+absl::Duration Labeller::Reconcile() {
   const cluster::ViewPtr view = context_.views.Latest();
   const steering::StatePtr state = context_.store.states().Latest();
   if (!context_.leadership.leads() || !view->config->steering.enabled || !state->listed) {
     view_ = nullptr;
     outdated_.clear();
     context_.metrics.outdated_nodes.Set(0);
-    return kLabellerRest;
+    return kIdle;
   }
+  // Until the slow lane has finished, each pass looks at every node.
+  if (!verdicts_complete_ && Now() < next_judgement_) return next_judgement_ - Now();
+  next_judgement_ = Now() + absl::Milliseconds(250);
 
-  const matcher::Snapshot& index = *view->index;
-  if (view != view_ || state != state_ || !verdicts_complete_) {
-    const bool reviews_all = view_ == nullptr || view->config != view_->config ||
-                             !verdicts_complete_ || !HaveSameNeeds(*state, *state_);
-    const matcher::Bitmap changed =
-        reviews_all ? index.Occupied() : index.ChangedSince(view_->index->version());
-    view_ = view;
-    state_ = state;
-    Judge(*view, *state);
-    const auto is_gone = [&](const std::string& name) {
-      return index.Find(name) == matcher::kNoSlot;
-    };
-    std::erase_if(outdated_, [&](const auto& each) { return is_gone(each.first); });
-    std::erase_if(tainted_, is_gone);
-    matcher::ForEachSlot(changed, [&](matcher::Slot slot) { Review(slot, *view); });
-  }
-  // The passing of time alone can end such a node's wait.
-  for (const std::string& name : std::set(tainted_)) Review(index.Find(name), *view);
-  RepeatLostPatches();
+  if (view != view_ || state != state_ || !verdicts_complete_) ReviewChanges(view, state);
+  const absl::Duration rest = std::min({ReviewTaintedNodes(), RepeatLostPatches()});
   context_.metrics.outdated_nodes.Set(static_cast<double>(outdated_.size()));
-
   const std::set<std::string> unfinished = Unfinished();
   for (const steering::JudgedNeed& need : needs_) {
     Advance(need, need.verdicts->complete() && !unfinished.contains(need.saved->hash));
   }
-  forecaster_.Update(*view, *state,
+  return std::min({rest, UpdateForecasts(), verdicts_complete_ ? kIdle : next_judgement_ - Now()});
+}
+
+void Labeller::ReviewChanges(const cluster::ViewPtr& view, const steering::StatePtr& state) {
+  const matcher::Snapshot& index = *view->index;
+  const bool reviews_all = view_ == nullptr || view->config != view_->config ||
+                           !verdicts_complete_ || !HaveSameNeeds(*state, *state_);
+  const matcher::Bitmap changed =
+      reviews_all ? index.Occupied() : index.ChangedSince(view_->index->version());
+  view_ = view;
+  state_ = state;
+  Judge(*view, *state);
+  const auto is_gone = [&](const std::string& name) {
+    return index.Find(name) == matcher::kNoSlot;
+  };
+  std::erase_if(outdated_, [&](const auto& each) { return is_gone(each.first); });
+  std::erase_if(tainted_, is_gone);
+  matcher::ForEachSlot(changed, [&](matcher::Slot slot) { Review(slot, *view); });
+}
+
+// The passing of time alone can end such a node's wait.
+absl::Duration Labeller::ReviewTaintedNodes() {
+  absl::Duration rest = kIdle;
+  for (const std::string& name : std::set(tainted_)) {
+    const matcher::Slot slot = view_->index->Find(name);
+    const absl::Duration left =
+        steering::FeatureDeadlineOf(view_->index->node(slot), *view_->config) - WallTime();
+    Review(slot, *view_);
+    if (left > absl::ZeroDuration()) rest = std::min(rest, left);
+  }
+  return rest;
+}
+
+// It looks at every node, so it does that at most twice a second.
+absl::Duration Labeller::UpdateForecasts() {
+  if (Now() < next_forecast_) return next_forecast_ - Now();
+  next_forecast_ = Now() + absl::Milliseconds(500);
+  forecaster_.Update(*view_, *state_,
                      [this](const std::string& name) { return outdated_.contains(name); });
-  return verdicts_complete_ ? kLabellerRest : 10 * kLabellerRest;
+  return kIdle;
 }
 
 void Labeller::Judge(const cluster::View& view, const steering::State& state) {
@@ -92,7 +113,7 @@ void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
   const matcher::Node& node = view.index->node(slot);
   tainted_.erase(node.name);
   if (cluster::HasStartupTaint(node)) tainted_.insert(node.name);
-  steering::NodeChange change = steering::ChangeFor(slot, needs_, view, absl::Now());
+  steering::NodeChange change = steering::ChangeFor(slot, needs_, view, WallTime());
   if (change.empty()) {
     outdated_.erase(node.name);
     return;
@@ -110,13 +131,16 @@ void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
 }
 
 // If the watch does not show a patch, somebody has undone it.
-void Labeller::RepeatLostPatches() {
-  const absl::Time now = SteadyNow();
+absl::Duration Labeller::RepeatLostPatches() {
+  const absl::Time now = Now();
+  absl::Time next = absl::InfiniteFuture();
   for (auto& [name, outdated] : outdated_) {
     if (!outdated.attempts->ended) continue;
     outdated.repeat_at = std::min(outdated.repeat_at, now + absl::Seconds(5));
     if (now >= outdated.repeat_at) Patch(name, outdated);
+    next = std::min(next, outdated.repeat_at);
   }
+  return next - now;
 }
 
 void Labeller::Patch(const std::string& name, Outdated& outdated) {
@@ -130,11 +154,14 @@ void Labeller::Patch(const std::string& name, Outdated& outdated) {
         context_.leadership.leads()
             ? steering::ChangeNode(context_.api, name, change, &context_.queue.stopping())
             : absl::CancelledError("no longer leading");
-    if (!context_.metrics.node_writes.Note(status) || absl::IsAborted(status)) {
-      return Backoff(++attempts->failures, absl::Milliseconds(250), absl::Seconds(30));
-    }
-    attempts->ended = true;
-    return controllers::WorkQueue::kDone;
+    // Lifting a taint conflicts with any other write to the node, which changes nothing here.
+    attempts->ended =
+        !kube::HasFailed(context_.metrics.node_writes.Note(status, name)) && !absl::IsAborted(status);
+    if (!attempts->ended) ++attempts->failures;
+    Poke();
+    return attempts->ended
+               ? controllers::WorkQueue::kDone
+               : Backoff(attempts->failures, absl::Milliseconds(250), absl::Seconds(30));
   };
   // A task that is due in the past goes ahead of the thousands that a new need brings.
   context_.queue.Add(patch_lane_, name, patch,

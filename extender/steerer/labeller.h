@@ -17,7 +17,7 @@ namespace nodefit::steerer {
 // While this replica leads, keeps every node's labels true to the saved needs, and lifts startup
 // taints. It marks a need ready once the watch of Nodes shows all its labels, because preemption
 // among half-labelled nodes would evict Pods in vain.
-class Labeller {
+class Labeller : public controllers::Controller {
  public:
   explicit Labeller(const Context& context);
 
@@ -36,11 +36,15 @@ class Labeller {
     absl::Time repeat_at = absl::InfiniteFuture();
   };
 
-  absl::Duration Step();
+  absl::Duration Reconcile() override;
+  void ReviewChanges(const cluster::ViewPtr& view, const steering::StatePtr& state);
+  // These three return when they are to be called again.
+  absl::Duration ReviewTaintedNodes();
+  absl::Duration RepeatLostPatches();
+  absl::Duration UpdateForecasts();
   void Judge(const cluster::View& view, const steering::State& state);
   void Review(matcher::Slot slot, const cluster::View& view);
   void Patch(const std::string& name, Outdated& outdated);
-  void RepeatLostPatches();
   // The hashes of the needs that some node's patch must still bring about.
   std::set<std::string> Unfinished() const;
   void Advance(const steering::JudgedNeed& need, bool finished);
@@ -57,6 +61,8 @@ class Labeller {
   bool verdicts_complete_ = true;
   std::map<std::string, Outdated> outdated_;
   std::set<std::string> tainted_;
+  absl::Time next_judgement_ = absl::InfinitePast();  // While some verdicts are not complete.
+  absl::Time next_forecast_ = absl::InfinitePast();
 };
 
 }  // namespace nodefit::steerer

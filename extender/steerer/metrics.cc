@@ -1,6 +1,5 @@
 #include "extender/steerer/metrics.h"
 
-#include "extender/base/log.h"
 #include "extender/metrics/limits.h"
 
 namespace nodefit::steerer {
@@ -11,28 +10,11 @@ constexpr metrics::Family kWrites = {"nodefit_steering_writes_total",
 constexpr metrics::Family kGatedPods = {"nodefit_steering_gated_pods",
                                         "Pods that have nodefit's scheduling gate."};
 
-}  // namespace
-
-WriteLog::WriteLog(metrics::Registry& registry, const char* kind)
-    : kind_(kind),
-      written_(registry.counter(kWrites, {{"kind", kind}, {"result", "written"}})),
-      conflicts_(registry.counter(kWrites, {{"kind", kind}, {"result", "conflict"}})),
-      failed_(registry.counter(kWrites, {{"kind", kind}, {"result", "failed"}})) {}
-
-bool WriteLog::Note(const absl::Status& status) {
-  if (absl::IsCancelled(status)) return true;
-  if (status.ok() || absl::IsAborted(status) || absl::IsNotFound(status)) {
-    (status.ok() ? written_ : conflicts_).Increment();
-    if (status.ok()) last_failure_ = status.code();
-    return true;
-  }
-  failed_.Increment();
-  if (last_failure_.exchange(status.code()) != status.code()) {
-    Log(LogLevel::kWarning, "steering cannot write",
-        {{"kind", kind_}, {"error", status.message()}});
-  }
-  return false;
+controllers::WriteLog WritesOf(metrics::Registry& registry, const char* kind) {
+  return {registry, kWrites, {{"kind", kind}}, "steering cannot write"};
 }
+
+}  // namespace
 
 Metrics::Metrics(metrics::Registry& registry)
     : leader(registry.gauge(
@@ -49,10 +31,10 @@ Metrics::Metrics(metrics::Registry& registry)
                             "New nodes that lack what their pool was expected to have."})),
       needs_left_out(metrics::LimitsReached(registry, "steering_needs")),
       samples_left_out(metrics::LimitsReached(registry, "steering_samples")),
-      lease_writes(registry, "lease"),
-      state_writes(registry, "state"),
-      node_writes(registry, "node"),
-      gate_writes(registry, "gate"),
-      condition_writes(registry, "condition") {}
+      lease_writes(WritesOf(registry, "lease")),
+      state_writes(WritesOf(registry, "state")),
+      node_writes(WritesOf(registry, "node")),
+      gate_writes(WritesOf(registry, "gate")),
+      condition_writes(WritesOf(registry, "condition")) {}
 
 }  // namespace nodefit::steerer

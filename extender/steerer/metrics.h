@@ -1,28 +1,9 @@
 #pragma once
 
-#include <atomic>
-
-#include "absl/status/status.h"
+#include "extender/controllers/write_log.h"
 #include "extender/metrics/registry.h"
 
 namespace nodefit::steerer {
-
-// Counts one kind of write, and logs its failure whenever the cause changes. Thread-safe.
-class WriteLog {
- public:
-  WriteLog(metrics::Registry& registry, const char* kind);
-
-  // Returns false if the write should be tried again. It need not be if the object is gone, or has
-  // changed, which its watch will report.
-  bool Note(const absl::Status& status);
-
- private:
-  const char* kind_;
-  metrics::Counter& written_;
-  metrics::Counter& conflicts_;
-  metrics::Counter& failed_;
-  std::atomic<absl::StatusCode> last_failure_ = absl::StatusCode::kOk;
-};
 
 // They exist while steering is off too, so that one dashboard serves both modes.
 struct Metrics {
@@ -37,11 +18,11 @@ struct Metrics {
   metrics::Counter& wrong_forecasts;
   metrics::Counter& needs_left_out;
   metrics::Counter& samples_left_out;
-  WriteLog lease_writes;
-  WriteLog state_writes;
-  WriteLog node_writes;
-  WriteLog gate_writes;
-  WriteLog condition_writes;
+  controllers::WriteLog lease_writes;
+  controllers::WriteLog state_writes;
+  controllers::WriteLog node_writes;
+  controllers::WriteLog gate_writes;
+  controllers::WriteLog condition_writes;
 };
 
 }  // namespace nodefit::steerer

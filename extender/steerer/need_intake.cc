@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
-#include "extender/base/pacing.h"
 #include "extender/steering/config_maps.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
@@ -14,7 +12,7 @@ namespace nodefit::steerer {
 
 absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& ns,
                                  const steering::State& state, const config::Config& config) {
-  const absl::Time now = SteadyNow();
+  const absl::Time now = context_.clock.Now();
   // An entry keeps its need's place under the limit for as long as its write may take.
   std::erase_if(unconfirmed_, [&](const auto& each) {
     return now - each.second.sent > absl::Seconds(15) ||
@@ -27,14 +25,14 @@ absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& n
     if (saved->phase != steering::Phase::kRetiring) return absl::OkStatus();
     steering::SavedNeed revived = *saved;
     revived.phase = steering::Phase::kLabelling;
-    revived.last_used = absl::Now();
+    revived.last_used = context_.clock.WallTime();
     store.Write(steering::UpdateCall(store.ns(), revived));
     return absl::OkStatus();
   }
   if (const std::string name = steering::ConfigMapName(key); state.unreadable.contains(name)) {
     return absl::DataLossError(absl::StrCat("the ConfigMap ", name, " cannot be read"));
   }
-  steering::SavedNeed saved{.need = need, .ns = ns, .last_used = absl::Now()};
+  steering::SavedNeed saved{.need = need, .ns = ns, .last_used = context_.clock.WallTime()};
   if (const auto earlier = unconfirmed_.find(key); earlier != unconfirmed_.end()) {
     if (!earlier->second.problem.ok() || now - earlier->second.sent < absl::Seconds(1))
       return earlier->second.problem;

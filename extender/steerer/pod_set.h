@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "extender/base/inbox.h"
 #include "extender/steering/steered_pod.h"
 
@@ -23,9 +24,13 @@ class PodSet {
 
   void Put(steering::SteeredPod pod) {
     std::string uid = pod.pod.uid;
+    members_.insert(uid);
     changes_.Post({std::move(uid), std::move(pod)});
   }
-  void Forget(std::string uid) { changes_.Post({std::move(uid), std::nullopt}); }
+  // Returns whether it was in the set.
+  bool Forget(const std::string& uid) {
+    return members_.erase(uid) != 0 && changes_.Post({uid, std::nullopt});
+  }
 
   // By uid, with the changes so far applied.
   std::map<std::string, Entry>& Current() {
@@ -42,6 +47,7 @@ class PodSet {
   }
 
  private:
+  absl::flat_hash_set<std::string> members_;  // As the watch sees them.
   Inbox<std::pair<std::string, std::optional<steering::SteeredPod>>> changes_;
   std::map<std::string, Entry> entries_;
 };

@@ -2,37 +2,43 @@
 
 #include <algorithm>
 
-#include "absl/time/clock.h"
 #include "extender/base/log.h"
 #include "extender/steering/config_maps.h"
 #include "extender/steering/usage.h"
 
 namespace nodefit::steerer {
 
-Retirer::Retirer(const Context& context, Conditions& conditions)
-    : context_(context), conditions_(conditions) {
-  context.queue.Add(context.queue.AddLane({"steering_retirer"}), "", [this] { return Step(); });
-}
+Retirer::Retirer(const Context& context)
+    : Controller(context, {"steering_retirer", 1, 1},
+                 {&context.store.changed(), &context.leadership.changed()}),
+      context_(context) {}
 
-absl::Duration Retirer::Step() {
-  using steering::Phase;
+absl::Duration Retirer::Reconcile() {
   // The state is read first. A need that changes during the listing then refuses its update.
   const steering::StatePtr state = context_.store.states().Latest();
-  if (!context_.leadership.leads() || !state->listed) return absl::Seconds(1);
-  const absl::Duration keep = context_.views.Latest()->config->steering.keep_unused_for;
-  const absl::Duration interval = std::min(keep / 4, absl::Hours(1));
+  if (!context_.leadership.leads() || !state->listed) return kIdle;
+  if (Now() >= next_search_) {
+    const absl::Duration keep = context_.views.Latest()->config->steering.keep_unused_for;
+    const absl::Duration longest = Search(*state, keep) ? absl::Hours(1) : absl::Minutes(1);
+    next_search_ = Now() + std::min(keep / 4, longest);
+  }
+  return next_search_ - Now();
+}
+
+bool Retirer::Search(const steering::State& state, absl::Duration keep) {
+  using steering::Phase;
   const absl::StatusOr<steering::Usage> usage =
       steering::Usage::Read(context_.api, &context_.queue.stopping());
   if (!usage.ok()) {
     if (!absl::IsCancelled(usage.status()))
       Log(LogLevel::kWarning, "cannot tell which of steering's needs are in use",
           {{"error", usage.status().message()}});
-    return std::min(interval, absl::Minutes(1));
+    return false;
   }
-  for (const steering::SteeredPod& pod : usage->with_old_condition) conditions_.Clear(pod);
+  for (const steering::SteeredPod& pod : usage->with_old_condition) context_.conditions.Clear(pod);
 
-  const absl::Time now = absl::Now();
-  for (const auto& [hash, saved] : state->needs()) {
+  const absl::Time now = WallTime();
+  for (const auto& [hash, saved] : state.needs()) {
     steering::SavedNeed next = saved;
     if (usage->users.contains(hash)) {
       next.last_used = now;
@@ -44,7 +50,7 @@ absl::Duration Retirer::Step() {
     }
     context_.store.Write(steering::UpdateCall(context_.store.ns(), next));
   }
-  return interval;
+  return true;
 }
 
 }  // namespace nodefit::steerer

@@ -22,27 +22,27 @@ StateStore::StateStore(const controllers::Context& context, std::string ns, Metr
       ns_(std::move(ns)),
       metrics_(metrics),
       lane_(context.queue.AddLane({"steering_state"})),
-      states_(std::make_shared<const steering::State>()),
-      reflector_(
-          {.resource = "configmaps",
-           .path = steering::StatePath(ns_),
-           .watch_timeout = context.views.Latest()->config->watch_timeout,
-           .cancelled = &loop_.stopping()},
-          [&api = context.api](const kube::Call& call) { return api.Send(call); }, *this,
-          context.registry) {
-  loop_.Start([this] { return reflector_.Step(); });
-}
+      states_(std::make_shared<const steering::State>()) {}
 
 void StateStore::Write(kube::Call call) {
   call.timeout = absl::Seconds(10);
   call.cancelled = &context_.queue.stopping();
   const std::string key = Sha256(call.path + call.body);
-  context_.queue.Add(lane_, key, [this, key, call = std::move(call)] {
-    const absl::Time now = SteadyNow();
-    absl::erase_if(recent_writes_,
-                   [now](const auto& each) { return now - each.second > absl::Seconds(1); });
-    if (recent_writes_.try_emplace(key, now).second)
-      metrics_.state_writes.Note(context_.api.Do(call).status());
+  {
+    const MutexLock lock(mutex_);
+    if (!recent_writes_.insert(key).second) return;
+  }
+  context_.queue.Add(lane_, key, [this, key, call = std::move(call), sent = false]() mutable {
+    if (!std::exchange(sent, true)) {
+      metrics_.state_writes.Note(context_.api.Do(call).status(), call.path);
+      return absl::Seconds(1);
+    }
+    {
+      const MutexLock lock(mutex_);
+      recent_writes_.erase(key);
+    }
+    ++attempts_;
+    changed().Send();
     return controllers::WorkQueue::kDone;
   });
 }

@@ -23,11 +23,7 @@ constexpr const char* kLapsed = "lapsed";
 bool MayLiftTaint(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
                   const cluster::View& view, absl::Time now) {
   const matcher::Node& node = view.index->node(slot);
-  absl::Time created;
-  if (!absl::ParseTime(absl::RFC3339_full, cluster::CreationTimeOf(node), &created, nullptr) ||
-      now - created >= view.config->steering.feature_timeout) {
-    return true;
-  }
+  if (now >= FeatureDeadlineOf(node, *view.config)) return true;
   const auto is_pending = [slot](const JudgedNeed& each) {
     return matcher::Contains(each.verdicts->pending(), slot);
   };
@@ -69,6 +65,13 @@ std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::
         std::string(label == kKarpenterPoolLabel ? labels.Get(kInstanceTypeLabel) : "")};
   }
   return std::nullopt;
+}
+
+absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config) {
+  absl::Time created;
+  if (!absl::ParseTime(absl::RFC3339_full, cluster::CreationTimeOf(node), &created, nullptr))
+    return absl::InfinitePast();
+  return created + config.steering.feature_timeout;
 }
 
 int ScoreOf(const matcher::Outcome& outcome, matcher::Strength strength) {

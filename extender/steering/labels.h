@@ -41,8 +41,11 @@ struct NodeChange {
   bool lifts_taint = false;
 };
 
+// When a node loses its startup taint even if NFD has not described it, by the wall clock.
+absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config);
+
 // What the node in `slot` lacks. One with the startup taint is left alone until NFD has described
-// it, or `steering.featureTimeout` has passed by `now`. REQUIRES: the verdicts are of view.index.
+// it, or its deadline has come by `now`. REQUIRES: the verdicts are of view.index.
 NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
                      const cluster::View& view, absl::Time now);
 

@@ -39,19 +39,25 @@ bool Steers(const config::Config& config, const policy::Pod& pod) {
          config.NamespaceMode(pod.ns) == config::Mode::kEnforce && config.SomePoolEnforces();
 }
 
+bool IsGated(const Value& pod) {
+  const std::vector<Value>& gates = pod["spec"]["schedulingGates"].items();
+  return std::any_of(gates.begin(), gates.end(),
+                     [](const Value& gate) { return gate["name"].text() == kGate; });
+}
+
 SteeredPod SteeredPod::Of(policy::Pod pod, const Value& object) {
   const Value& metadata = object["metadata"];
   const Value& spec = object["spec"];
   SteeredPod result{.pod = std::move(pod),
                     .resource_version = metadata["resourceVersion"].text(),
-                    .affinity = NodeAffinity::Of(spec)};
+                    .affinity = NodeAffinity::Of(spec),
+                    .gated = IsGated(object)};
   if (!absl::ParseTime(absl::RFC3339_full, metadata["creationTimestamp"].text(), &result.created,
                        nullptr)) {
     result.created = absl::Now();
   }
   for (const Value& gate : spec["schedulingGates"].items()) {
     const std::string& name = gate["name"].text();
-    result.gated |= name == kGate;
     if (name != kGate) result.other_gates.push_back(name);
   }
   if (const Value* record = metadata["annotations"].Find(policy::kSteeredAnnotation)) {
@@ -106,7 +112,7 @@ kube::Call UngateCall(const SteeredPod& pod, const Additions& additions) {
       Value::Map().Set("metadata", std::move(metadata)).Set("spec", std::move(spec)));
 }
 
-kube::Call SetConditionCall(const SteeredPod& pod, const char* reason, const std::string& message) {
+kube::Call SetConditionCall(const SteeredPod& pod, const char* reason, const std::string& message, absl::Time now) {
   return ConditionCall(
       pod, Value::Map().SetText("resourceVersion", pod.resource_version),
       Value::Map()
@@ -114,7 +120,7 @@ kube::Call SetConditionCall(const SteeredPod& pod, const char* reason, const std
           .SetText("reason", reason)
           .SetText("message", message)
           .SetText("lastTransitionTime",
-                   absl::FormatTime(absl::RFC3339_sec, absl::Now(), absl::UTCTimeZone())));
+                   absl::FormatTime(absl::RFC3339_sec, now, absl::UTCTimeZone())));
 }
 
 kube::Call ClearConditionCall(const SteeredPod& pod) {

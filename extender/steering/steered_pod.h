@@ -30,6 +30,9 @@ inline constexpr const char* kPresumedReason = "WaitingForBetterNode";
 // Whether the config has the Pod steered: it is not exempt, and a rejection could stand.
 bool Steers(const config::Config& config, const policy::Pod& pod);
 
+// Whether the Pod has kGate.
+bool IsGated(const doc::Value& pod);
+
 struct SteeredPod {
   // `pod` must have been read from `object`.
   static SteeredPod Of(policy::Pod pod, const doc::Value& object);
@@ -59,7 +62,7 @@ doc::Value GatesToValue(const std::vector<std::string>& names);
 
 // These two fail with Aborted if the Pod has changed since it was read.
 kube::Call UngateCall(const SteeredPod& pod, const Additions& additions);
-kube::Call SetConditionCall(const SteeredPod& pod, const char* reason, const std::string& message);
+kube::Call SetConditionCall(const SteeredPod& pod, const char* reason, const std::string& message, absl::Time now);
 kube::Call ClearConditionCall(const SteeredPod& pod);
 
 }  // namespace nodefit::steering

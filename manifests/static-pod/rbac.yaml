@@ -42,7 +42,7 @@ metadata:
 rules:
 # To record which pools are isolated. RBAC cannot limit `create` to a name, and kube-system is no
 # place to grant it without one, so the ConfigMap is made below.
-- {apiGroups: [""], resources: [configmaps], resourceNames: [nodefit-rollout], verbs: [get, update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [nodefit-rollout], verbs: [get, list, watch, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

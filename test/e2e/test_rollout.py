@@ -243,7 +243,7 @@ def test_an_outage_of_writes_isolates_nothing(plane, proxy, serve):
     beat(plane.api, FRESH, *names)
     await_passing(server, names, names)
     proxy.intercept = lambda call: False
-    await_polls(proxy, 6)
+    wait_for("the recovery", lambda: server.metric("nodefit_rollout_state_healthy"))
     assert server.metric("nodefit_isolated_pools") == 0 and stored_pools(plane.api) == {}
 
 

@@ -68,7 +68,7 @@ metadata:
 rules:
 # To record which pools are isolated. nodefit creates the ConfigMap, so no upgrade resets it.
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "nodefit.stateName" . | quote }}], verbs: [get, update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "nodefit.stateName" . | quote }}], verbs: [get, list, watch, update]}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".rollout") "namespace" (include "nodefit.stateNamespace" .) "kind" "Role") }}
 ---

@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/clock.h"
 #include "extender/controllers/work_queue.h"
 #include "gtest/gtest.h"
 #include "test/extender/world.h"
@@ -17,12 +16,16 @@ using test::Eventually;
 
 class WorkQueueTest : public testing::Test {
  protected:
-  ~WorkQueueTest() override { queue_.Stop(); }
+  ~WorkQueueTest() override {
+    released_ = true;
+    released_.notify_all();
+    queue_.Stop();
+  }
 
   WorkQueue::Task Hang() {
     return [this] {
       ++hanging_;
-      while (!released_ && !queue_.stopping()) absl::SleepFor(absl::Milliseconds(1));
+      released_.wait(false);
       return WorkQueue::kDone;
     };
   }
@@ -37,12 +40,13 @@ class WorkQueueTest : public testing::Test {
   std::atomic<int> hanging_ = 0;
   std::atomic<int> count_ = 0;
   std::atomic<bool> released_ = false;
-  WorkQueue queue_{registry_};
+  WorkQueue queue_{registry_, Clock::Real()};
 };
 
 TEST_F(WorkQueueTest, ALaneThatHangsDelaysNoOther) {
   WorkQueue::Lane& stuck = queue_.AddLane({"stuck", 2});
   WorkQueue::Lane& other = queue_.AddLane({"other"});
+  queue_.Start();
   for (int i = 0; i < 10; ++i) queue_.Add(stuck, absl::StrCat(i), Hang());
   ASSERT_TRUE(Eventually([&] { return hanging_ == 2; }));
   queue_.Add(other, "", Count(1), absl::Milliseconds(20));
@@ -52,6 +56,7 @@ TEST_F(WorkQueueTest, ALaneThatHangsDelaysNoOther) {
 
 TEST_F(WorkQueueTest, OneKeyRunsOnceAtATimeWithItsLatestTask) {
   WorkQueue::Lane& lane = queue_.AddLane({"lane", 2});
+  queue_.Start();
   queue_.Add(lane, "key", Hang());
   ASSERT_TRUE(Eventually([&] { return hanging_ == 1; }));
   queue_.Add(lane, "key", Count(10));
@@ -59,12 +64,14 @@ TEST_F(WorkQueueTest, OneKeyRunsOnceAtATimeWithItsLatestTask) {
   queue_.Add(lane, "other", Count(1));
   ASSERT_TRUE(Eventually([&] { return count_ == 1; }));
   released_ = true;
+  released_.notify_all();
   EXPECT_TRUE(Eventually([&] { return count_ == 101; }));
 }
 
 TEST_F(WorkQueueTest, ATaskRunsAgainUntilItIsDone) {
   queue_.Add(queue_.AddLane({"lane", 1, 1000}), "",
              [this] { return ++count_ < 5 ? absl::Milliseconds(1) : WorkQueue::kDone; });
+  queue_.Start();
   EXPECT_TRUE(Eventually(
       [&] { return count_ == 5 && absl::StrContains(registry_.Scrape(), "{lane=\"lane\"} 0\n"); }));
 }

@@ -71,7 +71,8 @@ TEST(WarmCall, TakesNoLockWhateverItsOutcome) {
       source.LoadFiles({folder.Write("nodes.yaml", "{kind: Node, metadata: {name: x}}")}).ok());
   images::ImageStore images(world.view.config, LookUp, images::DiskCache(""), registry);
   policy::SlowLane slow_lane(registry);
-  controllers::Controllers controllers(api, source, images, slow_lane, registry);
+  Controllers controllers({api, source.views(), images, slow_lane, registry, Clock::Real()},
+                          source);
   Backend backend{views, images, slow_lane, registry, &controllers};
   ExtenderHandler handler(backend);
 
