@@ -16,6 +16,8 @@ set(NODEFIT_TESTS AUTO CACHE STRING
     "Build the tests and benchmarks: ON, OFF, or AUTO for when their packages are installed")
 option(NODEFIT_WERROR "Treat compiler warnings as errors" OFF)
 option(NODEFIT_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
+option(NODEFIT_UNITE_LIBRARIES
+       "In a unity build, compile each library as one file: faster whole, slower after an edit" OFF)
 set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
@@ -42,15 +44,30 @@ endif()
 include(third_party/packages.cmake)
 include_directories(${PROJECT_SOURCE_DIR})
 
-# Makes the current folder's sources a library named after its path (matcher/spec is
+# In a unity build, has each folder of the target's sources compiled as one file.
+function(nodefit_unite_by_folder target)
+  if(NODEFIT_UNITE_LIBRARIES)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# Makes the sources in and below the current folder a library named after its path (matcher/spec is
 # matcher_spec) that links the libraries given as arguments.
 function(nodefit_library)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" name ${folder})
-  file(GLOB sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "[/_]main\\.cc$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "(_main|/cli/commands/[a-z_]+)\\.cc$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
+  nodefit_unite_by_folder(${name})
 endfunction()
 
 file(GLOB lists CONFIGURE_DEPENDS matcher/*/CMakeLists.txt extender/*/CMakeLists.txt

@@ -91,13 +91,13 @@ deb: nodefit
 
 cross:
 	@third_party/install-packages.sh build cross-$(ARCH)
-	@image/sysroot.sh $(ARCH) $(CROSS)/sysroot
-	@$(CMAKE) -B $(CROSS) --toolchain image/cross.cmake -DNODEFIT_ARCH=$(ARCH) \
+	@manifests/image/sysroot.sh $(ARCH) $(CROSS)/sysroot
+	@$(CMAKE) -B $(CROSS) --toolchain manifests/image/cross.cmake -DNODEFIT_ARCH=$(ARCH) \
 		-DCMAKE_SYSROOT=$(abspath $(CROSS))/sysroot $(CMAKE_FLAGS)
 	cmake --build $(CROSS) -j $(JOBS) --target nodefit
 
 image:
-	@MAKE="$(MAKE)" image/build.sh "$(IMAGE)" "$(PLATFORMS)" $(BUILD)
+	@MAKE="$(MAKE)" manifests/image/build.sh "$(IMAGE)" "$(PLATFORMS)" $(BUILD)
 
 clean:
 	rm -rf $(BUILD) build-*

@@ -12,7 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "bench/wire.h"
-#include "extender/http/server.h"
+#include "extender/io/http_server/server.h"
 
 namespace nodefit::bench {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/strip.h"
 #include "bench/fleet_generator.h"
 #include "bench/load_driver.h"
-#include "extender/base/files.h"
+#include "extender/io/system/files.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/encoding.h"
 #include "matcher/doc/json.h"

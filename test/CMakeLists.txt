@@ -11,8 +11,8 @@ foreach(tree matcher extender)
   endif()
   file(GLOB libraries RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${tree}/*/CMakeLists.txt)
   list(TRANSFORM libraries REPLACE "^(.+)/(.+)/CMakeLists.txt$" "\\1_\\2")
-  list(REMOVE_ITEM libraries extender_cmd)
   add_executable(${tree}_test ${sources})
+  nodefit_unite_by_folder(${tree}_test)
   # Optimising test bodies doubles their compile time and gains nothing.
   target_compile_options(${tree}_test PRIVATE -O0)
   target_link_libraries(${tree}_test PRIVATE ${libraries} test_support GTest::gmock_main)
@@ -20,7 +20,7 @@ foreach(tree matcher extender)
                        PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
-# test/extender/service/warm_call_test.cc counts the locks that a call takes.
+# test/extender/serve/warm_call_test.cc counts the locks that a call takes.
 target_link_options(extender_test PRIVATE LINKER:--wrap=pthread_mutex_lock)
 if(NODEFIT_SANITIZE STREQUAL "thread")
   target_sources(nodefit PRIVATE extender/visible_status_refs.cc)

@@ -1,1 +1,1 @@
-nodefit_library(extender_steering matcher_lint)
+nodefit_library(extender_decision matcher_lint)

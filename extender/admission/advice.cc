@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "extender/policy/tally.h"
-#include "extender/policy/workload.h"
-#include "extender/workloads/assessment.h"
-#include "extender/workloads/templates.h"
+#include "extender/decision/pods/workload.h"
+#include "extender/decision/verdicts/tally.h"
+#include "extender/decision/workloads/assessment.h"
+#include "extender/decision/workloads/templates.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 

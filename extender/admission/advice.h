@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "extender/admission/review.h"
-#include "extender/policy/decider.h"
+#include "extender/decision/verdicts/decider.h"
 
 namespace nodefit::admission {
 

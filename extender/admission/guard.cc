@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
-#include "extender/policy/annotations.h"
-#include "extender/policy/workload.h"
+#include "extender/decision/needs/annotations.h"
+#include "extender/decision/pods/workload.h"
 #include "matcher/base/text.h"
 #include "matcher/features/names.h"
 

@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "extender/base/log.h"
+#include "extender/io/system/log.h"
 #include "matcher/doc/json.h"
 #include "matcher/lint/lint.h"
 #include "matcher/needs/requirement.h"

@@ -4,7 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "extender/cluster/requirement_object.h"
-#include "extender/policy/pod_json.h"
+#include "extender/decision/pods/pod_json.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"

@@ -1,1 +1,1 @@
-nodefit_library(extender_config extender_kube matcher_index)
+nodefit_library(extender_config matcher_index)

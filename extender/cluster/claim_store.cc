@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "extender/base/log.h"
-#include "extender/metrics/limits.h"
+#include "extender/io/metrics/limits.h"
+#include "extender/io/system/log.h"
 #include "matcher/doc/json_cursor.h"
 
 namespace nodefit::cluster {

@@ -7,8 +7,8 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "extender/cluster/gpu_claims.h"
-#include "extender/kube/reflector.h"
-#include "extender/metrics/registry.h"
+#include "extender/io/kube/reflector.h"
+#include "extender/io/metrics/registry.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit::cluster {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "extender/cluster/steering_marks.h"
 #include "extender/cluster/view.h"
-#include "matcher/capabilities/landscape.h"
 #include "matcher/features/names.h"
+#include "matcher/gardener/landscape.h"
 
 namespace nodefit::cluster {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "extender/base/log.h"
+#include "extender/io/system/log.h"
 
 namespace nodefit::cluster {
 namespace {

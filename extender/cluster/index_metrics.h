@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "extender/cluster/view.h"
-#include "extender/metrics/registry.h"
+#include "extender/io/metrics/registry.h"
 
 namespace nodefit::cluster {
 

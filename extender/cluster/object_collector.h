@@ -6,8 +6,8 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "extender/base/packed_texts.h"
 #include "extender/cluster/cluster_files.h"
+#include "extender/io/system/packed_texts.h"
 #include "matcher/doc/object_handler.h"
 
 namespace nodefit::cluster {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "extender/base/log.h"
 #include "extender/cluster/allocatable.h"
 #include "extender/cluster/steering_marks.h"
 #include "extender/cluster/view.h"
+#include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/features/names.h"
 #include "matcher/infer/local_images.h"

@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "extender/base/packed_texts.h"
+#include "extender/io/system/packed_texts.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::cluster {

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "extender/base/files.h"
+#include "extender/io/system/files.h"
 #include "matcher/base/digest.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "extender/base/log.h"
+#include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 
 namespace nodefit::cluster {

@@ -10,11 +10,11 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "extender/base/pacing.h"
 #include "extender/cluster/requirement_file.h"
 #include "extender/cluster/requirement_table.h"
-#include "extender/kube/reflector.h"
-#include "extender/metrics/registry.h"
+#include "extender/io/kube/reflector.h"
+#include "extender/io/metrics/registry.h"
+#include "extender/io/system/pacing.h"
 
 namespace nodefit::cluster {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "extender/base/log.h"
-#include "extender/metrics/limits.h"
+#include "extender/io/metrics/limits.h"
+#include "extender/io/system/log.h"
 
 namespace nodefit::cluster {
 namespace {

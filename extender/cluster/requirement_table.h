@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "extender/base/signal.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/cluster/requirement_room.h"
-#include "extender/metrics/registry.h"
+#include "extender/io/metrics/registry.h"
+#include "extender/io/system/signal.h"
 #include "matcher/base/mutex.h"
 #include "matcher/needs/requirement_set.h"
 

@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "extender/base/log.h"
 #include "extender/cluster/index_metrics.h"
-#include "extender/net/url.h"
+#include "extender/io/http_client/url.h"
+#include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 

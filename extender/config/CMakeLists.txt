@@ -1,1 +1,1 @@
-nodefit_library(extender_oci matcher_declared matcher_infer)
+nodefit_library(extender_registry matcher_declared matcher_infer)

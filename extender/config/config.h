@@ -10,7 +10,7 @@
 
 #include "absl/strings/string_view.h"
 #include "absl/time/time.h"
-#include "extender/oci/settings.h"
+#include "extender/registry/oci/settings.h"
 #include "matcher/declared/catalog.h"
 #include "matcher/infer/cuda_mode.h"
 #include "matcher/needs/reference.h"

@@ -1,1 +1,1 @@
-nodefit_library(extender_config extender_metrics)
+nodefit_library(extender_config matcher_elf)

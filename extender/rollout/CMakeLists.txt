@@ -1,1 +1,1 @@
-nodefit_library(extender_cluster)
+nodefit_library(extender_control)

@@ -100,7 +100,8 @@ absl::Status StateStore::Replace(const Stored& read, const State& state) const {
 }
 
 std::string StateStore::WatchPath() const {
-  return kube::WithQuery(kube::CorePath(ns_, "configmaps"), "fieldSelector", "metadata.name=" + name_);
+  return kube::WithQuery(kube::CorePath(ns_, "configmaps"), "fieldSelector",
+                         "metadata.name=" + name_);
 }
 
 absl::Status StateStore::Named(const absl::Status& status) const {

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "extender/config/config.h"
-#include "extender/kube/api_client.h"
+#include "extender/io/kube/api_client.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::rollout {

@@ -1,1 +1,1 @@
-nodefit_library(extender_workloads)
+nodefit_library(extender_admission extender_control)

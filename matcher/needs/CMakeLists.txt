@@ -1,1 +1,1 @@
-nodefit_library(matcher_capabilities matcher_eval)
+nodefit_library(matcher_gardener matcher_eval)

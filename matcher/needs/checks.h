@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "matcher/capabilities/landscape.h"
+#include "matcher/gardener/landscape.h"
 #include "matcher/needs/check.h"
 #include "matcher/needs/image_needs.h"
 

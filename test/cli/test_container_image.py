@@ -17,13 +17,13 @@ OTHER_ARCH = "arm64" if ARCH == "amd64" else "amd64"
 
 def push(reference, *layers):
     path = f"PATH={tool('crane').parent}:{os.environ['PATH']}"
-    return run("env", path, ROOT / "image/push.sh", reference, *layers).strip()
+    return run("env", path, ROOT / "manifests/image/push.sh", reference, *layers).strip()
 
 
 @pytest.fixture(scope="module")
 def layer(tmp_path_factory):
     file = tmp_path_factory.mktemp("layer") / "layer.tar"
-    run("sh", "-c", '"$@" >"$0"', file, ROOT / "image/layer.sh", ARCH, "/", NODEFIT)
+    run("sh", "-c", '"$@" >"$0"', file, ROOT / "manifests/image/layer.sh", ARCH, "/", NODEFIT)
     return file
 
 
@@ -102,7 +102,7 @@ def test_several_platforms_make_an_index_and_no_other_tag(registry, tmp_path):
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_built(registry, reference, platforms, advice):
-    script = ("env", "MAKE=false", ROOT / "image/build.sh")
+    script = ("env", "MAKE=false", ROOT / "manifests/image/build.sh")
     with pytest.raises(AssertionError, match=f"make image: .*{advice}"):
         run(*script, reference.format(registry.host), platforms, BUILD)
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "extender/base/clock.h"
+#include "extender/io/system/clock.h"
 
 namespace nodefit::test {
 
@@ -13,7 +13,9 @@ class FakeClock : public Clock {
   absl::Time Now() const override { return absl::FromUnixNanos(nanos_); }
   absl::Time WallTime() const override { return Now() + absl::Seconds(1'800'000'000); }
 
-  void Advance(absl::Duration by) { nanos_ += absl::ToInt64Nanoseconds(absl::Ceil(by, absl::Nanoseconds(1))); }
+  void Advance(absl::Duration by) {
+    nanos_ += absl::ToInt64Nanoseconds(absl::Ceil(by, absl::Nanoseconds(1)));
+  }
 
  private:
   std::atomic<int64_t> nanos_ = 1'000'000'000'000;

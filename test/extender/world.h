@@ -5,8 +5,8 @@
 
 #include "extender/cluster/fleet.h"
 #include "extender/cluster/view.h"
-#include "extender/images/image_source.h"
-#include "extender/policy/decider.h"
+#include "extender/decision/verdicts/decider.h"
+#include "extender/images/look_ups/image_source.h"
 #include "test/support/fixtures.h"
 
 namespace nodefit::test {

@@ -1,13 +1,13 @@
 // What comes from a cluster or stands in for one: lists, watches, objects, rollout state, files.
 
+#include "extender/cli/host/inventory.h"
 #include "extender/cluster/cluster_files.h"
 #include "extender/cluster/fleet.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/config/load.h"
-#include "extender/host/inventory.h"
-#include "extender/kube/reflector.h"
+#include "extender/io/kube/reflector.h"
 #include "extender/rollout/state.h"
-#include "extender/steering/config_maps.h"
+#include "extender/steering/model/config_maps.h"
 #include "matcher/doc/documents.h"
 #include "matcher/needs/requirement_set.h"
 #include "test/fuzz/fuzz.h"

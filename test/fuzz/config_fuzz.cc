@@ -6,13 +6,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "extender/cli/doctor/compare.h"
 #include "extender/config/load.h"
-#include "extender/doctor/compare.h"
-#include "extender/images/disk_cache.h"
-#include "extender/kube/kubeconfig.h"
-#include "extender/oci/machine_credentials.h"
-#include "matcher/capabilities/landscape.h"
+#include "extender/images/look_ups/disk_cache.h"
+#include "extender/io/kube/kubeconfig.h"
+#include "extender/registry/oci/machine_credentials.h"
 #include "matcher/doc/documents.h"
+#include "matcher/gardener/landscape.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {

@@ -5,11 +5,11 @@
 #include <string>
 #include <utility>
 
-#include "extender/draft/cache.h"
-#include "extender/draft/examiner.h"
-#include "extender/draft/output.h"
-#include "extender/layers/file_tree.h"
-#include "extender/startup/script.h"
+#include "extender/cli/draft/output.h"
+#include "extender/images/analysis/cache.h"
+#include "extender/images/analysis/examiner.h"
+#include "extender/images/entry_point/script.h"
+#include "extender/registry/layers/file_tree.h"
 #include "matcher/lint/lint.h"
 #include "test/fuzz/fuzz.h"
 

@@ -30,7 +30,7 @@ def layers() -> list[bytes]:
     ]
     return [
         SCRIPT.encode(),
-        (ROOT / "test/extender/draft/cache-format-1.json").read_bytes(),
+        (ROOT / "test/extender/images/analysis/cache-format-1.json").read_bytes(),
         *(layer(files, way) for files in trees for way in ("gzip", "zstd")),
         # Without the zeros at its end, an archive fits in the fuzzer's 4,096 bytes.
         *(layer(files, "")[:4096] for files in trees),

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "matcher/programs/amd_bundles.h"
-#include "matcher/programs/elf.h"
-#include "matcher/programs/instruction_scan.h"
-#include "matcher/programs/nvidia_fatbins.h"
+#include "matcher/elf/amd_bundles.h"
+#include "matcher/elf/elf.h"
+#include "matcher/elf/instruction_scan.h"
+#include "matcher/elf/nvidia_fatbins.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {

@@ -3,14 +3,14 @@
 
 #include "absl/strings/match.h"
 #include "extender/admission/advice.h"
-#include "extender/admission/mutation.h"
 #include "extender/admission/requirement_guard.h"
 #include "extender/admission/review.h"
 #include "extender/config/load.h"
-#include "extender/policy/annotations.h"
-#include "extender/policy/placement.h"
-#include "extender/verbs/request.h"
-#include "extender/workloads/templates.h"
+#include "extender/decision/eligibility/placement.h"
+#include "extender/decision/needs/annotations.h"
+#include "extender/decision/workloads/templates.h"
+#include "extender/scheduler/request.h"
+#include "extender/steering/webhook/mutation.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {

@@ -59,7 +59,7 @@ def cluster() -> list[Any]:
     objects += [valid, {**requirement("b", "b", namespace=None), "status": copy}]
     events = [{"type": "MODIFIED", "object": each} for each in objects]
     pools = {"a": {"isolatedAt": "2026-01-01T00:00:00Z", "stale": ["n"], "acknowledged": []}}
-    saved = json.loads((ROOT / "test/extender/steering/state-version-1.json").read_text())
+    saved = json.loads((ROOT / "test/extender/steering/model/state-version-1.json").read_text())
     return [
         {"kind": "List", "items": saved},
         {"kind": "List", "items": objects, "metadata": {"resourceVersion": "1", "continue": ""}},

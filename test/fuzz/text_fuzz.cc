@@ -1,15 +1,15 @@
 // The parsers of one line of text: image names, headers, addresses, versions, quantities,
 // metrics and NVIDIA's requirements.
 
-#include "extender/doctor/scrape.h"
-#include "extender/net/address.h"
-#include "extender/net/url.h"
-#include "extender/oci/headers.h"
-#include "extender/oci/keyring.h"
+#include "extender/cli/doctor/scrape.h"
+#include "extender/io/http_client/address.h"
+#include "extender/io/http_client/url.h"
+#include "extender/registry/oci/headers.h"
+#include "extender/registry/oci/keyring.h"
 #include "matcher/base/text.h"
-#include "matcher/capabilities/semver.h"
 #include "matcher/declared/catalog.h"
 #include "matcher/declared/quantity.h"
+#include "matcher/gardener/semver.h"
 #include "matcher/infer/cuda_rule.h"
 #include "test/fuzz/fuzz.h"
 

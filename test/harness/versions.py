@@ -5,7 +5,7 @@ import json
 from harness.command import ROOT
 
 ROWS: list[dict[str, str]] = json.loads(
-    (ROOT / "extender/doctor/kubernetes-versions.json").read_text()
+    (ROOT / "extender/cli/doctor/kubernetes-versions.json").read_text()
 )
 # Oldest first.
 ON_SERVERS = [row["oldest"] for row in reversed(ROWS) if row["testing"] == "servers"]

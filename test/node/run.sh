@@ -65,7 +65,7 @@ make_debian() {
 # Fills the folder that the node sees as /input.
 make_input() {
   local input=$work/input
-  image/layer.sh "$(dpkg --print-architecture)" / "$build/nodefit" >"$input/nodefit.tar"
+  manifests/image/layer.sh "$(dpkg --print-architecture)" / "$build/nodefit" >"$input/nodefit.tar"
   gcc -static -x c -o "$input/pause" - <<'END'
 #include <signal.h>
 #include <unistd.h>

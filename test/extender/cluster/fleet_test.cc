@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "extender/base/published.h"
 #include "extender/cluster/cluster_files.h"
+#include "extender/io/system/published.h"
 #include "gmock/gmock.h"
 #include "matcher/doc/json.h"
 #include "matcher/eval/explain.h"

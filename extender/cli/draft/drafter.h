@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "extender/cli/draft/image_draft.h"
+#include "extender/cli/draft/question.h"
+#include "extender/images/analysis/examiner.h"
+
+namespace nodefit::draft {
+
+struct Drafts {
+  std::vector<ImageDraft> images;  // By namespace, then by name.
+  // One line for each image that could not be read, and for each that was left out on purpose.
+  std::vector<std::string> failures;
+  std::vector<std::string> left_out;
+};
+
+// Drafts every image that the question names. One that cannot be read does not stop the others;
+// an error means that the question itself, or its files or cluster, could not be used.
+absl::StatusOr<Drafts> Draft(const Question& question, const Progress& progress);
+
+}  // namespace nodefit::draft

@@ -1,0 +1,22 @@
+#include "extender/decision/workloads/coverage.h"
+
+#include <algorithm>
+
+namespace nodefit::workloads {
+
+Coverage CoverageOf(const policy::PodImage& image, const policy::PodNeeds& needs) {
+  if (image.is_unknown()) return Coverage::kFailed;
+  bool has_spec = false;
+  image.ForEachSpec([&](const matcher::Program& /*spec*/) { has_spec = true; });
+  if (has_spec) return Coverage::kSpec;
+  if (image.skipped()) return Coverage::kSkipped;
+  Coverage best = Coverage::kNone;
+  for (const matcher::Need& need : needs.needs) {
+    if (need.image != image.name) continue;
+    best = std::max(best, need.origin == matcher::Origin::kPlatform ? Coverage::kPlatform
+                                                                    : Coverage::kInferred);
+  }
+  return best;
+}
+
+}  // namespace nodefit::workloads

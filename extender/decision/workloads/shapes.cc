@@ -1,0 +1,37 @@
+#include "extender/decision/workloads/shapes.h"
+
+#include "absl/hash/hash.h"
+#include "absl/strings/match.h"
+#include "extender/decision/pods/workload.h"
+
+namespace nodefit::workloads {
+
+bool IsTiedToItsNode(const doc::Value& pod) {
+  return absl::EndsWith(policy::ControllerOf(pod)["kind"].text(), "DaemonSet") ||
+         policy::IsMirrorPod(pod);
+}
+
+size_t Shapes::Add(const doc::Value& object, const cluster::View& view, bool is_template) {
+  policy::Pod pod = policy::Pod::From(object, view);
+  // A file may have left out the uid that shows it.
+  if (!is_template) pod.placement.MarkAdmitted();
+  if (!pod.node_name.empty() && IsTiedToItsNode(object)) pod.placement = {.one_per_node = true};
+  std::unique_ptr<const policy::Placement>& shared = distinct_[pod.placement];
+  if (shared == nullptr) shared = std::make_unique<const policy::Placement>(pod.placement);
+
+  pod.name = pod.uid = pod.node_name = "";
+  pod.wants_tags_as_of = pod.unschedulable_since = absl::InfiniteFuture();
+  const std::pair key(absl::HashOf(pod.ns, pod.images, pod.annotations), shared.get());
+  for (auto [each, end] = candidates_.equal_range(key); each != end; ++each) {
+    if (pods_[each->second] != pod) continue;
+    ++counts_[each->second];
+    return each->second;
+  }
+  candidates_.emplace(key, pods_.size());
+  pods_.push_back(std::move(pod));
+  placements_.push_back(shared.get());
+  counts_.push_back(1);
+  return pods_.size() - 1;
+}
+
+}  // namespace nodefit::workloads

@@ -1,0 +1,201 @@
+#include "extender/images/analysis/examiner.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "extender/images/entry_point/entry_point.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
+#include "matcher/elf/cpu_level.h"
+#include "matcher/elf/elf.h"
+
+namespace nodefit::draft {
+namespace {
+
+using matcher::CpuLevel;
+using matcher::CpuLevelName;
+
+// Evidence that would be hard, were the file sure to be loaded.
+Evidence HardIfCertain(const startup::Program& program, const startup::LoadedFile& loaded,
+                       Demands demands, std::string reason) {
+  if (!program.certain) {
+    reason += "; a script starts it";
+  } else if (!loaded.certain) {
+    reason += "; the loader may take another file in its place";
+  }
+  return {program.certain && loaded.certain ? Strength::kHard : Strength::kHint, std::move(demands),
+          Printable(loaded.file.path), std::move(reason)};
+}
+
+std::string TargetNames(absl::string_view kind, const std::vector<matcher::NvidiaTarget>& targets) {
+  std::string names = targets.empty() ? "" : absl::StrCat(" ", kind);
+  for (const matcher::NvidiaTarget& each : targets) absl::StrAppend(&names, " ", each.Name());
+  return names;
+}
+
+void AddCpuEvidence(const startup::Program& program, const startup::LoadedFiles& all,
+                    const startup::LoadedFile& loaded, Findings& findings) {
+  const matcher::ElfFacts& facts = *loaded.facts;
+  const auto add = [&](Demands demands, std::string reason) {
+    findings.Add(HardIfCertain(program, loaded, std::move(demands), std::move(reason)));
+  };
+  if (facts.isa_note != CpuLevel::kBaseline) {
+    const std::string says = absl::StrCat("its ISA note says ", CpuLevelName(facts.isa_note));
+    if (all.glibc >= matcher::kFirstGlibcToEnforceIsaNotes) {
+      add({.level = facts.isa_note}, says + ", which glibc's loader enforces");
+    } else {
+      findings.Add({Strength::kHint,
+                    {.level = facts.isa_note},
+                    Printable(loaded.file.path),
+                    says + ", but no loader enforces that"});
+    }
+  }
+  if (loaded.found_from_level != CpuLevel::kBaseline) {
+    add({.level = loaded.found_from_level},
+        absl::StrCat("the image has no copy of it for CPUs below ",
+                     CpuLevelName(loaded.found_from_level)));
+  }
+  if (facts.go && facts.go->Level() != CpuLevel::kBaseline) {
+    add({.level = facts.go->Level()}, "it was built with GOAMD64=" + Printable(facts.go->goamd64));
+  }
+  if (facts.go && facts.go->NeedsArm64Atomics()) {
+    add({.arm64_atomics = true}, "it was built with GOARM64=" + Printable(facts.go->goarm64));
+  }
+}
+
+void AddPageEvidence(const startup::Program& program, const startup::LoadedFile& loaded,
+                     Findings& findings) {
+  const uint32_t size = loaded.max_page_size;
+  if (size == 0 || size == kLargestPageSize) return;
+  Evidence evidence = HardIfCertain(
+      program, loaded, {.max_page_size = size},
+      size == loaded.facts->max_page_size
+          ? absl::StrCat("its segments are laid out for pages of at most ", size >> 10, " KiB")
+          : absl::StrCat("its segments are aligned to ", size >> 10,
+                         " KiB, and this glibc refuses that under larger pages"));
+  if (loaded.only_preloaded) {
+    evidence.strength = Strength::kHint;
+    evidence.reason += "; the loader may go on without what it cannot preload";
+  }
+  findings.Add(std::move(evidence));
+}
+
+void AddDeviceEvidence(const startup::LoadedFile& loaded, Findings& findings) {
+  const std::string path = Printable(loaded.file.path);
+  const matcher::GpuTargets& gpu = loaded.facts->gpu;
+  if (!gpu.sass.empty() || !gpu.ptx.empty()) {
+    findings.Add(
+        {Strength::kHint,
+         {.sass = {gpu.sass.begin(), gpu.sass.end()}, .ptx = {gpu.ptx.begin(), gpu.ptx.end()}},
+         path,
+         Printable(absl::StrCat("it holds NVIDIA code:", TargetNames("SASS", gpu.sass),
+                                TargetNames("PTX", gpu.ptx)))});
+  }
+  if (!gpu.amd.empty()) {
+    findings.Note(absl::StrCat(path, " holds AMD GPU code for ",
+                               Printable(absl::StrJoin(gpu.amd, " ")),
+                               ", but no node label names those"));
+  }
+  if (absl::StartsWith(loaded.facts->soname, "librte_eal.")) {
+    findings.Add({Strength::kPreference,
+                  {.huge_pages = true},
+                  path,
+                  "DPDK uses huge pages unless it is told not to"});
+  }
+  if (absl::StartsWith(loaded.facts->soname, "libibverbs.")) {
+    findings.Add({Strength::kPreference,
+                  {.rdma = true},
+                  path,
+                  "this is RDMA's library, whose users can often fall back on TCP"});
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Findings> Examiner::Examine(const startup::Invocation& invocation) {
+  Findings findings;
+  const startup::Startup startup = startup::FollowEntryPoint(tree_, invocation);
+  if (!startup.programs.empty()) {
+    findings.Note("runs " + absl::StrJoin(startup.programs, ", then ",
+                                          [](std::string* out, const startup::Program& each) {
+                                            out->append(Printable(each.file.path));
+                                          }));
+  }
+  if (!startup.stopped_because.empty()) findings.Note("not followed: " + startup.stopped_because);
+  for (const startup::Program& program : startup.programs) {
+    const std::optional<startup::LoadedFiles> loaded = ExamineProgram(program, findings);
+    if (!loaded) break;
+    if (emulator_ != nullptr && &program == &startup.programs.back()) {
+      NODEFIT_RETURN_IF_ERROR(Emulate(program, *loaded, findings));
+    }
+  }
+  return findings;
+}
+
+std::optional<startup::LoadedFiles> Examiner::ExamineProgram(const startup::Program& program,
+                                                             Findings& findings) {
+  const std::string path = Printable(program.file.path);
+  progress_("reading " + path);
+  const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*program.file.file);
+  if (!facts.ok() || facts->architecture != architecture_) {
+    findings.Note(absl::StrCat(
+        "not read: ", path, ": ",
+        facts.ok() ? "it is not built for " + architecture_ : Printable(facts.status().message())));
+    return std::nullopt;
+  }
+  startup::LoadedFiles all = startup::FindLibraries(tree_, program, *facts, elf_files_);
+  if (!all.missing.empty()) {
+    findings.Note("not found in the image: " + Printable(absl::StrJoin(all.missing, ", ")));
+  }
+  if (all.reached_limit)
+    findings.Note("the search for the libraries of " + path + " reached its limit");
+  for (const startup::LoadedFile& loaded : all.files) {
+    AddCpuEvidence(program, all, loaded, findings);
+    AddPageEvidence(program, loaded, findings);
+    AddDeviceEvidence(loaded, findings);
+    for (const std::string& warning : loaded.facts->warnings) {
+      findings.Note(absl::StrCat(Printable(loaded.file.path), ": ", Printable(warning)));
+    }
+    ScanCode(loaded.file, findings);
+  }
+  return all;
+}
+
+void Examiner::ScanCode(const layers::FoundFile& file, Findings& findings) {
+  const std::string path = Printable(file.path);
+  progress_("scanning " + path);
+  const absl::StatusOr<matcher::InstructionHint>& hint = elf_files_.Scan(*file.file);
+  if (!hint.ok()) {
+    findings.Note(absl::StrCat("not scanned: ", path, ": ", Printable(hint.status().message())));
+  } else if (hint->level != CpuLevel::kBaseline) {
+    findings.Add({Strength::kHint, {.level = hint->level}, path, Printable(hint->evidence)});
+  }
+}
+
+absl::Status Examiner::Emulate(const startup::Program& program, const startup::LoadedFiles& loaded,
+                               Findings& findings) {
+  if (architecture_ != "amd64") {
+    findings.Note("not emulated: only x86-64 has levels to confirm");
+    return absl::OkStatus();
+  }
+  const std::string path = Printable(program.file.path);
+  progress_("emulating " + path);
+  NODEFIT_ASSIGN_OR_RETURN(const Emulation emulation, emulator_->Try(tree_, program));
+  if (emulation.level == CpuLevel::kBaseline) {
+    findings.Note(absl::StrCat(path, ": ", emulation.account));
+  } else {
+    // The emulated program sees the image's files, where the container may see a volume's.
+    const bool same_files =
+        loaded.missing.empty() &&
+        std::all_of(loaded.files.begin(), loaded.files.end(),
+                    [](const startup::LoadedFile& each) { return each.certain; });
+    findings.Add(HardIfCertain(program, {program.file, nullptr, same_files},
+                               {.level = emulation.level}, emulation.account));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace nodefit::draft

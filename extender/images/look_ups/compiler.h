@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "extender/registry/oci/image.h"
+#include "matcher/base/mutex.h"
+#include "matcher/needs/image_needs.h"
+
+namespace nodefit::images {
+
+// Turns what a registry holds into needs. Equal specs become one Program while any image uses it.
+// Thread-safe.
+class Compiler {
+ public:
+  // Fails if any of the image's specs is invalid.
+  absl::StatusOr<matcher::ImageNeedsPtr> Compile(const oci::Image& image);
+
+ private:
+  absl::StatusOr<matcher::ProgramPtr> CompileSpec(const oci::Artifact& artifact);
+
+  Mutex mutex_;
+  std::map<std::string, std::weak_ptr<const matcher::Program>> programs_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace nodefit::images

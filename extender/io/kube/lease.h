@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "extender/io/kube/api_client.h"
+#include "extender/io/system/clock.h"
+
+namespace nodefit::kube {
+
+inline constexpr const char* kLeasesApiPath = "/apis/coordination.k8s.io/v1";
+
+// A coordination.k8s.io Lease, which one process holds at a time. Machines' clocks differ, so
+// another's hold has run out only once this process has seen it unchanged for its whole duration.
+// Thread-compatible.
+class Lease {
+ public:
+  Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration,
+        const Clock& clock);
+
+  // Takes or renews it. False if another process holds it.
+  absl::StatusOr<bool> TryHold(const std::atomic<bool>& cancelled);
+  // Lets another process take it at once, if this one holds it.
+  void Release();
+
+ private:
+  ApiClient& api_;
+  const Clock& clock_;
+  const std::string collection_;
+  const std::string name_;
+  const std::string identity_;
+  const absl::Duration duration_;
+  bool may_hold_ = false;  // A write was sent, and may have been stored even if it got no answer.
+  std::string seen_version_;
+  absl::Time seen_since_;
+};
+
+}  // namespace nodefit::kube

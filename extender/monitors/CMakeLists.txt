@@ -1,0 +1,1 @@
+nodefit_library(extender_control)

@@ -1,1 +1,0 @@
-nodefit_library(extender_doctor extender_host extender_runtime extender_steering matcher_lint)

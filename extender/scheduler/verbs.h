@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "extender/decision/verdicts/decider.h"
+#include "extender/decision/verdicts/decision_metrics.h"
+#include "extender/io/metrics/limits.h"
+#include "extender/scheduler/request.h"
+
+namespace nodefit::verbs {
+
+// Hears what became of Pods. Called on the request path, so it must not block.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // Asked when look-ups are running. Returns true if it has put the call off, to be repeated.
+  virtual bool PutOffFilter(const policy::Decision& /*decision*/) { return false; }
+  virtual bool PutOffPreempt(const policy::Decision& /*decision*/) { return false; }
+  // Filter has passed `passed` of the `offered` nodes.
+  virtual void Filtered(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
+                        const cluster::View& /*view*/, size_t /*offered*/, size_t /*passed*/) {}
+  // Preempt has passed none of its candidates.
+  virtual void PreemptRefused(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
+                              matcher::Slot /*first_candidate*/) {}
+  // Whether the Pod may evict from `candidates`, which fit it, or should look for a free node.
+  // Nothing if the call has been put off.
+  virtual std::optional<bool> MayPreempt(const policy::Pod& /*pod*/,
+                                         const matcher::Bitmap& /*candidates*/) {
+    return true;
+  }
+};
+
+// Answers kube-scheduler. Each verb replaces `reply`, unless the observer puts the call off, and
+// fails only on a malformed body. Thread-compatible: each worker has its own.
+class Verbs {
+ public:
+  Verbs(images::ImageSource& images, policy::SlowLane* slow_lane, Observer& observer,
+        metrics::Registry& registry)
+      : images_(images),
+        decider_(slow_lane),
+        observer_(observer),
+        metrics_(registry),
+        unused_pull_secrets_(metrics::LimitsReached(registry, "pull_secrets")) {}
+
+  absl::Status Filter(absl::string_view body, const cluster::View& view, std::string& reply);
+  absl::Status Prioritize(absl::string_view body, const cluster::View& view, std::string& reply);
+  absl::Status Preempt(absl::string_view body, const cluster::View& view, std::string& reply);
+
+  // Frees the buffers that calls reuse, after one of unusual size.
+  void ReleaseBuffers();
+
+ private:
+  const doc::Selection& PodFields(const cluster::View& view);
+  policy::Decision Decide(const policy::Pod& pod, const cluster::View& view,
+                          policy::Tags tags = policy::Tags::kAsCached);
+
+  images::ImageSource& images_;
+  policy::Decider decider_;
+  Observer& observer_;
+  policy::DecisionMetrics metrics_;
+  metrics::Counter& unused_pull_secrets_;
+  doc::Selection pod_fields_;
+  std::weak_ptr<const config::Config> config_of_fields_;
+  NodesRequest request_;
+  std::vector<matcher::Slot> slots_;  // Of the request's nodes.
+  std::vector<uint32_t> passing_;     // Positions among them.
+  std::vector<uint8_t> scores_;
+};
+
+}  // namespace nodefit::verbs

@@ -1,0 +1,1 @@
+nodefit_library(extender_monitors extender_rollout extender_scheduler extender_steering)

@@ -1,0 +1,57 @@
+#include "extender/serve/controllers.h"
+
+#include "extender/control/pending_watch.h"
+#include "extender/monitors/coverage_survey.h"
+#include "extender/monitors/drift.h"
+#include "extender/monitors/requirement_status.h"
+#include "extender/monitors/stuck_monitor.h"
+#include "extender/monitors/ungating_log.h"
+#include "extender/rollout/isolation_monitor.h"
+#include "extender/steering/controllers/explainer.h"
+#include "extender/steering/controllers/gatekeeper.h"
+#include "extender/steering/controllers/labeller.h"
+#include "extender/steering/controllers/retirer.h"
+#include "extender/steering/model/config_maps.h"
+
+namespace nodefit::service {
+
+// A new controller is one more line here.
+Controllers::Controllers(const controllers::Surroundings& surroundings, cluster::Source& source)
+    : manager_(surroundings), steering_metrics_(surroundings.registry) {
+  const controllers::Context& context = manager_.context();
+  manager_.Add<controllers::IsolationMonitor>(context, source);
+  manager_.Add<controllers::UngatingLog>(context, source);
+  manager_.Add<controllers::RequirementStatusWriter>(context, source.requirements());
+  manager_.Add<controllers::DriftMonitor>(context);
+  manager_.Add<controllers::StuckMonitor>(context);
+  manager_.Add<controllers::CoverageSurvey>(context);
+  bindings_ = &manager_.Add<controllers::BindingAuditor>(context);
+  waker_ = &manager_.Add<controllers::Waker>(context);
+  if (const config::ConfigPtr config = context.views.Latest()->config; config->steering.enabled) {
+    const steerer::Context steering = PrepareSteering(*config);
+    manager_.Add<steerer::Labeller>(steering);
+    manager_.Add<steerer::Gatekeeper>(steering);
+    manager_.Add<steerer::Explainer>(steering);
+    manager_.Add<steerer::Retirer>(steering);
+  }
+  manager_.Add<controllers::PendingWatch>(context, manager_.controllers());
+  context.queue.Start();
+}
+
+steerer::Context Controllers::PrepareSteering(const config::Config& config) {
+  const controllers::Context& context = manager_.context();
+  const std::string ns =
+      config.steering.ns.empty() ? context.api.connection().default_namespace : config.steering.ns;
+  auto& leadership = manager_.Add<controllers::Leadership>(
+      context, steerer::LeaseOptions(ns, config, steering_metrics_));
+  store_.emplace(context, ns, steering_metrics_);
+  store_watch_.emplace(kube::Reflector::Options{.resource = "configmaps",
+                                                .path = steering::StatePath(ns),
+                                                .watch_timeout = config.watch_timeout},
+                       context.api, *store_, context.registry);
+  store_watch_->Start();
+  conditions_.emplace(context, leadership, steering_metrics_);
+  return {context, steering_metrics_, leadership, *store_, *conditions_};
+}
+
+}  // namespace nodefit::service

@@ -1,0 +1,136 @@
+#include "extender/serve/runtime.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "extender/config/load.h"
+#include "extender/images/look_ups/registry_look_up.h"
+#include "extender/io/system/files.h"
+#include "extender/io/system/log.h"
+#include "extender/rollout/state.h"
+#include "extender/serve/served_config.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/doc/documents.h"
+
+namespace nodefit::runtime {
+namespace {
+
+absl::StatusOr<images::ImageStore::LookUp> WithRegistryFlags(const Options& options,
+                                                             images::ImageStore::LookUp look_up) {
+  if (!options.plain_http && options.ca_file.empty()) return look_up;
+  NODEFIT_ASSIGN_OR_RETURN(std::string ca_pem, ReadFileIfNamed(options.ca_file));
+  return
+      [look_up = std::move(look_up), plain_http = options.plain_http, ca_pem = std::move(ca_pem)](
+          config::Config config, const images::ImageKey& key, oci::LookUpOptions how) {
+        config.registries.TrustNamedHost(key.reference.host, plain_http, ca_pem);
+        return look_up(config, key, std::move(how));
+      };
+}
+
+}  // namespace
+
+absl::StatusOr<config::ConfigPtr> LoadConfig(const Options& options) {
+  NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, config::Load(options.config_file));
+  if (!options.served_config.empty()) {
+    NODEFIT_ASSIGN_OR_RETURN(const auto api,
+                             kube::ApiClient::Connect(options.kubeconfig, options.context));
+    NODEFIT_ASSIGN_OR_RETURN(config, ReadServedConfig(*api, options.served_config, *config));
+  }
+  config::LogWarnings(*config);
+  return config;
+}
+
+absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, Cluster cluster) {
+  if (options.NamesApiServer() && !options.cluster_paths.empty() && options.served_config.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("give ", options.kubeconfig.empty() ? "--context" : "--kubeconfig",
+                     " or --cluster, not both"));
+  }
+  NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, LoadConfig(options));
+  images::DiskCache disk(options.cache_dir);
+  NODEFIT_RETURN_IF_ERROR(disk.Prepare());
+
+  auto opened = std::make_unique<Runtime>();
+  opened->source_ = std::make_unique<cluster::Source>(config, opened->registry_);
+  images::SecretReader read_secret;
+  if (options.cluster_paths.empty()) {
+    using enum kube::ApiClient::Caller;
+    const auto caller = cluster == Cluster::kFollow ? kService : kCommand;
+    NODEFIT_ASSIGN_OR_RETURN(opened->api_,
+                             kube::ApiClient::Connect(options.kubeconfig, options.context, caller));
+    if (cluster == Cluster::kFollow) {
+      opened->source_->Follow(*opened->api_, options.cache_dir);
+    } else {
+      const std::string& usual = opened->api_->connection().default_namespace;
+      NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(
+          *opened->api_, cluster::Source::Reading::kAll, options.ns.empty() ? usual : options.ns));
+    }
+    read_secret = [api = opened->api()](const std::string& ns, const std::string& name) {
+      return api->Do({.path = kube::CorePath(ns, "secrets", name), .timeout = absl::Seconds(3)});
+    };
+  } else {
+    NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_,
+                             opened->source_->LoadFiles(options.cluster_paths, options.progress));
+  }
+  NODEFIT_ASSIGN_OR_RETURN(
+      images::ImageStore::LookUp look_up,
+      WithRegistryFlags(options, images::RegistryLookUp(std::move(read_secret))));
+  opened->images_ = std::make_unique<images::ImageStore>(config, std::move(look_up),
+                                                         std::move(disk), opened->registry_);
+  return opened;
+}
+
+absl::StatusOr<std::unique_ptr<Runtime>> Runtime::ReadOnce(const Options& options) {
+  NODEFIT_ASSIGN_OR_RETURN(std::unique_ptr<Runtime> opened, Open(options, Cluster::kReadOnce));
+  if (opened->api() == nullptr) return opened;
+  cluster::Source& source = opened->source();
+  const auto stored = rollout::StateStore(*opened->api(), *source.views().Latest()->config).Read();
+  if (stored.ok()) {
+    source.SetIsolatedPools(rollout::IsolatedPools(stored->state));
+    source.Flush();
+  } else {
+    Log(LogLevel::kWarning, "isolated pools are not taken into account",
+        {{"error", stored.status().message()}});
+  }
+  return opened;
+}
+
+absl::Status Runtime::ForEachPod(const std::string& ns,
+                                 const std::function<void(const doc::Value&)>& visit) {
+  if (api_ != nullptr) {
+    return doc::WithContext(
+        "cannot list Pods",
+        api_->List(ns.empty() ? "/api/v1/pods" : kube::CorePath(ns, "pods"), visit));
+  }
+  if (file_pods_.size() == 0) {
+    return absl::NotFoundError(
+        "the --cluster files hold no Pod; add the output of \"kubectl get pods -A -o json\"");
+  }
+  return file_pods_.ForEach(ns, visit);
+}
+
+policy::Decision Runtime::DecideAndWait(policy::Decider& decider, const policy::Pod& pod,
+                                        const cluster::View& view) {
+  images::ImageStore::Reader images(*images_);
+  while (true) {
+    policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+    if (needs.pending_lookups.empty()) return decider.Decide(pod.ns, std::move(needs), view);
+    images_->Await(needs.pending_lookups);
+  }
+}
+
+void Runtime::VisitWithLookAhead(const std::vector<policy::Pod>& pods, const cluster::View& view,
+                                 absl::FunctionRef<void(size_t)> visit) {
+  // All at once, results could leave the cache again before their turn came.
+  constexpr size_t kAhead = 16;
+  images::ImageStore::Reader images(*images_);
+  for (size_t i = 0, started = 0; i < pods.size(); ++i) {
+    for (; started < std::min(i + kAhead, pods.size()); ++started) {
+      policy::NeedsOf(pods[started], view, images);
+    }
+    visit(i);
+  }
+}
+
+}  // namespace nodefit::runtime

@@ -1,1 +1,0 @@
-nodefit_library(extender_admission extender_http extender_runtime extender_steerer extender_verbs)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "extender/control/context.h"
+#include "extender/control/leadership.h"
+#include "extender/steering/controllers/conditions.h"
+#include "extender/steering/controllers/metrics.h"
+#include "extender/steering/controllers/state_store.h"
+#include "extender/steering/model/config_maps.h"
+
+namespace nodefit::steerer {
+
+// What each of steering's controllers works with.
+//
+// They share nothing but what is stored in the cluster, and each step leaves that in a state from
+// which another leader can go on. For a Pod with a new need, the steps are:
+//   1. The Gatekeeper has the need saved.
+//   2. The Labeller patches the nodes.
+//   3. The Labeller marks the need ready.
+//   4. The Gatekeeper gives the Pod its affinity and lifts its gate.
+struct Context : controllers::Context {
+  Metrics& metrics;
+  controllers::Leadership& leadership;
+  StateStore& store;
+  Conditions& conditions;
+};
+
+inline controllers::Leadership::Options LeaseOptions(const std::string& ns,
+                                                     const config::Config& config,
+                                                     Metrics& metrics) {
+  return {"steering_lease",     ns,
+          steering::kLeaseName, config.steering.lease_duration,
+          metrics.leader,       metrics.lease_writes};
+}
+
+}  // namespace nodefit::steerer

@@ -1,0 +1,111 @@
+#include "extender/steering/controllers/explainer.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "extender/steering/model/config_maps.h"
+#include "extender/steering/model/diagnosis.h"
+
+namespace nodefit::steerer {
+namespace {
+
+// Equal for Pods that get the same diagnosis, such as the replicas of a Deployment.
+std::string DiagnosisKey(const steering::SteeredPod& pod, const policy::PodNeeds& needs) {
+  std::string key =
+      absl::StrCat(pod.pod.ns, pod.of_daemon_set ? " daemon " : " ", pod.pod.placement.json);
+  for (const matcher::Need& need : needs.needs)
+    absl::StrAppend(&key, need.check->Key(), need.image, need.object);
+  return key;
+}
+
+}  // namespace
+
+Explainer::Explainer(const Context& context)
+    : Controller(context, {"steering_explainer", 1, 5},
+                 {&context.views.changed(), &context.store.changed(), &context.images.changed(),
+                  &context.slow_lane.changed(), &context.leadership.changed()}),
+      context_(context),
+      decider_(&context.slow_lane) {}
+
+void Explainer::Pending(const controllers::PendingPod& pending) {
+  const auto& [pod, object, view, is_left_over] = pending;
+  if (steering::IsGated(object)) return;
+  if (steering::Steers(*view.config, pod)) {
+    // The webhook cannot post Events. Asking also warms the caches of the replicas that it did not
+    // call.
+    images::ImageStore::Reader images(context_.images);
+    const policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+    if (context_.leadership.leads()) context_.events.WarnOfImages(pod, needs);
+  }
+  steering::SteeredPod steered = steering::SteeredPod::Of(pod, object);
+  if ((steered.added && steered.unschedulable) || !steered.condition.empty()) {
+    pods_.Put(std::move(steered));
+    Poke();
+  } else if (pods_.Forget(pod.uid)) {
+    Poke();
+  }
+}
+
+void Explainer::NoLongerPending(const std::string& uid, const doc::Value& last_seen) {
+  if (pods_.Forget(uid)) Poke();
+  if (last_seen["metadata"]["deletionTimestamp"].is_null())
+    context_.conditions.Clear(steering::SteeredPod::Of(last_seen));
+}
+
+absl::Duration Explainer::Reconcile() {
+  auto& pods = pods_.Current();
+  const cluster::ViewPtr view = context_.views.Latest();
+  const steering::StatePtr state = context_.store.states().Latest();
+  if (!context_.leadership.leads() || !state->listed || pods.empty()) {
+    reviewed_view_.reset();
+    return kIdle;
+  }
+  const absl::Time start = Now();
+  const bool is_behind = reviewed_view_.lock() != view;
+  const bool reviews_all = is_behind && start >= next_review_;
+  absl::Duration rest = is_behind && !reviews_all ? next_review_ - start : kIdle;
+  images::ImageStore::Reader images(context_.images);
+  Diagnoses diagnoses;
+  for (auto& [uid, entry] : pods) {
+    if (std::exchange(entry.is_news, false) || entry.notes.undecided || reviews_all ||
+        WallTime() >= entry.notes.next_lapse) {
+      entry.notes = Review(entry.pod, *view, *state, images, diagnoses);
+    }
+    rest = std::min(rest, entry.notes.next_lapse - WallTime());
+    if (entry.notes.undecided) rest = std::min(rest, images::KeepInUseEvery(*view->config));
+  }
+  if (reviews_all) {
+    reviewed_view_ = view;
+    // The counts of nodes in a message change often, and each change is a write for each Pod.
+    next_review_ = start + std::max(absl::Seconds(1) + absl::Milliseconds(100) * pods.size(),
+                                    10 * (Now() - start));
+  }
+  return rest;
+}
+
+Explainer::Notes Explainer::Review(const steering::SteeredPod& pod, const cluster::View& view,
+                                   const steering::State& state, images::ImageSource& images,
+                                   Diagnoses& diagnoses) {
+  const policy::PodNeeds current = policy::NeedsOf(pod.pod, view, images);
+  const policy::Decision decision =
+      decider_.Decide(pod.pod.ns, steering::NeedsInAffinity(pod, current, state, view), view);
+  Notes notes{.undecided = decision.provisional() || !current.pending_lookups.empty(),
+              .next_lapse = decision.needs().next_lapse()};
+  for (const steering::SavedNeed* saved : steering::DueToLapse(pod, decision, state, view)) {
+    steering::SavedNeed lapsed = *saved;
+    lapsed.lapsed = true;
+    context_.store.Write(steering::UpdateCall(context_.store.ns(), lapsed));
+    notes.undecided = true;
+  }
+  if (notes.undecided) return notes;
+  const auto [known, is_new] = diagnoses.try_emplace(DiagnosisKey(pod, decision.needs()));
+  if (is_new) known->second = steering::Diagnose(pod, decision, view);
+  const std::optional<steering::Diagnosis>& why = known->second;
+  why ? context_.conditions.Set(pod, *why) : context_.conditions.Clear(pod);
+  return notes;
+}
+
+}  // namespace nodefit::steerer

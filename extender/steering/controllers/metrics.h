@@ -1,0 +1,28 @@
+#pragma once
+
+#include "extender/control/write_log.h"
+#include "extender/io/metrics/registry.h"
+
+namespace nodefit::steerer {
+
+// They exist while steering is off too, so that one dashboard serves both modes.
+struct Metrics {
+  explicit Metrics(metrics::Registry& registry);
+
+  metrics::Gauge& leader;
+  metrics::Gauge& needs;
+  metrics::Gauge& outdated_nodes;
+  metrics::Gauge& waiting_pods;
+  metrics::Gauge& held_pods;
+  metrics::Gauge& longest_wait;
+  metrics::Counter& wrong_forecasts;
+  metrics::Counter& needs_left_out;
+  metrics::Counter& samples_left_out;
+  controllers::WriteLog lease_writes;
+  controllers::WriteLog state_writes;
+  controllers::WriteLog node_writes;
+  controllers::WriteLog gate_writes;
+  controllers::WriteLog condition_writes;
+};
+
+}  // namespace nodefit::steerer

@@ -1,0 +1,108 @@
+#include "extender/steering/model/diagnosis.h"
+
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "extender/cluster/steering_marks.h"
+#include "extender/decision/verdicts/tally.h"
+#include "extender/decision/workloads/assessment.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::steering {
+namespace {
+
+// A DaemonSet makes a Pod for every node that its template allows, and waits for all of them.
+std::string AdviceForDaemonSet(const SteeredPod& pod) {
+  if (!pod.of_daemon_set || !pod.added || pod.added->empty()) return "";
+  NodeAffinity affinity;
+  affinity.Add({.alternatives = {pod.added->front()}});
+  return absl::StrCat(
+      " To let the DaemonSet's rollout finish, give its template this affinity, or add these "
+      "expressions to each term that it has: ",
+      doc::ToJson(doc::Value::Map().Set("nodeAffinity", affinity.ToValue())));
+}
+
+// The needs behind the Pod's labels that can still turn a node away, by their key.
+std::map<std::string, const SavedNeed*> NamedBy(const SteeredPod& pod, const State& state) {
+  std::map<std::string, const SavedNeed*> named;
+  for (const std::string& label : pod.affinity.SteeringLabels()) {
+    const SavedNeed* saved = state.Find(std::string(cluster::HashInLabel(label)));
+    if (saved != nullptr && !saved->lapsed) named[saved->key] = saved;
+  }
+  return named;
+}
+
+Diagnosis Summed(const char* reason, absl::string_view opening, const policy::Tally& tally,
+                 absl::string_view advice = "") {
+  Diagnosis diagnosis{reason, absl::StrCat(opening, policy::Summarize(tally), ".", advice)};
+  for (const auto& [text, nodes] : tally) diagnosis.causes += text;
+  return diagnosis;
+}
+
+}  // namespace
+
+policy::PodNeeds NeedsInAffinity(const SteeredPod& pod, const policy::PodNeeds& current,
+                                 const State& state, const cluster::View& view) {
+  std::map<std::string, const SavedNeed*> named = NamedBy(pod, state);
+  policy::PodNeeds needs;
+  for (const matcher::Need& need : current.needs) {
+    if (named.erase(KeyOf(need, pod.pod.ns)) != 0 || need.origin == matcher::Origin::kPlatform)
+      needs.needs.push_back(need);
+  }
+  for (const auto& [key, saved] : named) {
+    // The saved image may be another namespace's.
+    matcher::Need& need = needs.needs.emplace_back(saved->need);
+    need.image.clear();
+    need.object = "when it was created; a new Pod would need something else";
+  }
+  needs.presuming = policy::Presuming::Of(pod.pod, view);
+  return needs;
+}
+
+std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const policy::Decision& decision,
+                                         const State& state, const cluster::View& view) {
+  const policy::PodNeeds& needs = decision.needs();
+  const std::map<std::string, const SavedNeed*> named = NamedBy(pod, state);
+  std::vector<const SavedNeed*> due;
+  for (size_t i = 0; i < needs.needs.size(); ++i) {
+    if (needs.needs[i].strength != matcher::Strength::kPresumed || decision.IsInForce(i)) continue;
+    // A Pod cannot have another namespace's need lapse by naming its label.
+    const auto own = named.find(KeyOf(needs.needs[i], pod.pod.ns));
+    if (own != named.end()) due.push_back(own->second);
+  }
+  if (due.empty() || (needs.presuming && needs.presuming->has_lapsed)) return due;
+  // An early lapse lets in the Pod's siblings too, so it must be of use to this one.
+  const policy::Placement placement(pod.pod.placement);
+  if (!workloads::Assessment(decision, placement, *view.index).has_home()) due.clear();
+  return due;
+}
+
+std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const policy::Decision& decision,
+                                  const cluster::View& view) {
+  const policy::Placement placement(pod.pod.placement);
+  const workloads::Assessment assessment(decision, placement, *view.index);
+  const matcher::Bitmap& eligible = assessment.eligible();
+  const matcher::Bitmap rejected =
+      matcher::Where(eligible, [&](matcher::Slot slot) { return !decision.Passes(slot); });
+  const size_t count = matcher::Count(eligible);
+  if (rejected != eligible) {
+    const matcher::Bitmap presumed = matcher::Where(
+        rejected, [&](matcher::Slot slot) { return decision.IsPresumed(decision.CauseOf(slot)); });
+    if (!matcher::HasMore(presumed, {})) return std::nullopt;
+    return Summed(kPresumedReason, "The Pod waits for one of the nodes that fit, since ",
+                  policy::TallyCauses(decision, presumed));
+  }
+  if (count == 0) return std::nullopt;
+  policy::Tally tally = policy::TallyCauses(decision, eligible);
+  // A DaemonSet's Pod is meant for its own node alone.
+  if (!pod.of_daemon_set) tally.merge(assessment.RuledOut());
+  return Summed(
+      kNoFittingNodeReason,
+      absl::StrCat(
+          "0/", count,
+          count == view.index->node_count() ? " nodes fit: " : " nodes that the Pod can use fit: "),
+      tally, AdviceForDaemonSet(pod));
+}
+
+}  // namespace nodefit::steering

@@ -1,0 +1,153 @@
+#include "extender/steering/model/labels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "extender/cluster/objects.h"
+#include "extender/cluster/steering_marks.h"
+#include "extender/steering/model/demand.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/features/names.h"
+
+namespace nodefit::steering {
+namespace {
+
+// The value of the label on a node that passes only because its pool is in Audit mode.
+constexpr const char* kAudited = "audit";
+// The same for one that passes only because a presumed need has lapsed.
+constexpr const char* kLapsed = "lapsed";
+
+bool MayLiftTaint(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
+                  const cluster::View& view, absl::Time now) {
+  const matcher::Node& node = view.index->node(slot);
+  if (now >= FeatureDeadlineOf(node, *view.config)) return true;
+  const auto is_pending = [slot](const JudgedNeed& each) {
+    return matcher::Contains(each.verdicts->pending(), slot);
+  };
+  return (node.published || !view.nfd_installed) &&
+         std::none_of(needs.begin(), needs.end(), is_pending);
+}
+
+// Collects the differences from the labels that one node has.
+class LabelEditor {
+ public:
+  LabelEditor(const matcher::Node& node, NodeChange& change)
+      : present_(node.features.Find(cluster::kSteeringLabelsFeature)), change_(change) {}
+
+  std::optional<absl::string_view> Get(const std::string& key) const {
+    const std::optional<size_t> index =
+        present_ != nullptr ? present_->attributes().IndexOf(key) : std::nullopt;
+    return index ? std::optional(present_->attributes().value(*index)) : std::nullopt;
+  }
+
+  void Set(const std::string& key, std::optional<std::string> value) {
+    if (Get(key) != value) change_.labels[key] = std::move(value);
+  }
+
+ private:
+  const matcher::Feature* present_;
+  NodeChange& change_;
+};
+
+}  // namespace
+
+std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::Config& config) {
+  if (config.steering.forecast_pools.empty()) return std::nullopt;
+  const matcher::Feature::Elements labels = node.features.Find(matcher::kNodeLabels)->attributes();
+  for (const std::string& label : config.rollout.pool_labels) {
+    const std::string pool(labels.Get(label));
+    if (!config.steering.forecast_pools.contains(pool)) continue;
+    return NodeKind{
+        label, pool,
+        std::string(label == kKarpenterPoolLabel ? labels.Get(kInstanceTypeLabel) : "")};
+  }
+  return std::nullopt;
+}
+
+absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config) {
+  absl::Time created;
+  if (!absl::ParseTime(absl::RFC3339_full, cluster::CreationTimeOf(node), &created, nullptr))
+    return absl::InfinitePast();
+  return created + config.steering.feature_timeout;
+}
+
+int ScoreOf(const matcher::Outcome& outcome, matcher::Strength strength) {
+  if (outcome.preference >= 0) return static_cast<int>(std::lround(10 * outcome.preference));
+  return strength == matcher::Strength::kPreferred ? 10 : 0;
+}
+
+bool NodeChange::IsUrgent() const {
+  return lifts_taint || std::any_of(labels.begin(), labels.end(), [](const auto& label) {
+           return absl::StartsWith(label.first, cluster::kFitPrefix) && !label.second;
+         });
+}
+
+NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
+                     const cluster::View& view, absl::Time now) {
+  const matcher::Node& node = view.index->node(slot);
+  NodeChange change{.lifts_taint = cluster::HasStartupTaint(node)};
+  if (change.lifts_taint && !MayLiftTaint(slot, needs, view, now)) return {};
+  // Pending Pods may still have a forecast for a pool that is no longer listed.
+  const bool is_forecast = change.lifts_taint || ForecastKindOf(node, *view.config).has_value();
+  const bool audited = view.config->PoolMode(cluster::PoolOf(node)) == config::Mode::kAudit;
+  const matcher::Outcome unfinished{.reason = matcher::Reason::kEvaluating};
+
+  LabelEditor labels(node, change);
+  for (const auto& [saved, verdicts] : needs) {
+    const std::string fit = absl::StrCat(cluster::kFitPrefix, saved->hash);
+    const std::string unfit = absl::StrCat(cluster::kUnfitPrefix, saved->hash);
+    const matcher::Strength strength = saved->need.strength;
+    const bool required = strength != matcher::Strength::kPreferred;
+    const matcher::Outcome& outcome =
+        matcher::Contains(verdicts->pending(), slot) ? unfinished : verdicts->outcome(slot);
+    if (saved->phase == Phase::kDropping) {
+      labels.Set(fit, std::nullopt);
+      labels.Set(unfit, std::nullopt);
+    } else if (outcome.fits) {
+      labels.Set(fit, absl::StrCat(ScoreOf(outcome, strength)));
+      labels.Set(unfit, std::nullopt);
+    } else if (saved->lapsed) {
+      if (!labels.Get(fit)) labels.Set(fit, kLapsed);
+      labels.Set(unfit, std::nullopt);
+    } else if (audited && required) {
+      if (matcher::IsKnownMismatch(outcome.reason) || !labels.Get(fit)) labels.Set(fit, kAudited);
+      labels.Set(unfit, std::nullopt);
+    } else if (matcher::IsKnownMismatch(outcome.reason) ||
+               labels.Get(fit).value_or(kAudited) == kAudited) {
+      // A restarted kubelet kills the Pods whose affinity fails, so a mere doubt removes no label.
+      labels.Set(fit, std::nullopt);
+      if (is_forecast && required) labels.Set(unfit, "true");
+    }
+  }
+  if (!change.empty()) change.node_uid = std::string(cluster::UidOf(node));
+  return change;
+}
+
+absl::Status ChangeNode(kube::ApiClient& api, const std::string& name, const NodeChange& change,
+                        const std::atomic<bool>* cancelled) {
+  using doc::Value;
+  const std::string path = absl::StrCat(cluster::kNodesPath, "/", net::Escape(name));
+  Value labels = Value::Map();
+  for (const auto& [key, value] : change.labels)
+    labels.Add(key, value ? Value::String(*value) : Value());
+  Value metadata = Value::Map().SetText("uid", change.node_uid).Set("labels", std::move(labels));
+  Value patch = Value::Map();
+  if (change.lifts_taint) {
+    // A patch replaces the whole list of taints, so it must be of the version that was read.
+    NODEFIT_ASSIGN_OR_RETURN(const Value node, api.Do({.path = path, .cancelled = cancelled}));
+    Value taints = Value::List();
+    for (const Value& taint : node["spec"]["taints"].items()) {
+      if (taint["key"].text() != cluster::kStartupTaint) taints.Append(taint);
+    }
+    metadata.Set("resourceVersion", node["metadata"]["resourceVersion"]);
+    patch.Set("spec", Value::Map().Set("taints", std::move(taints)));
+  }
+  kube::Call call = kube::MergePatch(path, patch.Set("metadata", std::move(metadata)));
+  call.cancelled = cancelled;
+  return api.Do(call).status();
+}
+
+}  // namespace nodefit::steering

@@ -1,0 +1,190 @@
+#include "extender/steering/upkeep/status.h"
+
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
+#include "extender/cli/reports/table.h"
+#include "extender/cluster/objects.h"
+#include "extender/cluster/steering_marks.h"
+#include "extender/io/kube/lease.h"
+#include "extender/steering/model/config_maps.h"
+#include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
+#include "matcher/doc/documents.h"
+
+namespace nodefit::reports {
+namespace {
+
+using doc::Value;
+
+absl::StatusOr<std::string> ReadLeader(kube::ApiClient& api, const std::string& ns) {
+  const std::string leases = absl::StrCat(
+      kube::kLeasesApiPath, ns.empty() ? "" : "/namespaces/" + net::Escape(ns), "/leases");
+  std::string leader;
+  const auto visit = [&leader](const Value& lease) {
+    const Value& spec = lease["spec"];
+    absl::Time renewed;
+    // The allowance is for this machine's clock.
+    if (absl::ParseTime(absl::RFC3339_full, spec["renewTime"].text(), &renewed, nullptr) &&
+        absl::Now() - renewed <
+            2 * absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0))) {
+      leader = spec["holderIdentity"].text();
+    }
+  };
+  const std::string path = kube::WithQuery(leases, "fieldSelector",
+                                           absl::StrCat("metadata.name=", steering::kLeaseName));
+  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Leases", api.List(path, visit)));
+  return leader;
+}
+
+SteeringStatus::MarkedNode MarksOf(const Value& node) {
+  SteeringStatus::MarkedNode marks{node["metadata"]["name"].text(), node["metadata"]["uid"].text()};
+  for (const Value& label : node["metadata"]["labels"].members()) {
+    if (cluster::IsSteeringLabel(label.key())) marks.labels.push_back(label.key());
+  }
+  for (const Value& taint : node["spec"]["taints"].items())
+    marks.tainted |= taint["key"].text() == cluster::kStartupTaint;
+  return marks;
+}
+
+// One entry for each hash that is saved, on a node or named by a workload.
+Value NeedsAsValue(const SteeringStatus& status) {
+  struct Counts {
+    int64_t fit = 0;
+    int64_t unfit = 0;
+    int64_t users = 0;
+  };
+  std::map<std::string, Counts> counts;
+  for (const auto& [hash, saved] : status.state.needs()) counts.try_emplace(hash);
+  for (const auto& [hash, users] : status.usage.users)
+    counts[hash].users = static_cast<int64_t>(users);
+  for (const SteeringStatus::MarkedNode& node : status.nodes) {
+    for (const std::string& key : node.labels) {
+      Counts& own = counts[std::string(cluster::HashInLabel(key))];
+      ++(absl::StartsWith(key, cluster::kFitPrefix) ? own.fit : own.unfit);
+    }
+  }
+  Value needs = Value::List();
+  for (const auto& [hash, own] : counts) {
+    const steering::SavedNeed* saved = status.state.Find(hash);
+    needs.Append(Value::Map()
+                     .SetText("hash", hash)
+                     .SetText("phase", saved != nullptr ? NameOf(saved->phase) : "unsaved")
+                     .Set("fitNodes", Value::Integer(own.fit))
+                     .Set("unfitNodes", Value::Integer(own.unfit))
+                     .Set("users", Value::Integer(own.users))
+                     .SetText("strength", saved != nullptr ? NameOf(saved->need.strength) : "")
+                     .Set("lapsed", Value::Bool(saved != nullptr && saved->lapsed))
+                     .SetText("description", saved != nullptr ? saved->need.check->Describe() : "")
+                     .SetText("image", saved != nullptr ? saved->need.image : "")
+                     .SetText("namespace", saved != nullptr ? saved->ns : ""));
+  }
+  return needs;
+}
+
+// `columns` pairs each heading with the key of its cells. An empty list gives no text.
+std::string TableOf(const Value& list,
+                    const std::vector<std::pair<std::string, std::string>>& columns) {
+  if (list.items().empty()) return "";
+  std::vector<std::vector<std::string>> rows(1 + list.items().size());
+  for (const auto& [heading, key] : columns) {
+    rows[0].push_back(heading);
+    for (size_t i = 0; i < list.items().size(); ++i)
+      rows[i + 1].push_back(list.items()[i][key].text());
+  }
+  return "\n" + FormatTable(rows);
+}
+
+}  // namespace
+
+absl::StatusOr<SteeringStatus> SteeringStatus::Read(kube::ApiClient& api, const std::string& ns) {
+  SteeringStatus status;
+  NODEFIT_ASSIGN_OR_RETURN(status.leader, ReadLeader(api, ns));
+  const matcher::FeaturePool pool;
+  const auto add_config_map = [&](const Value& object) {
+    const absl::Status read = steering::PutConfigMap(object, pool, status.state);
+    if (!read.ok()) status.problems.emplace_back(read.message());
+    status.namespace_of_config_map[object["metadata"]["name"].text()] =
+        object["metadata"]["namespace"].text();
+  };
+  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list ConfigMaps",
+                                           api.List(steering::StatePath(ns), add_config_map)));
+  NODEFIT_ASSIGN_OR_RETURN(status.nodes, ReadNodes(api));
+  NODEFIT_ASSIGN_OR_RETURN(status.usage, steering::Usage::Read(api));
+  return status;
+}
+
+absl::StatusOr<std::vector<SteeringStatus::MarkedNode>> SteeringStatus::ReadNodes(
+    kube::ApiClient& api) {
+  std::vector<MarkedNode> nodes;
+  const auto add = [&nodes](const Value& node) { nodes.push_back(MarksOf(node)); };
+  NODEFIT_RETURN_IF_ERROR(
+      doc::WithContext("cannot list Nodes", api.List(cluster::kNodesPath, add)));
+  return nodes;
+}
+
+Value SteeringStatus::AsValue() const {
+  Value samples = Value::List();
+  for (const auto& [kind, forecast] : state.forecasts()) {
+    samples.Append(
+        Value::Map()
+            .SetText("pool", kind.pool)
+            .SetText("instanceType", kind.instance_type)
+            .SetText("node", forecast.sample->node.name)
+            .Set("fits", Value::Strings({forecast.meets.begin(), forecast.meets.end()})));
+  }
+  Value gated = Value::List();
+  for (const steering::SteeredPod& each : usage.gated) {
+    gated.Append(
+        Value::Map()
+            .SetText("namespace", each.pod.ns)
+            .SetText("name", each.pod.name)
+            .Set("ageSeconds", Value::Integer(absl::ToInt64Seconds(absl::Now() - each.created)))
+            .SetText("heldFor", each.condition));
+  }
+  std::vector<std::string> tainted;
+  for (const MarkedNode& node : nodes) {
+    if (node.tainted) tainted.push_back(node.name);
+  }
+  return Value::Map()
+      .SetText("leader", leader)
+      .Set("nodes", Value::Integer(static_cast<int64_t>(nodes.size())))
+      .Set("taintedNodes", Value::Strings(tainted))
+      .Set("needs", NeedsAsValue(*this))
+      .Set("samples", std::move(samples))
+      .Set("gatedPods", std::move(gated))
+      .Set("problems", Value::Strings(problems));
+}
+
+std::string SteeringStatus::AsText() const {
+  const Value all = AsValue();
+  const std::vector<std::string> tainted = all["taintedNodes"].Texts();
+  std::string text = absl::StrCat(
+      "Leader:      ", leader.empty() ? "none, so no node is being labelled" : Printable(leader),
+      "\nNodes:       ", nodes.size(), ", of which ", tainted.size(), " have the startup taint",
+      tainted.empty() ? "" : ": " + Printable(absl::StrJoin(tainted, ", ")),
+      "\nGated Pods:  ", usage.gated.size(), "\n",
+      TableOf(all["needs"], {{"NEED", "hash"},
+                             {"PHASE", "phase"},
+                             {"FIT", "fitNodes"},
+                             {"UNFIT", "unfitNodes"},
+                             {"USERS", "users"},
+                             {"STRENGTH", "strength"},
+                             {"ASKS FOR", "description"},
+                             {"FIRST IMAGE", "image"}}),
+      TableOf(
+          all["samples"],
+          {{"FORECAST POOL", "pool"}, {"SAMPLE NODE", "node"}, {"INSTANCE TYPE", "instanceType"}}),
+      TableOf(all["gatedPods"], {{"NAMESPACE", "namespace"},
+                                 {"GATED POD", "name"},
+                                 {"SECONDS", "ageSeconds"},
+                                 {"HELD FOR", "heldFor"}}));
+  for (const std::string& problem : problems)
+    absl::StrAppend(&text, "\nUnreadable: ", problem, "\n");
+  return text;
+}
+
+}  // namespace nodefit::reports

@@ -1,0 +1,132 @@
+#include "extender/steering/webhook/mutation.h"
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "extender/steering/model/demand.h"
+#include "extender/steering/model/steered_pod.h"
+#include "matcher/base/text.h"
+#include "matcher/doc/json.h"
+
+namespace nodefit::admission {
+namespace {
+
+using doc::Value;
+using steering::SteeredPod;
+
+// Nothing for a Pod that steering leaves alone. One that names its node cannot have a gate.
+std::optional<SteeredPod> PodToSteer(const Review& review, const cluster::View& view) {
+  policy::Pod pod = policy::Pod::From(review.pod(), view);
+  if (!review.ns().empty()) pod.ns = review.ns();
+  pod.placement.MarkAdmitted();  // The API server's own plugins run before any webhook.
+  if (!pod.node_name.empty() || !steering::Steers(*view.config, pod)) return std::nullopt;
+  return SteeredPod::Of(std::move(pod), review.pod());
+}
+
+// Sets the member `key` of `parent`, which is at `path`. A patch below a missing parent would fail
+// the Pod's creation, so such a parent is added whole.
+void PatchMember(const Value& parent, const std::string& path, const std::string& key, Value value,
+                 Value& patch) {
+  Value operation = Value::Map().SetText("op", "add");
+  if (parent.is_map()) {
+    operation.SetText("path", absl::StrCat(path, "/", absl::StrReplaceAll(key, {{"/", "~1"}})))
+        .Set("value", std::move(value));
+  } else {
+    operation.SetText("path", path).Set("value", Value::Map().Set(key, std::move(value)));
+  }
+  patch.Append(std::move(operation));
+}
+
+// A later webhook may have given a gated Pod its node, and the API server refuses a Pod with both.
+Mutation UngateIfPinned(const Value& object) {
+  Mutation mutation;
+  if (object["spec"]["nodeName"].text().empty()) return mutation;
+  if (const SteeredPod pod = SteeredPod::Of(object); pod.gated) {
+    PatchMember(object["spec"], "/spec", "schedulingGates", steering::GatesToValue(pod.other_gates),
+                mutation.patch);
+  }
+  return mutation;
+}
+
+}  // namespace
+
+Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
+               images::ImageSource& images, policy::Decider& decider) {
+  const std::optional<SteeredPod> steered = PodToSteer(review, view);
+  if (!steered) return UngateIfPinned(review.pod());
+  policy::NodeAffinity affinity = steered->affinity;
+  if (steered->added || steered->gated)
+    affinity.Remove(steered->added.value_or(std::vector<policy::Expressions>()));
+
+  policy::PodNeeds needs =
+      policy::NeedsOf(steered->pod, view, images, policy::Tags::kCheckForNewPod);
+  const steering::Demand demand =
+      needs.hold ? steering::Demand()
+                 : steering::Demand::Of(steered->pod.ns, needs, view, state, decider);
+  const bool gates = needs.hold || !demand.IsReadyIn(state);
+  policy::Additions additions;
+  if (gates) {
+    affinity.Reserve(steered->takes_forecasts ? steering::MostAlternatives(state, *view.config)
+                                              : 1);
+  } else {
+    additions = steering::AdditionsFor(demand, state, *view.config, steered->takes_forecasts);
+    affinity.Add(additions);
+  }
+
+  using enum Mutation::Kind;
+  Mutation mutation{gates ? kGated : additions.empty() ? kUntouched : kSteered};
+  mutation.needs = std::move(needs);
+  const Value& object = review.pod();
+  if (Value value = affinity.ToValue();
+      doc::ToJson(value) != doc::ToJson(steered->affinity.ToValue())) {
+    PatchMember(object["spec"]["affinity"], "/spec/affinity", "nodeAffinity", std::move(value),
+                mutation.patch);
+  }
+  if (gates != steered->gated) {
+    std::vector<std::string> names = steered->other_gates;
+    if (gates) names.emplace_back(steering::kGate);
+    PatchMember(object["spec"], "/spec", "schedulingGates", steering::GatesToValue(names),
+                mutation.patch);
+  }
+  const Value& annotations = object["metadata"]["annotations"];
+  const std::string record = steering::AnnotationFor(additions);
+  if ((!additions.empty() || steered->added) &&
+      annotations[policy::kSteeredAnnotation].text() != record) {
+    PatchMember(annotations, "/metadata/annotations", policy::kSteeredAnnotation,
+                Value::String(record), mutation.patch);
+  }
+  return mutation;
+}
+
+Finding CheckSteered(const Review& review, const cluster::View& view, images::ImageSource& images) {
+  const std::optional<SteeredPod> steered = PodToSteer(review, view);
+  if (!steered || steered->gated) return {};
+  const policy::PodNeeds needs = policy::NeedsOf(steered->pod, view, images);
+  Finding finding{.pending_lookups = needs.pending_lookups};
+  const auto object_to = [&finding](const std::string& what) {
+    finding.enforced = true;
+    finding.objection = absl::StrCat(
+        "nodefit's steering has missed this: ", what,
+        ". Its mutating webhook did not answer, or a later one changed the Pod. Try again, or "
+        "create the Pod with the scheduling gate ",
+        steering::kGate);
+  };
+  if (needs.hold && !matcher::PassesByItself(needs.hold->reason)) {
+    object_to(needs.hold->text);
+  } else if (needs.hold) {
+    finding.caution = "nodefit could not confirm that this Pod is steered: " + needs.hold->text;
+  }
+  for (const matcher::Need& need : needs.needs) {
+    // An ordinary Pod is never refused for a fault of nodefit's.
+    if (!need.RejectsUnknownNodes() || steered->affinity.Enforces(steering::HashOf(need))) continue;
+    object_to(absl::StrCat(need.image.empty() ? "the Pod" : Printable(need.image), " needs ",
+                           need.check->Describe()));
+  }
+  return finding;
+}
+
+}  // namespace nodefit::admission
