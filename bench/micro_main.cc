@@ -136,8 +136,8 @@ void ParseUnseenNodeFeature(benchmark::State& state) {
 
 void ParseRequest(benchmark::State& state) {
   const std::string body = Requests(FleetGenerator({}), state.range(0))[0];
-  const doc::Selection fields = policy::Pod::Fields(*BenchConfig());
-  verbs::NodesRequest request;
+  const doc::Selection fields = decision::Pod::Fields(*BenchConfig());
+  scheduler::NodesRequest request;
   for ([[maybe_unused]] auto each : state) Require(request.Parse(body, fields).ok(), "a request");
 }
 
@@ -146,20 +146,20 @@ void ParseWholeNodes(benchmark::State& state) {
   std::vector<std::string> nodes(state.range(0));
   for (size_t node = 0; node < nodes.size(); ++node) generator.AppendNode(node, 1, nodes[node]);
   const std::string body = RequestStart(doc::ToJson(BenchPod())) + RequestEnd(nodes);
-  const doc::Selection fields = policy::Pod::Fields(*BenchConfig());
-  verbs::NodesRequest request;
+  const doc::Selection fields = decision::Pod::Fields(*BenchConfig());
+  scheduler::NodesRequest request;
   for ([[maybe_unused]] auto each : state) Require(request.Parse(body, fields).ok(), "a request");
 }
 
 void FirstEvaluation(benchmark::State& state, FleetGenerator::Options options) {
   const LoadedFleet loaded{Lists(FleetGenerator(options))};
-  const policy::Pod pod = policy::Pod::From(BenchPod(), loaded.view);
+  const decision::Pod pod = decision::Pod::From(BenchPod(), loaded.view);
   NoImages images;
   const matcher::CheckPtr check =
-      policy::NeedsOf(pod, loaded.view, images, policy::Tags::kAsCached).needs.at(0).check;
+      decision::NeedsOf(pod, loaded.view, images, decision::Tags::kAsCached).needs.at(0).check;
   for ([[maybe_unused]] auto each : state) {
     matcher::VerdictTable table;
-    table.Update(*check, *loaded.view.index, policy::kStepsPerCall);
+    table.Update(*check, *loaded.view.index, decision::kStepsPerCall);
     Require(matcher::Count(table.fits()) == kFleetSize / 2, "half of the nodes to fit");
   }
 }
@@ -170,9 +170,9 @@ void WarmVerb(benchmark::State& state) {
   static const LoadedFleet* const loaded = new LoadedFleet(Lists(generator));
   const std::vector<std::string> bodies = Requests(generator, state.range(0), kStep);
   NoImages images;
-  verbs::Observer observer;
+  scheduler::Observer observer;
   metrics::Registry registry;
-  verbs::Verbs verbs(images, nullptr, observer, registry);
+  scheduler::Verbs verbs(images, nullptr, observer, registry);
   std::string reply;
   size_t call = 0;
   for ([[maybe_unused]] auto each : state) {
@@ -185,9 +185,9 @@ void WarmVerb(benchmark::State& state) {
 void PublishOneChange(benchmark::State& state) {
   const FleetGenerator generator({});
   LoadedFleet loaded{Lists(generator)};
-  const policy::Pod pod = policy::Pod::From(BenchPod(), loaded.view);
+  const decision::Pod pod = decision::Pod::From(BenchPod(), loaded.view);
   NoImages images;
-  policy::Decider decider;
+  decision::Decider decider;
   std::string json;
   uint64_t revision = 0;
   for ([[maybe_unused]] auto each : state) {
@@ -221,8 +221,8 @@ void RegisterAll() {
   RegisterBenchmark("ParseUnseenNodeFeature", ParseUnseenNodeFeature);
   RegisterBenchmark("ParseRequest", ParseRequest)->Arg(1)->Arg(500)->Arg(5000);
   RegisterBenchmark("ParseWholeNodes", ParseWholeNodes)->Arg(500);
-  RegisterBenchmark("WarmFilter", WarmVerb<&verbs::Verbs::Filter, 1>)->Arg(500)->Arg(5000);
-  RegisterBenchmark("WarmPrioritize", WarmVerb<&verbs::Verbs::Prioritize, 2>)->Arg(2500);
+  RegisterBenchmark("WarmFilter", WarmVerb<&scheduler::Verbs::Filter, 1>)->Arg(500)->Arg(5000);
+  RegisterBenchmark("WarmPrioritize", WarmVerb<&scheduler::Verbs::Prioritize, 2>)->Arg(2500);
   RegisterBenchmark("PublishOneChange", PublishOneChange)->Iterations(5000);
 }
 

@@ -21,7 +21,7 @@ constexpr size_t kMostComparisons = 2'000'000;
 class Adviser {
  public:
   Adviser(const Review& review, const cluster::View& view, images::ImageSource& images,
-          policy::Decider& decider, bool steers)
+          decision::Decider& decider, bool steers)
       : review_(review), view_(view), images_(images), decider_(decider), steers_(steers) {}
 
   Advice Conclude() && {
@@ -49,19 +49,19 @@ class Adviser {
   }
 
   void Consider(const workloads::Template& each) {
-    policy::Pod pod = policy::Pod::From(each.pod, view_);
+    decision::Pod pod = decision::Pod::From(each.pod, view_);
     if (!review_.ns().empty()) pod.ns = review_.ns();
     pod.placement.one_per_node = each.on_every_node;
     // The guard judges a Pod that names its node.
     if (review_.WritesPod() && !pod.node_name.empty()) return;
-    const policy::Decision decision = decider_.Decide(pod, view_, images_);
-    const policy::PodNeeds& needs = decision.needs();
+    const decision::Decision decision = decider_.Decide(pod, view_, images_);
+    const decision::PodNeeds& needs = decision.needs();
     advice_.pending_lookups.insert(advice_.pending_lookups.end(), needs.pending_lookups.begin(),
                                    needs.pending_lookups.end());
     if (decision.provisional())
       return NoteUnchecked("nodefit is still working on it; ask again in a moment");
     bool held_for_want_of_credentials = false;
-    for (const policy::PodImage& image : needs.images) {
+    for (const decision::PodImage& image : needs.images) {
       if (!image.unchecked() && !(image.is_unknown() && image.state.inconclusive)) continue;
       NoteUnchecked(
           absl::StrCat("cannot look up ", image.name, ": ", image.state.failure.message()));
@@ -78,8 +78,8 @@ class Adviser {
     CheckNodes(decision, pod.placement);
   }
 
-  void CheckNodes(const policy::Decision& decision, const policy::PlacementSpec& spec) {
-    const policy::Placement placement(spec);
+  void CheckNodes(const decision::Decision& decision, const decision::PlacementSpec& spec) {
+    const decision::Placement placement(spec);
     const size_t cost = placement.cost() * view_.index->node_count();
     if (cost > comparisons_left_) return NoteUnchecked("its affinity or tolerations are too long");
     comparisons_left_ -= cost;
@@ -89,14 +89,14 @@ class Adviser {
     } else if (const size_t unfit = matcher::Count(assessment.unfit()); unfit != 0) {
       Warn(absl::StrCat("does not fit ", unfit, " of the ", matcher::Count(assessment.eligible()),
                         " nodes that the DaemonSet targets: ",
-                        policy::Summarize(policy::TallyCauses(decision, assessment.unfit()))));
+                        decision::Summarize(decision::TallyCauses(decision, assessment.unfit()))));
     }
   }
 
   const Review& review_;
   const cluster::View& view_;
   images::ImageSource& images_;
-  policy::Decider& decider_;
+  decision::Decider& decider_;
   const bool steers_;
   size_t comparisons_left_ = kMostComparisons;
   std::string subject_;  // What the next warning is about.
@@ -105,7 +105,8 @@ class Adviser {
 
 bool WantsAdvice(const Review& review) {
   const doc::Value& object = review.object();
-  if (!policy::ControllerOf(object).is_null() || !object["metadata"]["deletionTimestamp"].is_null())
+  if (!decision::ControllerOf(object).is_null() ||
+      !object["metadata"]["deletionTimestamp"].is_null())
     return false;
   if (review.WritesPod()) return review.creates();
   // Controllers keep changing a workload's metadata and status.
@@ -117,7 +118,7 @@ bool WantsAdvice(const Review& review) {
 }  // namespace
 
 Advice Advise(const Review& review, const cluster::View& view, images::ImageSource& images,
-              policy::Decider& decider, bool steers) {
+              decision::Decider& decider, bool steers) {
   if (!WantsAdvice(review)) return {};
   return Adviser(review, view, images, decider, steers).Conclude();
 }

@@ -22,6 +22,6 @@ struct Advice {
 // advice, since nobody would read it. `steers` is whether this process steers Pods. Never waits for
 // the network.
 Advice Advise(const Review& review, const cluster::View& view, images::ImageSource& images,
-              policy::Decider& decider, bool steers);
+              decision::Decider& decider, bool steers);
 
 }  // namespace nodefit::admission

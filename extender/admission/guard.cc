@@ -19,21 +19,21 @@ namespace {
 // Refusing a mirror Pod would only hide it; refusing to change a terminating one would keep its
 // finalizers from being removed.
 bool AlwaysPasses(const doc::Value& pod) {
-  return policy::IsMirrorPod(pod) || !pod["metadata"]["deletionTimestamp"].is_null();
+  return decision::IsMirrorPod(pod) || !pod["metadata"]["deletionTimestamp"].is_null();
 }
 
 // One call of Judge().
 class PodReview {
  public:
   PodReview(const Review& review, const cluster::View& view, images::ImageSource& images,
-            policy::Decider& decider, policy::Tags tags)
+            decision::Decider& decider, decision::Tags tags)
       : review_(review),
         view_(view),
         config_(*view.config),
         images_(images),
         decider_(decider),
         tags_(tags),
-        pod_(policy::Pod::From(review.pod(), view)),
+        pod_(decision::Pod::From(review.pod(), view)),
         slot_(view.index->Find(pod_.node_name)) {
     if (!review.ns().empty()) pod_.ns = review.ns();
     pod_.placement.pinned_to = pod_.node_name;
@@ -52,8 +52,8 @@ class PodReview {
 
  private:
   std::string Objection() {
-    const policy::Pod change = Change();
-    const absl::StatusOr<policy::PodRequests> requests = policy::ReadRequests(change, view_);
+    const decision::Pod change = Change();
+    const absl::StatusOr<decision::PodRequests> requests = decision::ReadRequests(change, view_);
     if (!requests.ok()) return std::string(requests.status().message());
     std::set<std::string> needed(requests->declared_features.begin(),
                                  requests->declared_features.end());
@@ -80,8 +80,8 @@ class PodReview {
   }
 
   // The Pod with only what this request brings, so that an old mistake blocks no other change.
-  policy::Pod Change() const {
-    policy::Pod change = pod_;
+  decision::Pod Change() const {
+    decision::Pod change = pod_;
     if (review_.creates()) return change;
     change.inferred_features.clear();
     const doc::Value& before = review_.old_pod()["metadata"]["annotations"];
@@ -105,13 +105,13 @@ class PodReview {
   std::vector<std::string> AnnotatedBefore() const {
     if (review_.creates()) return {};
     return SplitList(
-        review_.old_pod()["metadata"]["annotations"][policy::kDeclaredAnnotation].text());
+        review_.old_pod()["metadata"]["annotations"][decision::kDeclaredAnnotation].text());
   }
 
   // What needs the Pod's images: whether they have its tags, need a draining feature, and fit its
   // node.
-  std::string Decide(const policy::Pod& pod, bool pinned) {
-    const policy::Decision decision = decider_.Decide(pod, view_, images_, tags_);
+  std::string Decide(const decision::Pod& pod, bool pinned) {
+    const decision::Decision decision = decider_.Decide(pod, view_, images_, tags_);
     finding_.pending_lookups = decision.needs().pending_lookups;
     if (decision.hold() == matcher::Reason::kInvalidAnnotation ||
         (decision.hold() == matcher::Reason::kDraining && review_.creates())) {
@@ -119,15 +119,15 @@ class PodReview {
     }
     if (!pinned) return "";
     if (review_.creates()) return DescribeMismatch(decision);
-    policy::Pod update = pod_;
+    decision::Pod update = pod_;
     update.images = NewImages();
     update.volume_images.clear();
-    policy::PodNeeds needs = policy::NeedsOf(update, view_, images_, tags_);
+    decision::PodNeeds needs = decision::NeedsOf(update, view_, images_, tags_);
     std::erase_if(needs.needs, [](const matcher::Need& need) { return need.image.empty(); });
     return DescribeMismatch(decider_.Decide(pod_.ns, std::move(needs), view_));
   }
 
-  std::string DescribeMismatch(const policy::Decision& decision) const {
+  std::string DescribeMismatch(const decision::Decision& decision) const {
     const auto mismatch = decision.KnownMismatch(slot_);
     if (!mismatch) return "";
     return absl::StrCat(NodeName(), " does not fit the Pod: ", decision.Describe(*mismatch));
@@ -160,9 +160,9 @@ class PodReview {
   const cluster::View& view_;
   const config::Config& config_;
   images::ImageSource& images_;
-  policy::Decider& decider_;
-  policy::Tags tags_;
-  policy::Pod pod_;
+  decision::Decider& decider_;
+  decision::Tags tags_;
+  decision::Pod pod_;
   matcher::Slot slot_;
   Finding finding_;
 };
@@ -170,7 +170,7 @@ class PodReview {
 }  // namespace
 
 Finding Judge(const Review& review, const cluster::View& view, images::ImageSource& images,
-              policy::Decider& decider, policy::Tags tags) {
+              decision::Decider& decider, decision::Tags tags) {
   return PodReview(review, view, images, decider, tags).Conclude();
 }
 

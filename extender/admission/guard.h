@@ -22,6 +22,6 @@ struct Finding {
 // Judges a Pod that is being created, changed or resized. Never waits for the network.
 // REQUIRES: review.WritesPod().
 Finding Judge(const Review& review, const cluster::View& view, images::ImageSource& images,
-              policy::Decider& decider, policy::Tags tags);
+              decision::Decider& decider, decision::Tags tags);
 
 }  // namespace nodefit::admission

@@ -15,8 +15,8 @@ using doc::Value;
 
 absl::StatusOr<Review> Review::Parse(absl::string_view body) {
   doc::JsonCursor cursor(body);
-  absl::StatusOr<Value> document = policy::ReadPodJson(cursor, /*pods=*/2);
-  if (policy::LimitOf(document.status())) return document.status();
+  absl::StatusOr<Value> document = decision::ReadPodJson(cursor, /*pods=*/2);
+  if (decision::LimitOf(document.status())) return document.status();
   NODEFIT_RETURN_IF_ERROR(
       doc::WithContext("AdmissionReview", document.ok() ? cursor.ExpectEnd() : document.status()));
   Review review;

@@ -9,14 +9,14 @@
 #include "extender/io/system/clock.h"
 #include "extender/io/system/published.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // What the controllers are given by the program around them, or by a test.
 struct Surroundings {
   kube::ApiClient& api;
   Published<cluster::View>& views;
   images::ImageStore& images;
-  policy::SlowLane& slow_lane;
+  decision::SlowLane& slow_lane;
   metrics::Registry& registry;
   const Clock& clock;
 };
@@ -27,4 +27,4 @@ struct Context : Surroundings {
   EventRecorder& events;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

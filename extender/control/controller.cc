@@ -1,6 +1,6 @@
 #include "extender/control/controller.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 Controller::Controller(const Context& context, const WorkQueue::LaneOptions& lane,
                        std::initializer_list<Signal*> inputs)
@@ -17,4 +17,4 @@ void Controller::Poke() {
   });
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

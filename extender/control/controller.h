@@ -10,11 +10,11 @@
 #include "extender/decision/pods/pod.h"
 #include "extender/io/system/signal.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // An unscheduled Pod that is new or has changed.
 struct PendingPod {
-  const policy::Pod& pod;
+  const decision::Pod& pod;
   const doc::Value& object;  // What `pod` was read from.
   const cluster::View& view;
   bool is_left_over;  // It was pending already when this process started.
@@ -61,4 +61,4 @@ class Controller {
   std::deque<Signal::Listener> listeners_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

@@ -11,7 +11,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 namespace {
 
 constexpr metrics::Family kEvents = {"nodefit_events_total", "Events, by what became of them."};
@@ -34,7 +34,7 @@ EventRecorder::~EventRecorder() {
   }
 }
 
-void EventRecorder::Warn(const policy::Pod& pod, Warning warning) {
+void EventRecorder::Warn(const decision::Pod& pod, Warning warning) {
   WarnObject({"v1", "Pod", pod.ns, pod.name, pod.uid}, std::move(warning));
 }
 
@@ -47,8 +47,8 @@ void EventRecorder::WarnObject(Object object, Warning warning) {
   });
 }
 
-void EventRecorder::WarnOfImages(const policy::Pod& pod, const policy::PodNeeds& needs) {
-  for (const policy::PodImage& image : needs.images) {
+void EventRecorder::WarnOfImages(const decision::Pod& pod, const decision::PodNeeds& needs) {
+  for (const decision::PodImage& image : needs.images) {
     if (image.state.failure.ok() || image.state.pending) continue;
     Warn(pod, {"ImageLookupFailed", image.name, image.DescribeFailure()});
   }
@@ -120,4 +120,4 @@ absl::Duration EventRecorder::Post(const kube::Call& call, int attempt) {
   return WorkQueue::kDone;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

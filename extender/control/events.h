@@ -11,7 +11,7 @@
 #include "extender/io/kube/api_client.h"
 #include "extender/io/system/failure_monitor.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // Posts Warning Events in the background, at a bounded rate. An Event that cannot be posted
 // is tried again, and one that is given up is counted. Thread-safe.
@@ -42,10 +42,10 @@ class EventRecorder {
   ~EventRecorder();
 
   // These take no lock.
-  void Warn(const policy::Pod& pod, Warning warning);
+  void Warn(const decision::Pod& pod, Warning warning);
   void WarnObject(Object object, Warning warning);
   // Warns of each failed look-up, and of each oddity of an image.
-  void WarnOfImages(const policy::Pod& pod, const policy::PodNeeds& needs);
+  void WarnOfImages(const decision::Pod& pod, const decision::PodNeeds& needs);
 
  private:
   struct Draft {
@@ -71,4 +71,4 @@ class EventRecorder {
   absl::flat_hash_map<std::string, absl::Time> quiet_until_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

@@ -4,7 +4,7 @@
 
 #include "extender/io/system/log.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 Leadership::Leadership(const Context& context, const Options& options)
     : Controller(context, {options.lane, 1, 20}, {&context.views.changed()}),
@@ -46,4 +46,4 @@ void Leadership::Renew() {
   if (has_changed || (now_leads && was_interrupted)) changed_.Send();
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

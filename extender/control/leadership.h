@@ -8,7 +8,7 @@
 #include "extender/control/write_log.h"
 #include "extender/io/kube/lease.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // Competes with the other replicas for a Lease, and releases it when it is destroyed. Thread-safe.
 class Leadership : public Controller {
@@ -43,4 +43,4 @@ class Leadership : public Controller {
   std::atomic<int64_t> leads_until_micros_ = 0;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

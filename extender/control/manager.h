@@ -6,7 +6,7 @@
 
 #include "extender/control/controller.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // Owns controllers, and the queue that runs them. None is called before the queue is started.
 class Manager {
@@ -48,4 +48,4 @@ class Manager {
   std::vector<std::unique_ptr<Controller>> controllers_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

@@ -4,7 +4,7 @@
 
 #include "matcher/doc/json_cursor.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 PendingWatch::PendingWatch(const Context& context, std::vector<Controller*> observers)
     : Controller(context, {"pending_watch", 1, 50}, {&context.views.changed()}),
@@ -32,7 +32,7 @@ std::string PendingWatch::Notice(absl::string_view json) {
                          "status.conditions"})
           .value_or(doc::Value());
   const cluster::ViewPtr view = context_.views.Latest();
-  const policy::Pod pod = policy::Pod::From(object, *view);
+  const decision::Pod pod = decision::Pod::From(object, *view);
   for (Controller* observer : observers_) observer->Pending({pod, object, *view, starting_});
   return pod.uid;
 }
@@ -65,4 +65,4 @@ void PendingWatch::Forget(const std::string& uid, const doc::Value& last_seen) {
   for (Controller* observer : observers_) observer->NoLongerPending(uid, last_seen);
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

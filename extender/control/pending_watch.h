@@ -8,7 +8,7 @@
 #include "extender/control/controller.h"
 #include "extender/io/kube/watch.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // Watches unscheduled Pods, and tells other controllers of them.
 class PendingWatch : public Controller, private kube::Store {
@@ -36,4 +36,4 @@ class PendingWatch : public Controller, private kube::Store {
   kube::Watch watch_;  // Last, so that it ends first.
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

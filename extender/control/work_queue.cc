@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "extender/io/system/pacing.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 class WorkQueue::Lane {
  public:
@@ -137,4 +137,4 @@ std::optional<absl::Time> WorkQueue::RunOne() {
   return std::nullopt;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

@@ -15,7 +15,7 @@
 #include "extender/io/system/semaphore.h"
 #include "matcher/base/mutex.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // Runs the work of all controllers. Thread-safe.
 //
@@ -84,4 +84,4 @@ class WorkQueue {
   std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

@@ -2,7 +2,7 @@
 
 #include "extender/io/system/log.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 namespace {
 
 metrics::Labels WithResult(metrics::Labels labels, const char* result) {
@@ -32,4 +32,4 @@ kube::WriteResult WriteLog::Note(const absl::Status& status, absl::string_view s
   return result;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

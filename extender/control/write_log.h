@@ -5,7 +5,7 @@
 #include "extender/io/metrics/registry.h"
 #include "extender/io/system/failure_monitor.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 
 // Counts one kind of write by its result, and logs its failure whenever the cause changes.
 // Thread-safe.
@@ -26,4 +26,4 @@ class WriteLog {
   FailureMonitor failures_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

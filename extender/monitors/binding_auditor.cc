@@ -8,10 +8,10 @@
 #include "extender/io/metrics/limits.h"
 #include "extender/io/system/pacing.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 namespace {
 
-bool MayOnlyBeAudited(const policy::Pod& pod, const config::Config& config) {
+bool MayOnlyBeAudited(const decision::Pod& pod, const config::Config& config) {
   const config::ModeMap& pools = config.rollout.pool_modes;
   return !pod.IsExempt(config) && (config.NamespaceMode(pod.ns) == config::Mode::kAudit ||
                                    config.PoolMode("*") == config::Mode::kAudit ||
@@ -20,24 +20,24 @@ bool MayOnlyBeAudited(const policy::Pod& pod, const config::Config& config) {
                                    }));
 }
 
-bool IsPlacedByNodefit(const policy::Pod& pod, const config::Config& config) {
+bool IsPlacedByNodefit(const decision::Pod& pod, const config::Config& config) {
   return !pod.IsExempt(config) && (config.Serves(pod.scheduler_name) || config.steering.enabled);
 }
 
-bool WasUncheckedSince(const policy::PodNeeds& needs, absl::Time time) {
-  return std::any_of(needs.images.begin(), needs.images.end(), [&](const policy::PodImage& image) {
-    return image.state.unchecked_until >= time;
-  });
+bool WasUncheckedSince(const decision::PodNeeds& needs, absl::Time time) {
+  return std::any_of(
+      needs.images.begin(), needs.images.end(),
+      [&](const decision::PodImage& image) { return image.state.unchecked_until >= time; });
 }
 
 // Whether a look-up that is running, or that has failed so far, may yet bring a need.
-bool AwaitsImage(const policy::PodNeeds& needs) {
+bool AwaitsImage(const decision::PodNeeds& needs) {
   return !needs.pending_lookups.empty() || WasUncheckedSince(needs, absl::InfiniteFuture());
 }
 
 }  // namespace
 
-BindingAuditor::BindingAuditor(const Context& context)
+BindingAuditor::BindingAuditor(const control::Context& context)
     : Controller(context, {"binding_audits", 1, 100}, {&context.images.changed()}),
       context_(context),
       audited_unfit_(
@@ -50,7 +50,7 @@ BindingAuditor::BindingAuditor(const Context& context)
       claims_lane_(context.queue.AddLane({"pinned_pods", 1, 20})),
       decider_(&context.slow_lane, matcher::VerdictCache::kSmallBytes) {}
 
-void BindingAuditor::Pending(const PendingPod& pending) {
+void BindingAuditor::Pending(const control::PendingPod& pending) {
   const auto& [pod, object, view, is_left_over] = pending;
   if (!MayOnlyBeAudited(pod, *view.config) && !IsPlacedByNodefit(pod, *view.config)) return;
   // The webhook, or the scheduler's call, may have come a little before the watch.
@@ -65,13 +65,13 @@ void BindingAuditor::NoLongerPending(const std::string& uid, const doc::Value& l
   const cluster::ViewPtr view = context_.views.Latest();
   images::ImageStore::Reader images(context_.images);
   const bool went_unchecked = IsPlacedByNodefit(pod, *view->config) &&
-                              WasUncheckedSince(policy::NeedsOf(pod, *view, images), since);
+                              WasUncheckedSince(decision::NeedsOf(pod, *view, images), since);
   if (went_unchecked || MayOnlyBeAudited(pod, *view->config)) {
     Enqueue(std::move(pod), went_unchecked);
   }
 }
 
-void BindingAuditor::AdmittedUnchecked(const policy::Pod& claimed) {
+void BindingAuditor::AdmittedUnchecked(const decision::Pod& claimed) {
   constexpr size_t kLongestName = 253;
   for (const std::string* part : {&claimed.ns, &claimed.name, &claimed.uid}) {
     if (part->empty() || part->size() > kLongestName) return;
@@ -83,22 +83,22 @@ void BindingAuditor::AdmittedUnchecked(const policy::Pod& claimed) {
   constexpr int kMaxLooks = 6;
   context_.queue.Add(
       claims_lane_, absl::StrCat(++tasks_),
-      [=, this, named = policy::Pod{claimed.ns, claimed.name, claimed.uid}, looks = 0]() mutable {
+      [=, this, named = decision::Pod{claimed.ns, claimed.name, claimed.uid}, looks = 0]() mutable {
         const absl::StatusOr<doc::Value> object = ReadBound(named);
         if (object.ok() && !object->is_null()) {
-          Enqueue(policy::Pod::From(*object, *context_.views.Latest()), /*went_unchecked=*/true);
+          Enqueue(decision::Pod::From(*object, *context_.views.Latest()), /*went_unchecked=*/true);
         } else if (++looks < kMaxLooks) {
           return Backoff(looks, absl::Seconds(2), absl::Seconds(30));
         }
         if (!object.ok()) given_up_.Increment();
         --claims_;
-        return WorkQueue::kDone;
+        return control::WorkQueue::kDone;
       },
       kFirstLook);
 }
 
 // The watch of pending Pods does not say where one went. nodefit may list Pods, but not get one.
-absl::StatusOr<doc::Value> BindingAuditor::ReadBound(const policy::Pod& pod) {
+absl::StatusOr<doc::Value> BindingAuditor::ReadBound(const decision::Pod& pod) {
   const absl::StatusOr<doc::Value> list =
       context_.api.Do({.path = kube::WithQuery(kube::CorePath(pod.ns, "pods"), "fieldSelector",
                                                "metadata.name=" + pod.name),
@@ -112,7 +112,7 @@ absl::StatusOr<doc::Value> BindingAuditor::ReadBound(const policy::Pod& pod) {
   return doc::Value();
 }
 
-void BindingAuditor::Enqueue(policy::Pod pod, bool went_unchecked) {
+void BindingAuditor::Enqueue(decision::Pod pod, bool went_unchecked) {
   if (unaudited_ >= kMaxUnaudited) return given_up_.Increment();
   ++unaudited_;
   context_.queue.Add(lane(), absl::StrCat(++tasks_),
@@ -123,14 +123,14 @@ void BindingAuditor::Enqueue(policy::Pod pod, bool went_unchecked) {
                          return Backoff(attempts, absl::Milliseconds(250), absl::Seconds(30));
                        if (!told) given_up_.Increment();
                        --unaudited_;
-                       return WorkQueue::kDone;
+                       return control::WorkQueue::kDone;
                      });
 }
 
-bool BindingAuditor::Audit(const policy::Pod& pod, bool went_unchecked) {
+bool BindingAuditor::Audit(const decision::Pod& pod, bool went_unchecked) {
   const cluster::ViewPtr view = context_.views.Latest();
   images::ImageStore::Reader images(context_.images);
-  const policy::Decision decision = decider_.Decide(pod, *view, images);
+  const decision::Decision decision = decider_.Decide(pod, *view, images);
   const bool awaits_image = AwaitsImage(decision.needs());
   if (awaits_image) Park(pod, went_unchecked);
   if (decision.provisional()) return awaits_image;
@@ -154,7 +154,7 @@ bool BindingAuditor::Audit(const policy::Pod& pod, bool went_unchecked) {
   return true;
 }
 
-void BindingAuditor::Park(const policy::Pod& pod, bool went_unchecked) {
+void BindingAuditor::Park(const decision::Pod& pod, bool went_unchecked) {
   if (parked_.size() >= kMaxParked && !parked_.contains(pod.uid)) return given_up_.Increment();
   const absl::Time now = Now();
   parked_.try_emplace(pod.uid, Parked{pod, went_unchecked, now, now + absl::Minutes(1)});
@@ -175,7 +175,7 @@ absl::Duration BindingAuditor::Reconcile() {
     images::ImageStore::Reader images(context_.images);
     absl::erase_if(parked_, [&](const auto& each) {
       const Parked& parked = each.second;
-      if (AwaitsImage(policy::NeedsOf(parked.pod, *view, images))) return false;
+      if (AwaitsImage(decision::NeedsOf(parked.pod, *view, images))) return false;
       Enqueue(parked.pod, parked.went_unchecked);
       return true;
     });
@@ -196,8 +196,8 @@ void BindingAuditor::CallTheRoll(absl::Time now) {
     const absl::StatusOr<doc::Value> object = ReadBound(parked.pod);
     if (!object.ok()) calls = kMaxCalls;
     parked.next_roll_call = now + std::min(now - parked.since, absl::Hours(1));
-    return object.ok() && (object->is_null() || policy::HasEnded(*object));
+    return object.ok() && (object->is_null() || decision::HasEnded(*object));
   });
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

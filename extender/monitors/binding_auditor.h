@@ -11,65 +11,65 @@
 #include "extender/control/controller.h"
 #include "extender/decision/verdicts/decider.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 
 // Warns, with an Event, each Pod that went to a node that does not fit it, because Audit mode let
 // it or because one of its images could not be looked up. A Pod of the second kind is parked until
 // that look-up succeeds, or the Pod is gone.
-class BindingAuditor : public Controller {
+class BindingAuditor : public control::Controller {
  public:
   static constexpr size_t kMaxUnaudited = 10'000;
   static constexpr size_t kMaxParked = 10'000;
   // Anybody may make these claims, so they cannot take the places of Pods that are known to exist.
   static constexpr size_t kMaxClaims = 1000;
 
-  explicit BindingAuditor(const Context& context);
+  explicit BindingAuditor(const control::Context& context);
 
-  void Pending(const PendingPod& pending) override;
+  void Pending(const control::PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
   // The webhook has let a Pod with a nodeName pass without knowing all its images. Only the name,
   // namespace and uid are used, to read the Pod from the API server. Thread-safe.
-  void AdmittedUnchecked(const policy::Pod& claimed);
+  void AdmittedUnchecked(const decision::Pod& claimed);
 
  private:
   struct Watched {
-    policy::Pod pod;
+    decision::Pod pod;
     absl::Time since;  // When it was first seen pending.
   };
   struct Parked {
-    policy::Pod pod;
+    decision::Pod pod;
     bool went_unchecked;
     absl::Time since;
     absl::Time next_roll_call;  // When to ask whether it still exists.
   };
 
   // The Pod as the API server has it, or null if it is gone or has no node.
-  absl::StatusOr<doc::Value> ReadBound(const policy::Pod& pod);
-  void Enqueue(policy::Pod pod, bool went_unchecked);
+  absl::StatusOr<doc::Value> ReadBound(const decision::Pod& pod);
+  void Enqueue(decision::Pod pod, bool went_unchecked);
   // Returns false if it could not tell yet.
-  bool Audit(const policy::Pod& pod, bool went_unchecked);
-  void Park(const policy::Pod& pod, bool went_unchecked);
+  bool Audit(const decision::Pod& pod, bool went_unchecked);
+  void Park(const decision::Pod& pod, bool went_unchecked);
   // Looks after the parked Pods.
   absl::Duration Reconcile() override;
   void CallTheRoll(absl::Time now);
 
-  const Context context_;
+  const control::Context context_;
   metrics::Counter& audited_unfit_;
   metrics::Counter& unchecked_unfit_;
   metrics::Counter& given_up_;
-  WorkQueue::Lane& claims_lane_;
+  control::WorkQueue::Lane& claims_lane_;
   absl::flat_hash_map<std::string, Watched> pending_;  // By uid. Only the watch uses it.
   std::atomic<size_t> unaudited_ = 0;
   std::atomic<size_t> claims_ = 0;
   std::atomic<uint64_t> tasks_ = 0;  // For keys, so that no task replaces another.
 
   // Only the tasks of lane() use these.
-  policy::Decider decider_;
+  decision::Decider decider_;
   absl::flat_hash_map<std::string, Parked> parked_;  // By uid.
   uint64_t reviewed_generation_ = 0;
   absl::Time next_review_;
   absl::Time next_look_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

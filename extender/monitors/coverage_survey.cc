@@ -6,7 +6,7 @@
 #include "extender/decision/workloads/coverage.h"
 #include "extender/io/system/log.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 namespace {
 
 constexpr metrics::Family kCoveredPods = {"nodefit_coverage_pods",
@@ -31,7 +31,7 @@ class LastResults : public images::ImageSource {
 
 }  // namespace
 
-CoverageSurvey::CoverageSurvey(const Context& context)
+CoverageSurvey::CoverageSurvey(const control::Context& context)
     : Controller(context, {"coverage", 1, 1},
                  {&context.views.changed(), &context.images.changed()}),
       context_(context),
@@ -100,17 +100,17 @@ std::optional<CoverageSurvey::Counts> CoverageSurvey::Count(const cluster::View&
   constexpr size_t kMostPending = 8;
   size_t pending = 0;
   for (size_t shape = 0; shape < listed_->size() && pending < kMostPending; ++shape) {
-    const policy::Pod& pod = listed_->pods()[shape];
+    const decision::Pod& pod = listed_->pods()[shape];
     const bool exempt = pod.IsExempt(config);
     if (exempt || (!config.Serves(pod.scheduler_name) && !config.steering.enabled)) {
       counts.pods[exempt ? "exempt" : "unserved"] += listed_->count(shape);
       continue;
     }
-    const policy::PodNeeds needs = policy::NeedsOf(pod, view, results);
+    const decision::PodNeeds needs = decision::NeedsOf(pod, view, results);
     pending += needs.pending_lookups.size();
     workloads::Coverage least =
         pod.images.empty() ? workloads::Coverage::kNone : workloads::Coverage::kSpec;
-    for (const policy::PodImage& image : needs.images) {
+    for (const decision::PodImage& image : needs.images) {
       if (image.is_volume) continue;
       const workloads::Coverage coverage = workloads::CoverageOf(image, needs);
       least = std::min(least, coverage);
@@ -124,4 +124,4 @@ std::optional<CoverageSurvey::Counts> CoverageSurvey::Count(const cluster::View&
   return counts;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

@@ -10,12 +10,12 @@
 #include "extender/decision/workloads/shapes.h"
 #include "matcher/base/mutex.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 
 // Lists all Pods once in each `coverageInterval`, and reports how well their images are checked.
-class CoverageSurvey : public Controller {
+class CoverageSurvey : public control::Controller {
  public:
-  explicit CoverageSurvey(const Context& context);
+  explicit CoverageSurvey(const control::Context& context);
 
  private:
   struct Counts {
@@ -30,7 +30,7 @@ class CoverageSurvey : public Controller {
   // Nothing while a look-up is pending.
   std::optional<Counts> Count(const cluster::View& view);
 
-  const Context context_;
+  const control::Context context_;
   Mutex mutex_;
   Counts counts_ ABSL_GUARDED_BY(mutex_);
 
@@ -41,4 +41,4 @@ class CoverageSurvey : public Controller {
   std::optional<workloads::Shapes> listed_;  // The Pods of a survey that is under way.
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

@@ -8,7 +8,7 @@
 #include "extender/io/system/pacing.h"
 #include "matcher/index/index_builder.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 namespace {
 
 // A state of a node that does not last from one look to the next may go unseen.
@@ -24,7 +24,7 @@ std::vector<const matcher::Feature*> LastingFeatures(const matcher::Node& node) 
 
 }  // namespace
 
-DriftMonitor::DriftMonitor(const Context& context)
+DriftMonitor::DriftMonitor(const control::Context& context)
     : Controller(context, {"drift", 1, kMostLooksPerSecond}, {&context.views.changed()}),
       context_(context),
       drifted_(context.registry.counter(
@@ -97,15 +97,15 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
   builder.Put({"after", after.features, after.published});
   cluster::View states = view;
   states.index = builder.Publish();
-  policy::Decider decider;
+  decision::Decider decider;
   images::ImageStore::Reader images(context_.images);
 
   bool told = true;
   const auto judge = [&](const doc::Value& object) {
-    policy::Pod pod = policy::Pod::From(object, states);
+    decision::Pod pod = decision::Pod::From(object, states);
     pod.placement = {};  // The states are not real nodes, and the Pod is on this one already.
     if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
-    const policy::Decision decision = decider.Decide(pod, states, images);
+    const decision::Decision decision = decider.Decide(pod, states, images);
     told &= !decision.provisional();
     const auto mismatch = decision.KnownMismatch(states.index->Find("after"));
     if (!mismatch) return;
@@ -134,4 +134,4 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
   return told;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

@@ -8,13 +8,13 @@
 #include "absl/time/time.h"
 #include "extender/control/controller.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 
 // Warns, with an Event, each running Pod whose node has changed so that it no longer fits. It
 // lists a node's Pods only when that node changes, and evicts nothing.
-class DriftMonitor : public Controller {
+class DriftMonitor : public control::Controller {
  public:
-  explicit DriftMonitor(const Context& context);
+  explicit DriftMonitor(const control::Context& context);
 
  private:
   // A node that has changed, and whose Pods have not been looked at since.
@@ -30,7 +30,7 @@ class DriftMonitor : public Controller {
   bool Inspect(const std::vector<matcher::Node>& earlier, const matcher::Node& after,
                const cluster::View& view);
 
-  const Context context_;
+  const control::Context context_;
   metrics::Counter& drifted_;
   metrics::Counter& given_up_;
   std::shared_ptr<const matcher::Snapshot> seen_;
@@ -38,4 +38,4 @@ class DriftMonitor : public Controller {
   absl::Time next_inspection_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

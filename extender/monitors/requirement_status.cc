@@ -9,7 +9,7 @@
 #include "extender/io/system/pacing.h"
 #include "matcher/index/verdicts.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 namespace {
 
 using cluster::RequirementStatus;
@@ -105,7 +105,7 @@ std::deque<matcher::RequirementName> InTurns(const std::vector<matcher::Requirem
 
 }  // namespace
 
-RequirementStatusWriter::RequirementStatusWriter(const Context& context,
+RequirementStatusWriter::RequirementStatusWriter(const control::Context& context,
                                                  cluster::RequirementTable& table)
     : Controller(context, {"requirement_status", 1, 20},
                  {&context.views.changed(), &table.changed()}),
@@ -257,4 +257,4 @@ void RequirementStatusWriter::Write(const Record& record, const RequirementStatu
   }
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

@@ -13,7 +13,7 @@
 #include "extender/control/controller.h"
 #include "extender/control/write_log.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 
 // Writes the status of ImageRequirements and ClusterImageRequirements, and gives a Warning Event to
 // each whose spec turns out not to be in force.
@@ -25,10 +25,10 @@ namespace nodefit::controllers {
 // Every replica does this. They do not fight: a write names the version of the object that it is
 // based on, and a replica leaves a status alone for a long while if another has changed it and its
 // own opinion has not changed.
-class RequirementStatusWriter : public Controller {
+class RequirementStatusWriter : public control::Controller {
  public:
   // `table` must outlive this object.
-  RequirementStatusWriter(const Context& context, cluster::RequirementTable& table);
+  RequirementStatusWriter(const control::Context& context, cluster::RequirementTable& table);
 
  private:
   using Record = cluster::RequirementTable::Record;
@@ -58,9 +58,9 @@ class RequirementStatusWriter : public Controller {
   void WarnIfNewlyIgnored(const Record& record);
   void Write(const Record& record, const cluster::RequirementStatus& status, History& history);
 
-  const Context context_;
+  const control::Context context_;
   cluster::RequirementTable& table_;
-  WriteLog writes_;
+  control::WriteLog writes_;
 
   uint64_t planned_version_ = 0;  // Of the table.
   absl::Time planned_at_ = absl::InfinitePast();
@@ -76,4 +76,4 @@ class RequirementStatusWriter : public Controller {
   uint64_t counted_version_ = 0;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

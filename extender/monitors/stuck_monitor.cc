@@ -8,7 +8,7 @@
 #include "extender/decision/workloads/spread.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 namespace {
 
 constexpr metrics::Family kStuckPods = {"nodefit_stuck_pods", "Pending Pods that fit nowhere."};
@@ -17,7 +17,7 @@ constexpr metrics::Family kLongestStuck = {"nodefit_stuck_longest_seconds",
 
 }  // namespace
 
-StuckMonitor::StuckMonitor(const Context& context)
+StuckMonitor::StuckMonitor(const control::Context& context)
     : Controller(
           context, {"stuck", 1, 0.5},
           {&context.views.changed(), &context.images.changed(), &context.slow_lane.changed()}),
@@ -33,17 +33,18 @@ StuckMonitor::StuckMonitor(const Context& context)
   });
 }
 
-void StuckMonitor::Pending(const PendingPod& pending) {
+void StuckMonitor::Pending(const control::PendingPod& pending) {
   const auto& [pod, object, view, is_left_over] = pending;
   // Most Pods are bound at the first attempt, and never have this condition.
-  if (policy::ScheduledCondition(object)["status"].text() != "False") return;
+  if (decision::ScheduledCondition(object)["status"].text() != "False") return;
   if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
   const bool is_held_by_spread =
-      absl::StrContains(policy::ScheduledCondition(object)["message"].text(), "topology spread") &&
+      absl::StrContains(decision::ScheduledCondition(object)["message"].text(),
+                        "topology spread") &&
       view.config->Serves(pod.scheduler_name) &&
-      object["metadata"]["annotations"][policy::kSteeredAnnotation].is_null();
+      object["metadata"]["annotations"][decision::kSteeredAnnotation].is_null();
   auto entry = std::make_shared<const Unscheduled>(
-      Unscheduled{pod, policy::Placement(pod.placement), is_held_by_spread});
+      Unscheduled{pod, decision::Placement(pod.placement), is_held_by_spread});
   const MutexLock lock(mutex_);
   pods_[pod.uid] = std::move(entry);
   Poke();
@@ -71,12 +72,12 @@ absl::Duration StuckMonitor::Reconcile() {
   Groups groups;
   for (const auto& each : pods) {
     if (context_.queue.stopping()) break;
-    const policy::Pod& pod = each->pod;
+    const decision::Pod& pod = each->pod;
     const auto earlier = stuck_.find(pod.uid);
     const bool was_stuck = earlier != stuck_.end();
     Stuck state = was_stuck ? earlier->second : Stuck{"", start};
     // While its answer is being worked out, a Pod stays as it was.
-    if (const policy::Decision decision = decider_.Decide(pod, *view, images);
+    if (const decision::Decision decision = decider_.Decide(pod, *view, images);
         !decision.provisional()) {
       if (decision.all_fit()) continue;
       if (each->is_held_by_spread) WarnOfSpread(*each, decision, *view);
@@ -99,7 +100,7 @@ absl::Duration StuckMonitor::Reconcile() {
   return pods.empty() ? kIdle : images::KeepInUseEvery(*view->config);
 }
 
-void StuckMonitor::WarnOfSpread(const Unscheduled& waiting, const policy::Decision& decision,
+void StuckMonitor::WarnOfSpread(const Unscheduled& waiting, const decision::Decision& decision,
                                 const cluster::View& view) {
   std::string message =
       workloads::DescribeSpreadOverUnfitNodes(decision, waiting.placement, *view.index);
@@ -121,4 +122,4 @@ StuckMonitor::Groups StuckMonitor::Bounded(Groups groups) {
   return bounded;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

@@ -13,25 +13,25 @@
 #include "extender/decision/verdicts/decider.h"
 #include "matcher/base/mutex.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 
 // Counts the pending Pods that fit nowhere, by namespace and by what the nodes lack, and how long
 // that has lasted. See workloads::Assessment::IsStuck(). It also tells a Pod when the extender's
 // rejections have made its topology spread impossible.
-class StuckMonitor : public Controller {
+class StuckMonitor : public control::Controller {
  public:
   // Past this many pairs of labels, the smallest groups are counted together as "other".
   static constexpr size_t kMaxGroups = 200;
 
-  explicit StuckMonitor(const Context& context);
+  explicit StuckMonitor(const control::Context& context);
 
-  void Pending(const PendingPod& pending) override;
+  void Pending(const control::PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
   struct Unscheduled {
-    policy::Pod pod;
-    policy::Placement placement;
+    decision::Pod pod;
+    decision::Placement placement;
     bool is_held_by_spread;  // The scheduler says so, and the Pod is not steered.
   };
   struct Stuck {
@@ -48,10 +48,10 @@ class StuckMonitor : public Controller {
   absl::Duration Reconcile() override;
   static Groups Bounded(Groups groups);
 
-  void WarnOfSpread(const Unscheduled& waiting, const policy::Decision& decision,
+  void WarnOfSpread(const Unscheduled& waiting, const decision::Decision& decision,
                     const cluster::View& view);
 
-  const Context context_;
+  const control::Context context_;
   Mutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<const Unscheduled>> pods_
       ABSL_GUARDED_BY(mutex_);  // By uid.
@@ -59,8 +59,8 @@ class StuckMonitor : public Controller {
 
   // Only Reconcile() uses these.
   absl::Time next_pass_ = absl::InfinitePast();
-  policy::Decider decider_;
+  decision::Decider decider_;
   absl::flat_hash_map<std::string, Stuck> stuck_;  // By uid.
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

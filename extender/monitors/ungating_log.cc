@@ -1,8 +1,8 @@
 #include "extender/monitors/ungating_log.h"
 
-namespace nodefit::controllers {
+namespace nodefit::monitors {
 
-void UngatingLog::Pending(const PendingPod& pending) {
+void UngatingLog::Pending(const control::PendingPod& pending) {
   const auto& [pod, object, view, is_left_over] = pending;
   if (!object["spec"]["schedulingGates"].items().empty()) {
     gated_.insert(pod.uid);
@@ -12,7 +12,7 @@ void UngatingLog::Pending(const PendingPod& pending) {
   if (!view.config->Serves(pod.scheduler_name) && !view.config->steering.enabled) return;
   // Each entry makes a new View, so Pods that it cannot matter to get none.
   images::ImageStore::Reader images(context_.images);
-  const policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+  const decision::PodNeeds needs = decision::NeedsOf(pod, view, images);
   if (!needs.presuming && !needs.hold) return;
   logged_.insert(pod.uid);
   source_.SetUngated(pod.uid, WallTime());
@@ -23,4 +23,4 @@ void UngatingLog::NoLongerPending(const std::string& uid, const doc::Value& /*la
   if (logged_.erase(uid) != 0) source_.SetUngated(uid, std::nullopt);
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::monitors

@@ -9,16 +9,9 @@
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::controllers {
+namespace nodefit::rollout {
 
-using rollout::Advance;
-using rollout::IsolatedPools;
-using rollout::Reports;
-using rollout::ReportsOf;
-using rollout::State;
-using rollout::StateStore;
-
-IsolationMonitor::IsolationMonitor(const Context& context, cluster::Source& source)
+IsolationMonitor::IsolationMonitor(const control::Context& context, cluster::Source& source)
     : Controller(context, {"isolation", 1, 4}, {&context.views.changed()}),
       context_(context),
       source_(source),
@@ -219,4 +212,4 @@ void IsolationMonitor::WarnIfNothingIsDeclared(const cluster::View& view) {
       {{"server", absl::StrCat(numbers[0], ".", numbers[1])}});
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::rollout

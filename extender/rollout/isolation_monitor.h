@@ -13,20 +13,17 @@
 #include "extender/io/system/failure_monitor.h"
 #include "extender/rollout/isolation.h"
 
-namespace nodefit::controllers {
+namespace nodefit::rollout {
 
 // Keeps the index's isolated pools equal to the ConfigMap's, and adds a pool to both when too many
 // of its nodes are stale. Every replica runs one; the ConfigMap's version settles their races.
-class IsolationMonitor : public Controller, private kube::Store {
+class IsolationMonitor : public control::Controller, private kube::Store {
  public:
   // Tries once, briefly, to read the state. On return the Views reflect it or, if it could not be
   // read, treat every pool as isolated until it can.
-  IsolationMonitor(const Context& context, cluster::Source& source);
+  IsolationMonitor(const control::Context& context, cluster::Source& source);
 
  private:
-  using State = rollout::State;
-  using StateStore = rollout::StateStore;
-
   // The watch only says when to read the state.
   void BeginList() override {}
   void AddListed(absl::string_view /*json*/) override {}
@@ -44,13 +41,13 @@ class IsolationMonitor : public Controller, private kube::Store {
   std::optional<StateStore::Stored> Read(const StateStore& store, absl::Duration timeout);
   bool MayJudge(const cluster::View& view) const;
   State Judge(const State& state, const cluster::View& view);
-  absl::Status DropRecovered(rollout::Reports& reports, const config::Config& config);
+  absl::Status DropRecovered(Reports& reports, const config::Config& config);
   // Returns whether what `next` adds should hold in this replica.
   bool Save(const StateStore& store, const StateStore::Stored& stored, const State& next);
   void Apply(const State& state);
   void WarnIfNothingIsDeclared(const cluster::View& view);
 
-  const Context context_;
+  const control::Context context_;
   cluster::Source& source_;
   metrics::Gauge& isolated_count_;
   metrics::Gauge& state_healthy_;
@@ -69,4 +66,4 @@ class IsolationMonitor : public Controller, private kube::Store {
   std::optional<kube::Watch> watch_;  // Last, so that it ends first.
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::rollout

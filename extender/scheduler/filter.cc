@@ -11,7 +11,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 namespace {
 
 // Appends the nodes at `positions` as the items of a JSON list, copied from the request.
@@ -32,10 +32,10 @@ void AppendNodes(const OfferedNodes& nodes, const std::vector<uint32_t>& positio
 }
 
 void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& slots,
-                   const policy::Decision& decision, std::string& reply) {
-  std::map<policy::Decision::Cause, std::string> json_of_cause;
+                   const decision::Decision& decision, std::string& reply) {
+  std::map<decision::Decision::Cause, std::string> json_of_cause;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    const policy::Decision::Cause cause = decision.CauseOf(slots[i]);
+    const decision::Decision::Cause cause = decision.CauseOf(slots[i]);
     std::string& json = json_of_cause[cause];
     if (json.empty()) doc::AppendJsonString(decision.Describe(cause), json);
     if (i != 0) reply += ',';
@@ -44,7 +44,7 @@ void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& 
   }
 }
 
-void LogAudit(const policy::Pod& pod, const policy::Decision& decision,
+void LogAudit(const decision::Pod& pod, const decision::Decision& decision,
               const std::vector<matcher::Slot>& slots) {
   // Under Enforce the Pod would only have waited for this.
   if (decision.hold() && PassesByItself(*decision.hold())) return;
@@ -65,12 +65,12 @@ void LogAudit(const policy::Pod& pod, const policy::Decision& decision,
 
 absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, std::string& reply) {
   NODEFIT_RETURN_IF_ERROR(request_.Parse(body, PodFields(view)));
-  const policy::Pod pod = policy::Pod::From(request_.pod(), view);
-  const policy::Tags tags = policy::TagsForScheduling(pod, *view.config);
-  policy::Decision decision = Decide(pod, view, tags);
+  const decision::Pod pod = decision::Pod::From(request_.pod(), view);
+  const decision::Tags tags = decision::TagsForScheduling(pod, *view.config);
+  decision::Decision decision = Decide(pod, view, tags);
   // A pool in Audit mode takes a held Pod too. Holding it for its tags would send it there, past
   // the nodes that fit.
-  if (tags != policy::Tags::kAsCached && decision.hold() == matcher::Reason::kLookupPending &&
+  if (tags != decision::Tags::kAsCached && decision.hold() == matcher::Reason::kLookupPending &&
       matcher::HasMore(decision.passing(), {})) {
     decision = Decide(pod, view);
   }
@@ -114,4 +114,4 @@ absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, st
   return absl::OkStatus();
 }
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

@@ -6,10 +6,10 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 namespace {
 
-size_t HashOfFirstReason(const policy::Decision& decision, const matcher::Snapshot& index) {
+size_t HashOfFirstReason(const decision::Decision& decision, const matcher::Snapshot& index) {
   for (size_t page = 0; page < index.pages().size(); ++page) {
     const uint64_t rejected = index.pages()[page]->occupied & ~decision.passing()[page];
     if (rejected == 0) continue;
@@ -19,7 +19,7 @@ size_t HashOfFirstReason(const policy::Decision& decision, const matcher::Snapsh
   return 0;
 }
 
-size_t HashOfInference(const policy::Pod& pod, const cluster::View& view) {
+size_t HashOfInference(const decision::Pod& pod, const cluster::View& view) {
   if (pod.inferred_features.empty() || !view.InfersDeclaredFeatures()) return 0;
   const std::optional<matcher::Version> version = view.KubernetesVersion();
   std::string rules;
@@ -35,9 +35,9 @@ size_t HashOfInference(const policy::Pod& pod, const cluster::View& view) {
   return std::hash<std::string>()(rules);
 }
 
-size_t HashOfRequirements(const policy::PodNeeds& needs) {
+size_t HashOfRequirements(const decision::PodNeeds& needs) {
   size_t hash = 0;
-  for (const policy::PodImage& image : needs.images) {
+  for (const decision::PodImage& image : needs.images) {
     for (const matcher::RequirementPtr& each : image.requirements) {
       hash = absl::HashOf(
           hash, each->name.ns, each->name.name, each->infer, each->strength,
@@ -52,11 +52,11 @@ size_t HashOfRequirements(const policy::PodNeeds& needs) {
 
 }  // namespace
 
-Outlook Outlook::Of(const policy::Pod& pod, const policy::Decision& decision,
+Outlook Outlook::Of(const decision::Pod& pod, const decision::Decision& decision,
                     const cluster::View& view) {
   return {decision.passing(),         decision.hold(),
           decision.provisional(),     HashOfFirstReason(decision, *view.index),
           HashOfInference(pod, view), HashOfRequirements(decision.needs())};
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

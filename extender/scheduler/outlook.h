@@ -4,11 +4,11 @@
 
 #include "extender/decision/verdicts/decision.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 
 // What filter would answer for a Pod at one moment, in the little that is kept of a waiting Pod.
 struct Outlook {
-  static Outlook Of(const policy::Pod& pod, const policy::Decision& decision,
+  static Outlook Of(const decision::Pod& pod, const decision::Decision& decision,
                     const cluster::View& view);
 
   matcher::Bitmap passing;
@@ -23,4 +23,4 @@ struct Outlook {
   size_t requirements = 0;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

@@ -8,7 +8,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 
 // Preemption skips filter, so without this the scheduler evicts from nodes that the Pod then
 // cannot use.
@@ -16,10 +16,10 @@ absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, s
   using doc::Value;
   NODEFIT_ASSIGN_OR_RETURN(const PreemptRequest request,
                            PreemptRequest::Parse(body, PodFields(view)));
-  const policy::Pod pod = policy::Pod::From(request.pod, view);
+  const decision::Pod pod = decision::Pod::From(request.pod, view);
   // A Pod that is refused here cannot be woken, so it does not wait for its tags. Filter checks
   // them before it is placed.
-  const policy::Decision decision = Decide(pod, view);
+  const decision::Decision decision = Decide(pod, view);
   if (decision.hold() == matcher::Reason::kLookupPending && decision.any_enforced() &&
       observer_.PutOffPreempt(decision)) {
     return absl::OkStatus();
@@ -51,4 +51,4 @@ absl::Status Verbs::Preempt(absl::string_view body, const cluster::View& view, s
   return absl::OkStatus();
 }
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

@@ -5,7 +5,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 namespace {
 
 char* Copy(absl::string_view text, char* out) {
@@ -53,7 +53,7 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
 absl::Status Verbs::Prioritize(absl::string_view body, const cluster::View& view,
                                std::string& reply) {
   NODEFIT_RETURN_IF_ERROR(request_.Parse(body, PodFields(view)));
-  const policy::Decision decision = Decide(policy::Pod::From(request_.pod(), view), view);
+  const decision::Decision decision = Decide(decision::Pod::From(request_.pod(), view), view);
   scores_.clear();
   if (decision.has_scores()) {
     view.index->FindAll(request_.nodes().names(), slots_);
@@ -68,4 +68,4 @@ absl::Status Verbs::Prioritize(absl::string_view body, const cluster::View& view
   return absl::OkStatus();
 }
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

@@ -10,7 +10,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json_scan.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 namespace {
 
 // Reads the top-level object, passing each member but the Pod to `read`.
@@ -20,7 +20,7 @@ absl::Status ReadEnvelope(doc::JsonCursor& cursor, const doc::Selection& pod_fie
   pod = {};
   NODEFIT_RETURN_IF_ERROR(cursor.ReadObject([&](absl::string_view key) -> absl::Status {
     if (!absl::EqualsIgnoreCase(key, "Pod")) return read(key);
-    NODEFIT_ASSIGN_OR_RETURN(pod, policy::ReadPodJson(cursor, pod_fields));
+    NODEFIT_ASSIGN_OR_RETURN(pod, decision::ReadPodJson(cursor, pod_fields));
     return absl::OkStatus();
   }));
   NODEFIT_RETURN_IF_ERROR(cursor.ExpectEnd());
@@ -32,8 +32,8 @@ absl::string_view BytesSince(const doc::JsonCursor& cursor, size_t start) {
 }
 
 absl::Status TooManyNodes() {
-  return policy::LimitError(
-      policy::RequestLimit::kNodes,
+  return decision::LimitError(
+      decision::RequestLimit::kNodes,
       absl::StrCat("more than the limit of ", NodesRequest::kMaxNodes, " nodes"));
 }
 
@@ -140,4 +140,4 @@ absl::StatusOr<PreemptRequest> PreemptRequest::Parse(absl::string_view body,
   return request;
 }
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

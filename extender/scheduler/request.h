@@ -11,7 +11,7 @@
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/value.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 
 // The nodes of one request.
 class OfferedNodes {
@@ -82,4 +82,4 @@ struct PreemptRequest {
   std::vector<Candidate> candidates;
 };
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

@@ -1,18 +1,18 @@
 #include "extender/scheduler/verbs.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 
 const doc::Selection& Verbs::PodFields(const cluster::View& view) {
   if (config_of_fields_.lock() != view.config) {
-    pod_fields_ = policy::Pod::Fields(*view.config);
+    pod_fields_ = decision::Pod::Fields(*view.config);
     config_of_fields_ = view.config;
   }
   return pod_fields_;
 }
 
-policy::Decision Verbs::Decide(const policy::Pod& pod, const cluster::View& view,
-                               policy::Tags tags) {
-  policy::Decision decision = decider_.Decide(pod, view, images_, tags);
+decision::Decision Verbs::Decide(const decision::Pod& pod, const cluster::View& view,
+                                 decision::Tags tags) {
+  decision::Decision decision = decider_.Decide(pod, view, images_, tags);
   metrics_.CountCacheUse(decider_.TakeCacheUse());
   if (pod.has_too_many_pull_secrets) unused_pull_secrets_.Increment();
   return decision;
@@ -25,4 +25,4 @@ void Verbs::ReleaseBuffers() {
   scores_ = std::vector<uint8_t>();
 }
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

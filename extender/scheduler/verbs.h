@@ -13,7 +13,7 @@
 #include "extender/io/metrics/limits.h"
 #include "extender/scheduler/request.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 
 // Hears what became of Pods. Called on the request path, so it must not block.
 class Observer {
@@ -21,17 +21,17 @@ class Observer {
   virtual ~Observer() = default;
 
   // Asked when look-ups are running. Returns true if it has put the call off, to be repeated.
-  virtual bool PutOffFilter(const policy::Decision& /*decision*/) { return false; }
-  virtual bool PutOffPreempt(const policy::Decision& /*decision*/) { return false; }
+  virtual bool PutOffFilter(const decision::Decision& /*decision*/) { return false; }
+  virtual bool PutOffPreempt(const decision::Decision& /*decision*/) { return false; }
   // Filter has passed `passed` of the `offered` nodes.
-  virtual void Filtered(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
+  virtual void Filtered(const decision::Pod& /*pod*/, const decision::Decision& /*decision*/,
                         const cluster::View& /*view*/, size_t /*offered*/, size_t /*passed*/) {}
   // Preempt has passed none of its candidates.
-  virtual void PreemptRefused(const policy::Pod& /*pod*/, const policy::Decision& /*decision*/,
+  virtual void PreemptRefused(const decision::Pod& /*pod*/, const decision::Decision& /*decision*/,
                               matcher::Slot /*first_candidate*/) {}
   // Whether the Pod may evict from `candidates`, which fit it, or should look for a free node.
   // Nothing if the call has been put off.
-  virtual std::optional<bool> MayPreempt(const policy::Pod& /*pod*/,
+  virtual std::optional<bool> MayPreempt(const decision::Pod& /*pod*/,
                                          const matcher::Bitmap& /*candidates*/) {
     return true;
   }
@@ -41,7 +41,7 @@ class Observer {
 // fails only on a malformed body. Thread-compatible: each worker has its own.
 class Verbs {
  public:
-  Verbs(images::ImageSource& images, policy::SlowLane* slow_lane, Observer& observer,
+  Verbs(images::ImageSource& images, decision::SlowLane* slow_lane, Observer& observer,
         metrics::Registry& registry)
       : images_(images),
         decider_(slow_lane),
@@ -58,13 +58,13 @@ class Verbs {
 
  private:
   const doc::Selection& PodFields(const cluster::View& view);
-  policy::Decision Decide(const policy::Pod& pod, const cluster::View& view,
-                          policy::Tags tags = policy::Tags::kAsCached);
+  decision::Decision Decide(const decision::Pod& pod, const cluster::View& view,
+                            decision::Tags tags = decision::Tags::kAsCached);
 
   images::ImageSource& images_;
-  policy::Decider decider_;
+  decision::Decider decider_;
   Observer& observer_;
-  policy::DecisionMetrics metrics_;
+  decision::DecisionMetrics metrics_;
   metrics::Counter& unused_pull_secrets_;
   doc::Selection pod_fields_;
   std::weak_ptr<const config::Config> config_of_fields_;
@@ -74,4 +74,4 @@ class Verbs {
   std::vector<uint8_t> scores_;
 };
 
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

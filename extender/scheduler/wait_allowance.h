@@ -6,7 +6,7 @@
 #include "extender/io/system/pacing.h"
 #include "matcher/base/mutex.h"
 
-namespace nodefit::service {
+namespace nodefit::scheduler {
 
 // Scheduling is serial, so while a call waits for a look-up no other Pod is placed. This keeps
 // such waits within a tenth of the time, after a first `burst`. Thread-safe.
@@ -34,4 +34,4 @@ class WaitAllowance {
   TokenBucket seconds_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace nodefit::service
+}  // namespace nodefit::scheduler

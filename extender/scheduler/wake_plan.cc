@@ -5,7 +5,7 @@
 
 #include "extender/io/system/pacing.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 namespace {
 
 // Lets the scheduler put the Pod back in its queue first. The jitter keeps Pods that take turns
@@ -181,4 +181,4 @@ bool WakePlan::Finished(absl::Time now) const {
   return (left_waiting_ && unanswered_ > 0) || now - last_rejected_ > absl::Minutes(30);
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

@@ -8,7 +8,7 @@
 #include "extender/scheduler/outlook.h"
 #include "matcher/index/bitmap.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 
 // How many feasible nodes kube-scheduler collects before it calls an extender.
 // `percentage` is its percentageOfNodesToScore.
@@ -118,4 +118,4 @@ class WakePlan {
   bool withheld_preemption_ = false;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 
 void WakeQueue::Set(const std::string& uid, const std::string& ns, absl::Time due, WakeRank rank) {
   Wake wake{ns, due, static_cast<size_t>(rank)};
@@ -33,4 +33,4 @@ std::optional<std::string> WakeQueue::Pop(absl::Time now, bool look_ups_only) {
   return std::nullopt;
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

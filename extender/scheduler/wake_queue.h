@@ -11,7 +11,7 @@
 #include "extender/io/system/fair_queue.h"
 #include "extender/scheduler/wake_plan.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 
 // The order in which Pods are woken once their time has come. Thread-compatible.
 //
@@ -45,4 +45,4 @@ class WakeQueue {
   std::array<FairQueue<std::string, std::pair<std::string, Wake>>, 3> due_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

@@ -11,7 +11,7 @@
 #include "extender/io/metrics/limits.h"
 #include "extender/io/system/log.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 namespace {
 
 constexpr int kMaxSending = 4;
@@ -29,10 +29,11 @@ size_t WindowsOf(size_t offered, const cluster::View& view) {
   return (nodes + offered - 1) / offered;
 }
 
-kube::Call RetryPatch(const policy::Pod& pod, absl::Time time, const std::atomic<bool>& cancelled) {
+kube::Call RetryPatch(const decision::Pod& pod, absl::Time time,
+                      const std::atomic<bool>& cancelled) {
   using doc::Value;
   const std::string now = absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", time, absl::UTCTimeZone());
-  const Value annotations = Value::Map().SetText(policy::kRetryAnnotation, now);
+  const Value annotations = Value::Map().SetText(decision::kRetryAnnotation, now);
   // With the uid, a new Pod of the same name is left alone.
   const Value metadata = Value::Map().SetText("uid", pod.uid).Set("annotations", annotations);
   kube::Call call = kube::MergePatch(kube::CorePath(pod.ns, "pods", pod.name),
@@ -44,16 +45,16 @@ kube::Call RetryPatch(const policy::Pod& pod, absl::Time time, const std::atomic
 
 // The scheduler does not record who turned a Pod away. So this takes in every unschedulable Pod
 // that nodefit has anything to check for, at the cost of one wake in vain for some.
-bool MayHaveBeenRejected(const doc::Value& object, const policy::PodNeeds& needs) {
-  return policy::ScheduledCondition(object)["reason"].text() == "Unschedulable" &&
+bool MayHaveBeenRejected(const doc::Value& object, const decision::PodNeeds& needs) {
+  return decision::ScheduledCondition(object)["reason"].text() == "Unschedulable" &&
          (needs.hold || !needs.needs.empty() ||
           std::any_of(needs.images.begin(), needs.images.end(),
-                      [](const policy::PodImage& image) { return image.looked_up; }));
+                      [](const decision::PodImage& image) { return image.looked_up; }));
 }
 
 }  // namespace
 
-Waker::Waker(const Context& context)
+Waker::Waker(const control::Context& context)
     : Controller(
           context, {"wake_planner"},
           {&context.views.changed(), &context.images.changed(), &context.slow_lane.changed()}),
@@ -77,13 +78,13 @@ void Waker::Tell(Message message) {
   Poke();
 }
 
-void Waker::Rejected(const policy::Pod& pod, const policy::Decision& decision,
+void Waker::Rejected(const decision::Pod& pod, const decision::Decision& decision,
                      const cluster::View& view, size_t offered) {
   if (pod.uid.empty() || !view.config->waking.enabled || !view.config->Serves(pod.scheduler_name)) {
     return;
   }
   if (inbox_.size() >= kMaxPods) return turned_away_.Increment();
-  auto copy = std::make_shared<policy::Pod>(pod);
+  auto copy = std::make_shared<decision::Pod>(pod);
   // At its first attempt, the scheduler has yet to mark it so.
   copy->unschedulable_since = std::min(pod.unschedulable_since, WallTime());
   Tell([this, copy = PodPtr(std::move(copy)), outlook = Outlook::Of(pod, decision, view),
@@ -100,14 +101,14 @@ void Waker::Rejected(const policy::Pod& pod, const policy::Decision& decision,
   });
 }
 
-void Waker::Pending(const PendingPod& pending) {
+void Waker::Pending(const control::PendingPod& pending) {
   const auto& [pod, object, view, is_left_over] = pending;
   if (!view.config->Serves(pod.scheduler_name)) return;
   images::ImageStore::Reader images(context_.images);
-  const policy::PodNeeds needs =
-      policy::NeedsOf(pod, view, images, policy::TagsForScheduling(pod, *view.config));
+  const decision::PodNeeds needs =
+      decision::NeedsOf(pod, view, images, decision::TagsForScheduling(pod, *view.config));
   if (!is_left_over || !MayHaveBeenRejected(object, needs)) return;
-  Tell([this, copy = std::make_shared<const policy::Pod>(pod)] {
+  Tell([this, copy = std::make_shared<const decision::Pod>(pod)] {
     Waiting* entry = FindOrAdd(copy->uid);
     if (entry == nullptr || entry->pod != nullptr) return;
     *entry = {copy, WakePlan::LeftWaiting(Now())};
@@ -232,7 +233,7 @@ absl::Time Waker::StartReview(absl::Time now) {
   reviewing_ = true;
   context_.queue.Add(reviewer_lane_, "", [this, pods = std::move(pods), epoch = epoch_] {
     Review(pods, epoch);
-    return WorkQueue::kDone;
+    return control::WorkQueue::kDone;
   });
   return absl::InfiniteFuture();
 }
@@ -245,7 +246,7 @@ void Waker::Review(const std::vector<PodPtr>& pods, uint64_t epoch) {
   absl::Time next_lapse = absl::InfiniteFuture();
   for (const PodPtr& pod : pods) {
     if (context_.queue.stopping()) return;
-    const policy::Decision decision = decider_.Decide(*pod, *view, images);
+    const decision::Decision decision = decider_.Decide(*pod, *view, images);
     outlooks.push_back(Outlook::Of(*pod, decision, *view));
     next_lapse = std::min(next_lapse, decision.needs().next_lapse());
   }
@@ -282,7 +283,7 @@ absl::Time Waker::SendDueWakes(absl::Time now) {
     context_.queue.Add(sender_lane_, absl::StrCat(++sent_),
                        [this, pod = entry.pod, cause = entry.plan.cause()] {
                          Send(pod, cause);
-                         return WorkQueue::kDone;
+                         return control::WorkQueue::kDone;
                        });
     entry.plan.Waking(now);
     Reschedule(entry);
@@ -316,4 +317,4 @@ void Waker::Send(const PodPtr& pod, WakeCause cause) {
   });
 }
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

@@ -15,7 +15,7 @@
 #include "extender/io/system/pacing.h"
 #include "extender/scheduler/wake_queue.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 
 // Has the scheduler try again with the Pods that nodefit turned away, by patching an annotation:
 // a finished look-up or a changed NodeFeature is no event to the scheduler. Thread-safe, and no
@@ -28,29 +28,29 @@ namespace nodefit::controllers {
 //   The reviewer decides again on batches of waiting Pods after the cluster, an image or the config
 //   has changed. A Pod that waits for a look-up needs no review: the look-up's end wakes it.
 //   Senders make the patches.
-class Waker : public Controller {
+class Waker : public control::Controller {
  public:
   static constexpr size_t kMaxPods = 50'000;
 
-  explicit Waker(const Context& context);
+  explicit Waker(const control::Context& context);
 
   // Starts the Pod's look-ups before the scheduler asks, and takes up one that an earlier process
   // may have left waiting. Unlike the other methods, it may take a lock.
-  void Pending(const PendingPod& pending) override;
+  void Pending(const control::PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& /*last_seen*/) override {
     Forget(uid);
   }
 
   // Filter passed none of the `offered` nodes.
-  void Rejected(const policy::Pod& pod, const policy::Decision& decision, const cluster::View& view,
-                size_t offered);
+  void Rejected(const decision::Pod& pod, const decision::Decision& decision,
+                const cluster::View& view, size_t offered);
   void Forget(const std::string& uid);
   // Calls `answer` on another thread with WakePlan::MayPreempt(), which reflects all earlier calls.
   void AskMayPreempt(const std::string& uid, const matcher::Bitmap& candidates,
                      std::function<void(bool)> answer);
 
  private:
-  using PodPtr = std::shared_ptr<const policy::Pod>;
+  using PodPtr = std::shared_ptr<const decision::Pod>;
   using Message = std::function<void()>;
 
   struct Waiting {
@@ -92,9 +92,9 @@ class Waker : public Controller {
   void Review(const std::vector<PodPtr>& pods, uint64_t epoch);
   void Send(const PodPtr& pod, WakeCause cause);
 
-  const Context context_;
-  WorkQueue::Lane& reviewer_lane_;
-  WorkQueue::Lane& sender_lane_;
+  const control::Context context_;
+  control::WorkQueue::Lane& reviewer_lane_;
+  control::WorkQueue::Lane& sender_lane_;
   std::array<metrics::Counter*, kWakeCauseNames.size()> wakes_;
   metrics::Counter& failures_;
   metrics::Counter& turned_away_;
@@ -119,7 +119,7 @@ class Waker : public Controller {
   absl::Time next_pass_;
 
   // The reviewer's own.
-  policy::Decider decider_;
+  decision::Decider decider_;
 };
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

@@ -13,37 +13,37 @@
 #include "extender/steering/controllers/retirer.h"
 #include "extender/steering/model/config_maps.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 
 // A new controller is one more line here.
-Controllers::Controllers(const controllers::Surroundings& surroundings, cluster::Source& source)
+Controllers::Controllers(const control::Surroundings& surroundings, cluster::Source& source)
     : manager_(surroundings), steering_metrics_(surroundings.registry) {
-  const controllers::Context& context = manager_.context();
-  manager_.Add<controllers::IsolationMonitor>(context, source);
-  manager_.Add<controllers::UngatingLog>(context, source);
-  manager_.Add<controllers::RequirementStatusWriter>(context, source.requirements());
-  manager_.Add<controllers::DriftMonitor>(context);
-  manager_.Add<controllers::StuckMonitor>(context);
-  manager_.Add<controllers::CoverageSurvey>(context);
-  bindings_ = &manager_.Add<controllers::BindingAuditor>(context);
-  waker_ = &manager_.Add<controllers::Waker>(context);
+  const control::Context& context = manager_.context();
+  manager_.Add<rollout::IsolationMonitor>(context, source);
+  manager_.Add<monitors::UngatingLog>(context, source);
+  manager_.Add<monitors::RequirementStatusWriter>(context, source.requirements());
+  manager_.Add<monitors::DriftMonitor>(context);
+  manager_.Add<monitors::StuckMonitor>(context);
+  manager_.Add<monitors::CoverageSurvey>(context);
+  bindings_ = &manager_.Add<monitors::BindingAuditor>(context);
+  waker_ = &manager_.Add<scheduler::Waker>(context);
   if (const config::ConfigPtr config = context.views.Latest()->config; config->steering.enabled) {
-    const steerer::Context steering = PrepareSteering(*config);
-    manager_.Add<steerer::Labeller>(steering);
-    manager_.Add<steerer::Gatekeeper>(steering);
-    manager_.Add<steerer::Explainer>(steering);
-    manager_.Add<steerer::Retirer>(steering);
+    const steering::Context steering = PrepareSteering(*config);
+    manager_.Add<steering::Labeller>(steering);
+    manager_.Add<steering::Gatekeeper>(steering);
+    manager_.Add<steering::Explainer>(steering);
+    manager_.Add<steering::Retirer>(steering);
   }
-  manager_.Add<controllers::PendingWatch>(context, manager_.controllers());
+  manager_.Add<control::PendingWatch>(context, manager_.controllers());
   context.queue.Start();
 }
 
-steerer::Context Controllers::PrepareSteering(const config::Config& config) {
-  const controllers::Context& context = manager_.context();
+steering::Context Controllers::PrepareSteering(const config::Config& config) {
+  const control::Context& context = manager_.context();
   const std::string ns =
       config.steering.ns.empty() ? context.api.connection().default_namespace : config.steering.ns;
-  auto& leadership = manager_.Add<controllers::Leadership>(
-      context, steerer::LeaseOptions(ns, config, steering_metrics_));
+  auto& leadership = manager_.Add<control::Leadership>(
+      context, steering::LeaseOptions(ns, config, steering_metrics_));
   store_.emplace(context, ns, steering_metrics_);
   store_watch_.emplace(kube::Reflector::Options{.resource = "configmaps",
                                                 .path = steering::StatePath(ns),
@@ -54,4 +54,4 @@ steerer::Context Controllers::PrepareSteering(const config::Config& config) {
   return {context, steering_metrics_, leadership, *store_, *conditions_};
 }
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -3,14 +3,14 @@
 #include "extender/config/load.h"
 #include "extender/io/system/log.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 namespace {
 
 constexpr metrics::Family kReloads = {"nodefit_config_reloads_total", "Changes of the config."};
 
 }  // namespace
 
-Reloader::Reloader(runtime::Runtime& runtime, std::string config_file,
+Reloader::Reloader(Runtime& runtime, std::string config_file,
                    std::vector<std::shared_ptr<http::TlsIdentity>> identities)
     : runtime_(runtime),
       config_file_(std::move(config_file)),
@@ -66,4 +66,4 @@ void Reloader::ReloadCertificates() {
   }
 }
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -9,20 +9,20 @@
 #include "extender/io/system/loop.h"
 #include "extender/serve/runtime.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 
 // Puts changed config, spec and certificate files into force, and refuses invalid ones. It
 // compares contents, because a mounted ConfigMap changes by a swap of symbolic links.
 class Reloader {
  public:
-  Reloader(runtime::Runtime& runtime, std::string config_file,
+  Reloader(Runtime& runtime, std::string config_file,
            std::vector<std::shared_ptr<http::TlsIdentity>> identities);
 
  private:
   void ReloadConfig();
   void ReloadCertificates();
 
-  runtime::Runtime& runtime_;
+  Runtime& runtime_;
   const std::string config_file_;
   const std::vector<std::shared_ptr<http::TlsIdentity>> identities_;
   config::ConfigPtr config_;
@@ -36,4 +36,4 @@ class Reloader {
   Loop loop_;
 };
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -5,7 +5,7 @@
 
 #include "extender/io/system/pacing.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 namespace {
 
 constexpr metrics::Family kCalls = {"nodefit_requests_total", "Calls, by verb and HTTP status."};
@@ -19,12 +19,13 @@ CallMetrics::CallMetrics(metrics::Registry& registry, const char* verb)
                                     "Time from a call's last byte to its reply, waits included."},
                                    {{"verb", verb}})) {
   for (size_t i = 0; i < limits_.size(); ++i) {
-    limits_[i] = &metrics::LimitRefusals(registry, policy::kRequestLimitNames[i]);
+    limits_[i] = &metrics::LimitRefusals(registry, decision::kRequestLimitNames[i]);
   }
 }
 
 void CallMetrics::Refuse(const absl::Status& cause, http::Response& response) {
-  if (const auto limit = policy::LimitOf(cause)) limits_[static_cast<size_t>(*limit)]->Increment();
+  if (const auto limit = decision::LimitOf(cause))
+    limits_[static_cast<size_t>(*limit)]->Increment();
   response.SetText(400, cause.message());
 }
 
@@ -59,13 +60,15 @@ ExtenderHandler::ExtenderHandler(Backend& backend)
     : StatusHandler(backend),
       images_(backend.images),
       verbs_(images_, &backend.slow_lane, *this, backend.registry),
-      routes_{
-          {{"/filter", &verbs::Verbs::Filter, {backend.registry, "filter"}, &backend.filter_waits},
-           {"/prioritize", &verbs::Verbs::Prioritize, {backend.registry, "prioritize"}},
-           {"/preempt",
-            &verbs::Verbs::Preempt,
-            {backend.registry, "preempt"},
-            &backend.preempt_waits}}},
+      routes_{{{"/filter",
+                &scheduler::Verbs::Filter,
+                {backend.registry, "filter"},
+                &backend.filter_waits},
+               {"/prioritize", &scheduler::Verbs::Prioritize, {backend.registry, "prioritize"}},
+               {"/preempt",
+                &scheduler::Verbs::Preempt,
+                {backend.registry, "preempt"},
+                &backend.preempt_waits}}},
       refused_preemptions_(backend.registry.counter(
           {"nodefit_refused_preemptions_total", "Preempt calls in which no candidate passed."})) {}
 
@@ -99,14 +102,14 @@ ExtenderHandler::Notes& ExtenderHandler::notes() {
   return std::any_cast<Notes&>(exchange_->notes);
 }
 
-bool ExtenderHandler::PutOff(const policy::Decision& decision, absl::Duration wait) {
+bool ExtenderHandler::PutOff(const decision::Decision& decision, absl::Duration wait) {
   if (wait == absl::ZeroDuration()) return false;
   backend().images.NotifyWhenDone(decision.needs().pending_lookups, exchange_->Suspend(wait));
   notes().waited_for_look_up = true;
   return put_off_ = true;
 }
 
-bool ExtenderHandler::PutOffFilter(const policy::Decision& decision) {
+bool ExtenderHandler::PutOffFilter(const decision::Decision& decision) {
   // Other Pods need not wait for this one's tags, as long as something will wake it.
   const bool also_for_tags = backend().controllers == nullptr;
   return !exchange_->resumed &&
@@ -114,31 +117,31 @@ bool ExtenderHandler::PutOffFilter(const policy::Decision& decision) {
          PutOff(decision, backend().filter_waits.Grant(SteadyNow()));
 }
 
-bool ExtenderHandler::PutOffPreempt(const policy::Decision& decision) {
+bool ExtenderHandler::PutOffPreempt(const decision::Decision& decision) {
   return !exchange_->resumed && PutOff(decision, backend().preempt_waits.Grant(SteadyNow()));
 }
 
 // The reply has no place for a reason, so the Pod's status says only that the nodes are full.
-void ExtenderHandler::PreemptRefused(const policy::Pod& pod, const policy::Decision& decision,
+void ExtenderHandler::PreemptRefused(const decision::Pod& pod, const decision::Decision& decision,
                                      matcher::Slot first_candidate) {
   refused_preemptions_.Increment();
   if (backend().controllers == nullptr) return;
-  const policy::Decision::Cause cause = decision.CauseOf(first_candidate);
+  const decision::Decision::Cause cause = decision.CauseOf(first_candidate);
   backend().controllers->events().Warn(
       pod, {"PreemptionRefused", matcher::NameOf(cause.reason),
             "nodefit allows no eviction on the nodes that the scheduler proposed: " +
                 decision.Describe(cause)});
 }
 
-void ExtenderHandler::Filtered(const policy::Pod& pod, const policy::Decision& decision,
+void ExtenderHandler::Filtered(const decision::Pod& pod, const decision::Decision& decision,
                                const cluster::View& current, size_t offered, size_t passed) {
   if (backend().controllers == nullptr) return;
-  controllers::Waker& waker = backend().controllers->waker();
+  scheduler::Waker& waker = backend().controllers->waker();
   passed == 0 ? waker.Rejected(pod, decision, current, offered) : waker.Forget(pod.uid);
   backend().controllers->events().WarnOfImages(pod, decision.needs());
 }
 
-std::optional<bool> ExtenderHandler::MayPreempt(const policy::Pod& pod,
+std::optional<bool> ExtenderHandler::MayPreempt(const decision::Pod& pod,
                                                 const matcher::Bitmap& candidates) {
   if (backend().controllers == nullptr) return true;
   if (notes().may_preempt != nullptr) return notes().may_preempt->load();
@@ -154,4 +157,4 @@ std::optional<bool> ExtenderHandler::MayPreempt(const policy::Pod& pod,
   return std::nullopt;
 }
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -17,7 +17,7 @@
 #include "extender/serve/controllers.h"
 #include "extender/steering/model/state.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 
 // Counts and times the calls of one verb.
 class CallMetrics {
@@ -32,20 +32,20 @@ class CallMetrics {
   metrics::Counter& answered_;
   metrics::Counter& malformed_;
   metrics::Histogram& duration_;
-  std::array<metrics::Counter*, policy::kRequestLimitNames.size()> limits_;
+  std::array<metrics::Counter*, decision::kRequestLimitNames.size()> limits_;
 };
 
 // What the handlers of all workers share. It must outlive them.
 struct Backend {
   Published<cluster::View>& views;
   images::ImageStore& images;
-  policy::SlowLane& slow_lane;
+  decision::SlowLane& slow_lane;
   metrics::Registry& registry;
   Controllers* controllers;                        // Null without an API server.
   Published<steering::State>* steering = nullptr;  // Null unless steering was enabled at start.
-  WaitAllowance filter_waits{absl::Milliseconds(100), absl::Milliseconds(500)};
+  scheduler::WaitAllowance filter_waits{absl::Milliseconds(100), absl::Milliseconds(500)};
   // A Pod that preempt turns away cannot be woken, so these are longer.
-  WaitAllowance preempt_waits{absl::Seconds(3), absl::Seconds(6)};
+  scheduler::WaitAllowance preempt_waits{absl::Seconds(3), absl::Seconds(6)};
 };
 
 // GET /healthz, /readyz and /metrics.
@@ -66,7 +66,7 @@ class StatusHandler : public http::Handler {
 };
 
 // Those, and POST /filter, /prioritize and /preempt.
-class ExtenderHandler : public StatusHandler, private verbs::Observer {
+class ExtenderHandler : public StatusHandler, private scheduler::Observer {
  public:
   explicit ExtenderHandler(Backend& backend);
 
@@ -84,25 +84,25 @@ class ExtenderHandler : public StatusHandler, private verbs::Observer {
 
   struct Route {
     absl::string_view path;
-    absl::Status (verbs::Verbs::*answer)(absl::string_view, const cluster::View&, std::string&);
+    absl::Status (scheduler::Verbs::*answer)(absl::string_view, const cluster::View&, std::string&);
     CallMetrics metrics;
-    WaitAllowance* waits = nullptr;
+    scheduler::WaitAllowance* waits = nullptr;
   };
 
-  bool PutOffFilter(const policy::Decision& decision) override;
-  bool PutOffPreempt(const policy::Decision& decision) override;
-  void Filtered(const policy::Pod& pod, const policy::Decision& decision,
+  bool PutOffFilter(const decision::Decision& decision) override;
+  bool PutOffPreempt(const decision::Decision& decision) override;
+  void Filtered(const decision::Pod& pod, const decision::Decision& decision,
                 const cluster::View& current, size_t offered, size_t passed) override;
-  void PreemptRefused(const policy::Pod& pod, const policy::Decision& decision,
+  void PreemptRefused(const decision::Pod& pod, const decision::Decision& decision,
                       matcher::Slot first_candidate) override;
-  std::optional<bool> MayPreempt(const policy::Pod& pod,
+  std::optional<bool> MayPreempt(const decision::Pod& pod,
                                  const matcher::Bitmap& candidates) override;
-  bool PutOff(const policy::Decision& decision, absl::Duration wait);
+  bool PutOff(const decision::Decision& decision, absl::Duration wait);
 
   Notes& notes();
 
   images::ImageStore::Reader images_;
-  verbs::Verbs verbs_;
+  scheduler::Verbs verbs_;
   std::array<Route, 3> routes_;
   metrics::Counter& refused_preemptions_;
   http::Exchange* exchange_ = nullptr;  // The one being handled.
@@ -110,4 +110,4 @@ class ExtenderHandler : public StatusHandler, private verbs::Observer {
   bool had_large_request_ = false;
 };
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

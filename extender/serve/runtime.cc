@@ -13,7 +13,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::runtime {
+namespace nodefit::serve {
 namespace {
 
 absl::StatusOr<images::ImageStore::LookUp> WithRegistryFlags(const Options& options,
@@ -110,27 +110,27 @@ absl::Status Runtime::ForEachPod(const std::string& ns,
   return file_pods_.ForEach(ns, visit);
 }
 
-policy::Decision Runtime::DecideAndWait(policy::Decider& decider, const policy::Pod& pod,
-                                        const cluster::View& view) {
+decision::Decision Runtime::DecideAndWait(decision::Decider& decider, const decision::Pod& pod,
+                                          const cluster::View& view) {
   images::ImageStore::Reader images(*images_);
   while (true) {
-    policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+    decision::PodNeeds needs = decision::NeedsOf(pod, view, images);
     if (needs.pending_lookups.empty()) return decider.Decide(pod.ns, std::move(needs), view);
     images_->Await(needs.pending_lookups);
   }
 }
 
-void Runtime::VisitWithLookAhead(const std::vector<policy::Pod>& pods, const cluster::View& view,
+void Runtime::VisitWithLookAhead(const std::vector<decision::Pod>& pods, const cluster::View& view,
                                  absl::FunctionRef<void(size_t)> visit) {
   // All at once, results could leave the cache again before their turn came.
   constexpr size_t kAhead = 16;
   images::ImageStore::Reader images(*images_);
   for (size_t i = 0, started = 0; i < pods.size(); ++i) {
     for (; started < std::min(i + kAhead, pods.size()); ++started) {
-      policy::NeedsOf(pods[started], view, images);
+      decision::NeedsOf(pods[started], view, images);
     }
     visit(i);
   }
 }
 
-}  // namespace nodefit::runtime
+}  // namespace nodefit::serve

@@ -12,7 +12,7 @@
 #include "extender/images/look_ups/image_store.h"
 #include "extender/io/kube/api_client.h"
 
-namespace nodefit::runtime {
+namespace nodefit::serve {
 
 struct Options {
   bool NamesApiServer() const { return !kubeconfig.empty() || !context.empty(); }
@@ -61,11 +61,11 @@ class Runtime {
                           const std::function<void(const doc::Value&)>& visit);
 
   // Decides once the Pod's look-ups have ended. For commands: it blocks.
-  policy::Decision DecideAndWait(policy::Decider& decider, const policy::Pod& pod,
-                                 const cluster::View& view);
+  decision::Decision DecideAndWait(decision::Decider& decider, const decision::Pod& pod,
+                                   const cluster::View& view);
 
   // Calls `visit` with each position in `pods`, while the look-ups of the next few run ahead.
-  void VisitWithLookAhead(const std::vector<policy::Pod>& pods, const cluster::View& view,
+  void VisitWithLookAhead(const std::vector<decision::Pod>& pods, const cluster::View& view,
                           absl::FunctionRef<void(size_t)> visit);
 
  private:
@@ -76,4 +76,4 @@ class Runtime {
   cluster::PodStore file_pods_;
 };
 
-}  // namespace nodefit::runtime
+}  // namespace nodefit::serve

@@ -12,7 +12,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::runtime {
+namespace nodefit::serve {
 namespace {
 
 // The chart's other ConfigMap holds a config.yaml too, which is the scheduler's.
@@ -64,4 +64,4 @@ absl::StatusOr<config::ConfigPtr> ReadServedConfig(kube::ApiClient& api, const s
   return config;
 }
 
-}  // namespace nodefit::runtime
+}  // namespace nodefit::serve

@@ -6,11 +6,11 @@
 #include "extender/config/config.h"
 #include "extender/io/kube/api_client.h"
 
-namespace nodefit::runtime {
+namespace nodefit::serve {
 
 // The config of the chart that is installed at `where`, which is NAMESPACE or NAMESPACE/NAME of its
 // ConfigMap. Registries and credentials are those of `own`; see config::ParseServed().
 absl::StatusOr<config::ConfigPtr> ReadServedConfig(kube::ApiClient& api, const std::string& where,
                                                    const config::Config& own);
 
-}  // namespace nodefit::runtime
+}  // namespace nodefit::serve

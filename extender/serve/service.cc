@@ -11,7 +11,7 @@
 #include "extender/serve/webhook.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 namespace {
 
 using TlsPtr = std::shared_ptr<http::TlsIdentity>;
@@ -28,7 +28,7 @@ bool IsBeyondLoopback(absl::string_view address) {
   return colon != absl::string_view::npos && !net::NamesLoopback(address.substr(0, colon));
 }
 
-absl::Status CheckOptions(const Options& options) {
+absl::Status CheckOptions(const ServiceOptions& options) {
   const auto usage = [](const char* text) { return absl::InvalidArgumentError(text); };
   const http::TlsFiles& tls = options.tls;
   if (options.listen.empty()) return usage("--listen takes HOST:PORT");
@@ -79,14 +79,14 @@ absl::StatusOr<std::unique_ptr<http::Server>> Listen(const char* role, http::Ser
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Service>> Service::Start(const Options& options) {
+absl::StatusOr<std::unique_ptr<Service>> Service::Start(const ServiceOptions& options) {
   NODEFIT_RETURN_IF_ERROR(CheckOptions(options));
   auto service = std::make_unique<Service>();
   NODEFIT_RETURN_IF_ERROR(service->Open(options));
   return service;
 }
 
-absl::Status Service::Open(const Options& options) {
+absl::Status Service::Open(const ServiceOptions& options) {
   std::vector<TlsPtr> identities;
   TlsPtr listen_tls;
   if (!options.tls.client_ca.empty()) {
@@ -99,17 +99,16 @@ absl::Status Service::Open(const Options& options) {
                              LoadTls({options.tls.certificate, options.tls.key}, identities));
   }
 
-  NODEFIT_ASSIGN_OR_RETURN(
-      runtime_, runtime::Runtime::Open(options.runtime, runtime::Runtime::Cluster::kFollow));
+  NODEFIT_ASSIGN_OR_RETURN(runtime_, Runtime::Open(options.runtime, Runtime::Cluster::kFollow));
   runtime_->images().SetManner(
       {.patient = true, .anonymous_first = !options.webhook_listen.empty()});
   metrics::Registry& registry = runtime_->registry();
   metrics::AddProcessMetrics(registry, options.version);
-  slow_lane_ = std::make_unique<policy::SlowLane>(registry);
+  slow_lane_ = std::make_unique<decision::SlowLane>(registry);
   if (runtime_->api() != nullptr) {
     controllers_ = std::make_unique<Controllers>(
-        controllers::Surroundings{*runtime_->api(), runtime_->source().views(), runtime_->images(),
-                                  *slow_lane_, registry, Clock::Real()},
+        control::Surroundings{*runtime_->api(), runtime_->source().views(), runtime_->images(),
+                              *slow_lane_, registry, Clock::Real()},
         runtime_->source());
   }
   Published<steering::State>* steering = controllers_ ? controllers_->steering() : nullptr;
@@ -152,4 +151,4 @@ Service::~Service() {
   if (runtime_ != nullptr) runtime_->images().Stop();
 }
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -10,11 +10,11 @@
 #include "extender/serve/routes.h"
 #include "extender/serve/runtime.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 
 // The flags of `nodefit serve`. An empty address opens no port.
-struct Options {
-  runtime::Options runtime;
+struct ServiceOptions {
+  Options runtime;
   std::string listen = "127.0.0.1:8888";
   std::string metrics_listen;
   std::string webhook_listen;
@@ -28,7 +28,7 @@ struct Options {
 class Service {
  public:
   // Returns once the ports are open, which may be before the index has synced.
-  static absl::StatusOr<std::unique_ptr<Service>> Start(const Options& options);
+  static absl::StatusOr<std::unique_ptr<Service>> Start(const ServiceOptions& options);
 
   // Answers the calls in flight, and then stops.
   ~Service();
@@ -38,10 +38,10 @@ class Service {
   Backend& backend() { return *backend_; }
 
  private:
-  absl::Status Open(const Options& options);
+  absl::Status Open(const ServiceOptions& options);
 
-  std::unique_ptr<runtime::Runtime> runtime_;
-  std::unique_ptr<policy::SlowLane> slow_lane_;
+  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<decision::SlowLane> slow_lane_;
   std::unique_ptr<Controllers> controllers_;  // Null without an API server.
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Reloader> reloader_;
@@ -50,4 +50,4 @@ class Service {
   std::unique_ptr<http::Server> status_;
 };
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

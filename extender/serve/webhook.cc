@@ -12,7 +12,7 @@
 #include "extender/io/system/log.h"
 #include "extender/steering/webhook/mutation.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 namespace {
 
 using admission::Finding;
@@ -67,10 +67,10 @@ std::string WebhookHandler::Mutate(const Review& review) {
             ? "nodefit steers no Pod until it is restarted with steering.enabled and an API server"
             : "");
   }
-  const admission::Mutation mutation =
-      admission::Steer(review, view, *steering_->Get(), images_to_steer_by_, decider_);
+  const steering::Mutation mutation =
+      steering::Steer(review, view, *steering_->Get(), images_to_steer_by_, decider_);
   admissions_[static_cast<size_t>(mutation.kind)]->Increment();
-  if (mutation.kind != admission::Mutation::Kind::kGated) unchecked_.Count(mutation.needs);
+  if (mutation.kind != steering::Mutation::Kind::kGated) unchecked_.Count(mutation.needs);
   return review.AllowPatched(mutation.patch);
 }
 
@@ -107,10 +107,10 @@ Finding WebhookHandler::JudgePod(const Review& review, const cluster::View& view
   // Once the wait is over, the last result stands for a tag that is still being resolved.
   Finding finding =
       admission::Judge(review, view, images_, decider_,
-                       has_waited ? policy::Tags::kAsCached : policy::Tags::kCheckForNewPod);
+                       has_waited ? decision::Tags::kAsCached : decision::Tags::kCheckForNewPod);
   if (steering_ && review.creates() && finding.objection.empty() && finding.node == nullptr &&
       (finding.pending_lookups.empty() || has_waited)) {
-    return admission::CheckSteered(review, view, images_);
+    return steering::CheckSteered(review, view, images_);
   }
   return finding;
 }
@@ -130,12 +130,12 @@ std::string WebhookHandler::Answer(const Review& review, const Finding& finding,
 void WebhookHandler::FollowUpIfPinned(const Review& review, const cluster::View& view) {
   if (backend_.controllers == nullptr || !review.WritesPod() || !review.creates() ||
       review.is_dry_run() || review.pod()["spec"]["nodeName"].text().empty() ||
-      policy::IsMirrorPod(review.pod())) {
+      decision::IsMirrorPod(review.pod())) {
     return;
   }
-  policy::Pod pod = policy::Pod::From(review.pod(), view);
+  decision::Pod pod = decision::Pod::From(review.pod(), view);
   if (!review.ns().empty()) pod.ns = review.ns();
-  if (!policy::NeedsOf(pod, view, images_to_steer_by_).pending_lookups.empty()) {
+  if (!decision::NeedsOf(pod, view, images_to_steer_by_).pending_lookups.empty()) {
     backend_.controllers->bindings().AdmittedUnchecked(pod);
   }
 }
@@ -143,9 +143,9 @@ void WebhookHandler::FollowUpIfPinned(const Review& review, const cluster::View&
 void WebhookHandler::CountRejection(const Finding& finding) {
   const matcher::Node* node = finding.node;
   if (node == nullptr && finding.objection.empty()) return;
-  rejections_.Add(node != nullptr ? policy::NodeGroup::Of(*node)
-                                  : policy::NodeGroup{std::string(cluster::kNoPool), "unknown"},
+  rejections_.Add(node != nullptr ? decision::NodeGroup::Of(*node)
+                                  : decision::NodeGroup{std::string(cluster::kNoPool), "unknown"},
                   finding.enforced, finding.objection.empty() ? 0 : 1);
 }
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -9,7 +9,7 @@
 #include "extender/images/look_ups/public_images.h"
 #include "extender/serve/routes.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 
 // POST /validate and /mutate. Nothing shows that a caller is the API server, so it sees only
 // PublicImages. What needs a credential is left to the controllers, which read the Pod themselves.
@@ -40,13 +40,13 @@ class WebhookHandler : public http::Handler {
   images::ImageStore::Reader store_;
   images::PublicImages images_{store_, images::PublicImages::Inconclusive::kAsFound};
   images::PublicImages images_to_steer_by_{store_, images::PublicImages::Inconclusive::kPending};
-  policy::Decider decider_;
-  policy::PoolRejections rejections_;
-  policy::UncheckedImages unchecked_;
+  decision::Decider decider_;
+  decision::PoolRejections rejections_;
+  decision::UncheckedImages unchecked_;
   CallMetrics validations_;
   CallMetrics mutations_;
   std::optional<Published<steering::State>::Reader> steering_;
   std::array<metrics::Counter*, 3> admissions_;  // By Mutation::Kind.
 };
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

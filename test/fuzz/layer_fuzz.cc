@@ -22,7 +22,7 @@ void ExpectLintCleanDraft(const draft::Findings& findings) {
   Expect(matcher::LintSpec(draft::SpecText(image)).empty(), "a draft to pass lint");
 }
 
-void TryAsLayer(absl::string_view input, const startup::Invocation& invocation) {
+void TryAsLayer(absl::string_view input, const entry_point::Invocation& invocation) {
   layers::Budget budget{{.entries = 1000, .unpacked_bytes = 1 << 22}};
   layers::FileTree tree(budget.limits);
   // The second time, its whiteouts and links have something to act on.
@@ -43,9 +43,10 @@ void TryAsLayer(absl::string_view input, const startup::Invocation& invocation) 
 }  // namespace
 
 void Try(absl::string_view input) {
-  const startup::Invocation invocation{.argv = {"/run", "app", "-v"}, .mounts = {"/mnt/volume"}};
+  const entry_point::Invocation invocation{.argv = {"/run", "app", "-v"},
+                                           .mounts = {"/mnt/volume"}};
   TryAsLayer(input, invocation);
-  startup::HandoverOf(input, invocation);
+  entry_point::HandoverOf(input, invocation);
   if (const std::optional<draft::Findings> kept = draft::DecodeFindings("0f1e", input)) {
     ExpectLintCleanDraft(*kept);
   }

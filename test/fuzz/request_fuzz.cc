@@ -18,9 +18,9 @@ namespace {
 
 void TryPod(const doc::Value& old_pod, const doc::Value& pod) {
   static const cluster::View view{.config = *config::Load("")};
-  policy::ReadRequests(policy::Pod::From(pod, view), view).IgnoreError();
+  decision::ReadRequests(decision::Pod::From(pod, view), view).IgnoreError();
   for (const workloads::Template& each : workloads::FindTemplates(pod).found)
-    policy::Placement(policy::PlacementSpec::Of(each.pod)).cost();
+    decision::Placement(decision::PlacementSpec::Of(each.pod)).cost();
   view.config->declared.catalog.ForUpdate(old_pod, pod, std::nullopt);
 }
 
@@ -37,21 +37,21 @@ void TrySteering(const admission::Review& review) {
       .config = *config::Parse(
           "{apiVersion: nodefit.io/v1alpha1, kind: Config, steering: {enabled: true}}", "config")};
   NoImages images;
-  static policy::Decider decider;
+  static decision::Decider decider;
   Expect(
-      doc::ParseJson(review.AllowPatched(admission::Steer(review, view, {}, images, decider).patch))
+      doc::ParseJson(review.AllowPatched(steering::Steer(review, view, {}, images, decider).patch))
           .ok(),
       "a reply to be JSON");
-  admission::CheckSteered(review, view, images);
+  steering::CheckSteered(review, view, images);
   admission::Advise(review, view, images, decider, /*steers=*/true);
 }
 
 }  // namespace
 
 void Try(absl::string_view input) {
-  static verbs::NodesRequest request;
+  static scheduler::NodesRequest request;
   static const cluster::View view{.config = *config::Load("")};
-  static const doc::Selection fields = policy::Pod::Fields(*view.config);
+  static const doc::Selection fields = decision::Pod::Fields(*view.config);
   if (request.Parse(input, fields).ok()) {
     const absl::StatusOr<doc::Value> whole = doc::ParseJson(input);
     // Each part of a request has the limit of depth to itself.
@@ -63,14 +63,14 @@ void Try(absl::string_view input) {
       if (absl::EqualsIgnoreCase(member.key(), "Pod")) pod = &member;
     }
     const auto read = [](const doc::Value& object) {
-      policy::Pod result = policy::Pod::From(object, view);
+      decision::Pod result = decision::Pod::From(object, view);
       std::string& json = result.placement.json;
       json = doc::ToJson(doc::ParseJson(json).value_or(doc::Value()));
       return result;
     };
     Expect(pod != nullptr && read(*pod) == read(request.pod()),
            "the chosen fields to give the same Pod");
-    const verbs::OfferedNodes& nodes = request.nodes();
+    const scheduler::OfferedNodes& nodes = request.nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
       const absl::StatusOr<doc::Value> node = doc::ParseJson(nodes.json(i));
       Expect(node.ok() && (request.whole_nodes() || node->text() == nodes.names()[i]),
@@ -78,7 +78,7 @@ void Try(absl::string_view input) {
     }
     TryPod({}, request.pod());
   }
-  verbs::PreemptRequest::Parse(input, fields).IgnoreError();
+  scheduler::PreemptRequest::Parse(input, fields).IgnoreError();
   if (const auto review = admission::Review::Parse(input); review.ok()) {
     TryPod(review->old_pod(), review->pod());
     TrySteering(*review);

@@ -16,7 +16,7 @@
 #include "extender/cli/reports/table.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 using doc::Value;
@@ -195,4 +195,4 @@ class AuditCommand : public FleetCommand {
 
 std::unique_ptr<Command> NewAudit() { return std::make_unique<AuditCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -9,7 +9,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // The exit status. An error is printed, and then counts as kCouldNotTell.
 enum class Answer { kYes = 0, kNo = 1, kCouldNotTell = 2 };
@@ -36,4 +36,4 @@ class Command {
 
 inline Answer AnswerOf(bool yes) { return yes ? Answer::kYes : Answer::kNo; }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -5,7 +5,7 @@
 
 #include "extender/cli/commands/command.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // Each is defined in the file of its name, or of its group.
 std::unique_ptr<Command> NewAudit();
@@ -120,4 +120,4 @@ inline constexpr auto kCommands = std::to_array<CommandEntry>({
      "what-if --replace-pool workers=canary-1\n"},
 });
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

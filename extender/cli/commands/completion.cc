@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "extender/cli/commands/commands.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 // Each script asks `nodefit __complete` and, if that offers nothing, offers file names.
@@ -94,4 +94,4 @@ std::vector<std::string> Complete(std::vector<std::string> words) {
 
 std::unique_ptr<Command> NewCompletion() { return std::make_unique<CompletionCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

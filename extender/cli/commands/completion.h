@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // The names of the commands in a group such as "rollout", or at the top level if it is empty.
 std::vector<std::string> CommandsIn(const std::string& group);
@@ -12,4 +12,4 @@ std::vector<std::string> CommandsIn(const std::string& group);
 // be empty.
 std::vector<std::string> Complete(std::vector<std::string> words);
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -14,7 +14,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 using doc::Value;
@@ -46,7 +46,7 @@ class DoctorCommand : public Command {
       return absl::InvalidArgumentError("--service-account takes NAMESPACE/NAME");
     }
     NODEFIT_ASSIGN_OR_RETURN(const auto components, doctor::ParseComponents(components_));
-    NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, runtime::LoadConfig(options_));
+    NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, serve::LoadConfig(options_));
     NODEFIT_ASSIGN_OR_RETURN(const auto api,
                              kube::ApiClient::Connect(options_.kubeconfig, options_.context));
     NODEFIT_ASSIGN_OR_RETURN(
@@ -140,7 +140,7 @@ class DoctorCommand : public Command {
   std::vector<std::string> manifests_;
   std::vector<std::string> components_;
   std::string account_;
-  runtime::Options options_;
+  serve::Options options_;
   Output output_;
 
   Value objects_ = Value::List();
@@ -152,4 +152,4 @@ class DoctorCommand : public Command {
 
 std::unique_ptr<Command> NewDoctor() { return std::make_unique<DoctorCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -15,7 +15,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class DraftCommand : public Command {
@@ -103,4 +103,4 @@ class DraftCommand : public Command {
 
 std::unique_ptr<Command> NewDraft() { return std::make_unique<DraftCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -13,7 +13,7 @@
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 using doc::Value;
@@ -121,7 +121,7 @@ class ExplainCommand : public Command {
     return unjudged;
   }
 
-  runtime::Options options_;
+  serve::Options options_;
   reports::ExplainQuestion question_;
   Output output_;
   bool all_placeable_ = true;
@@ -131,4 +131,4 @@ class ExplainCommand : public Command {
 
 std::unique_ptr<Command> NewExplain() { return std::make_unique<ExplainCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

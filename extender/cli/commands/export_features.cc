@@ -5,7 +5,7 @@
 #include "extender/cli/host/discovery.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class ExportFeaturesCommand : public Command {
@@ -34,4 +34,4 @@ class ExportFeaturesCommand : public Command {
 
 std::unique_ptr<Command> NewExportFeatures() { return std::make_unique<ExportFeaturesCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

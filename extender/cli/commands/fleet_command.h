@@ -9,7 +9,7 @@
 #include "extender/cli/commands/source_flags.h"
 #include "extender/cli/reports/census.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // What the commands that go through all of a cluster's Pods share.
 class FleetCommand : public Command {
@@ -25,7 +25,7 @@ class FleetCommand : public Command {
 
   // The census shows its progress, so `progress` must outlive it.
   absl::StatusOr<reports::Census> TakeCensus(const Progress& progress) const {
-    runtime::Options options = progress.ShownFor(options_);
+    serve::Options options = progress.ShownFor(options_);
     if (all_namespaces_) options.ns.clear();
     return reports::Census::Take(options, selector_);
   }
@@ -33,10 +33,10 @@ class FleetCommand : public Command {
   const Output& output() const { return output_; }
 
  private:
-  runtime::Options options_;
+  serve::Options options_;
   bool all_namespaces_ = false;
   std::string selector_;
   Output output_;
 };
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -9,7 +9,7 @@
 #include "extender/cli/reports/inspection.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class InspectCommand : public Command {
@@ -35,7 +35,7 @@ class InspectCommand : public Command {
   }
 
  private:
-  runtime::Options options_;
+  serve::Options options_;
   std::string image_;
   Output output_;
 };
@@ -44,4 +44,4 @@ class InspectCommand : public Command {
 
 std::unique_ptr<Command> NewInspect() { return std::make_unique<InspectCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -10,7 +10,7 @@
 #include "extender/cli/reports/lint_report.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class LintCommand : public Command {
@@ -65,4 +65,4 @@ class LintCommand : public Command {
 
 std::unique_ptr<Command> NewLint() { return std::make_unique<LintCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -16,7 +16,7 @@
 #include "extender/io/system/log.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 constexpr int kCouldNotTell = static_cast<int>(Answer::kCouldNotTell);
@@ -148,15 +148,15 @@ int Main(const std::string& called_as, std::vector<std::string> words) {
 }
 
 }  // namespace
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli
 
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   try {
-    if (argc < 1) return nodefit::cmd::kCouldNotTell;
-    return nodefit::cmd::Main(std::filesystem::path(argv[0]).filename(), {argv + 1, argv + argc});
+    if (argc < 1) return nodefit::cli::kCouldNotTell;
+    return nodefit::cli::Main(std::filesystem::path(argv[0]).filename(), {argv + 1, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "nodefit: " << error.what() << "\n";
-    return nodefit::cmd::kCouldNotTell;
+    return nodefit::cli::kCouldNotTell;
   }
 }

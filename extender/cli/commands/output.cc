@@ -7,7 +7,7 @@
 
 #include "extender/io/system/files.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 Flag Output::AsFlag(std::vector<std::string> formats) {
   format_ = formats[0];
@@ -23,4 +23,4 @@ reports::Palette TerminalPalette() {
           Environment("TERM") != "dumb"};
 }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

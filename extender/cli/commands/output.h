@@ -10,7 +10,7 @@
 #include "extender/cli/reports/palette.h"
 #include "matcher/doc/writer.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // The flag -o and what follows from it.
 class Output {
@@ -33,4 +33,4 @@ class Output {
 // It has colours if standard output is a terminal, unless NO_COLOR is set.
 reports::Palette TerminalPalette();
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -8,7 +8,7 @@
 #include "absl/strings/string_view.h"
 #include "extender/serve/runtime.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // A line on standard error that rewrites itself, if that is a terminal.
 class Progress {
@@ -16,7 +16,7 @@ class Progress {
   ~Progress() { Show(""); }
 
   // `options`, reporting to this object. They must not be used to read once it is gone.
-  runtime::Options ShownFor(runtime::Options options) const {
+  serve::Options ShownFor(serve::Options options) const {
     options.progress = [this](absl::string_view text) { Show(text); };
     return options;
   }
@@ -32,4 +32,4 @@ class Progress {
   bool terminal_ = isatty(STDERR_FILENO) != 0;
 };
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

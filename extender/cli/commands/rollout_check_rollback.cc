@@ -11,7 +11,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 using doc::Value;
@@ -125,4 +125,4 @@ std::unique_ptr<Command> NewRolloutCheckRollback() {
   return std::make_unique<CheckRollbackCommand>();
 }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -6,7 +6,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class ConfirmCommand : public Command {
@@ -54,4 +54,4 @@ class ConfirmCommand : public Command {
 
 std::unique_ptr<Command> NewRolloutConfirm() { return std::make_unique<ConfirmCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

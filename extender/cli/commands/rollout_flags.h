@@ -6,12 +6,12 @@
 #include "extender/cli/commands/source_flags.h"
 #include "extender/cli/rollout/session.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 // `flags`, followed by those that every `nodefit rollout` command takes.
 inline std::vector<Flag> WithRolloutFlags(reports::RolloutSessionOptions& options,
                                           std::vector<Flag> flags) {
-  runtime::Options& source = options.runtime;
+  serve::Options& source = options.runtime;
   flags.insert(
       flags.end(),
       {ConfigFlag(&source.config_file), ServedConfigFlag(&source.served_config),
@@ -22,4 +22,4 @@ inline std::vector<Flag> WithRolloutFlags(reports::RolloutSessionOptions& option
   return flags;
 }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

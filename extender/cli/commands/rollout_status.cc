@@ -18,7 +18,7 @@
 #include "extender/cli/rollout/status.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 using doc::Value;
@@ -222,4 +222,4 @@ class RolloutStatusCommand : public Command {
 
 std::unique_ptr<Command> NewRolloutStatus() { return std::make_unique<RolloutStatusCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -14,7 +14,7 @@
 #include "matcher/gardener/gardener_file.h"
 #include "matcher/gardener/selection.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 struct PoolChoice {
@@ -147,4 +147,4 @@ class SelectImageCommand : public Command {
 
 std::unique_ptr<Command> NewSelectImage() { return std::make_unique<SelectImageCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

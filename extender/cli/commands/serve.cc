@@ -13,7 +13,7 @@
 #include "extender/serve/service.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 // Must run before any thread starts, so that all inherit the blocked signals.
@@ -63,7 +63,7 @@ class ServeCommand : public Command {
     const sigset_t stop_signals = PrepareProcess();
     StartServiceLog(static_cast<LogLevel>(std::find(kLevels.begin(), kLevels.end(), log_level_) -
                                           kLevels.begin()));
-    NODEFIT_ASSIGN_OR_RETURN(const auto service, service::Service::Start(options_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto service, serve::Service::Start(options_));
     int signal = 0;
     sigwait(&stop_signals, &signal);
     Log(LogLevel::kInfo, "stopping after the calls in flight");
@@ -73,7 +73,7 @@ class ServeCommand : public Command {
  private:
   static inline const std::vector<std::string> kLevels = {"debug", "info", "warning", "error"};
 
-  service::Options options_{.version = NODEFIT_VERSION};
+  serve::ServiceOptions options_{.version = NODEFIT_VERSION};
   std::string log_level_ = "info";
 };
 
@@ -81,4 +81,4 @@ class ServeCommand : public Command {
 
 std::unique_ptr<Command> NewServe() { return std::make_unique<ServeCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -8,7 +8,7 @@
 #include "extender/cli/commands/command.h"
 #include "extender/serve/runtime.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 
 inline Flag KubeconfigFlag(std::string* path) {
   return {"--kubeconfig", path, "FILE",
@@ -51,7 +51,7 @@ inline Flag SelectorFlag(std::string* selector) {
 }
 
 // `flags`, followed by --config, --kubeconfig, --context and --cluster.
-inline std::vector<Flag> WithSourceFlags(runtime::Options& options, std::vector<Flag> flags) {
+inline std::vector<Flag> WithSourceFlags(serve::Options& options, std::vector<Flag> flags) {
   flags.insert(
       flags.end(),
       {ConfigFlag(&options.config_file),
@@ -63,11 +63,11 @@ inline std::vector<Flag> WithSourceFlags(runtime::Options& options, std::vector<
 }
 
 // The same, and the flags of a command that looks images up as `serve` would.
-inline std::vector<Flag> WithReportFlags(runtime::Options& options, std::vector<Flag> flags) {
+inline std::vector<Flag> WithReportFlags(serve::Options& options, std::vector<Flag> flags) {
   flags = WithSourceFlags(options, std::move(flags));
   flags.insert(flags.end(), {ServedConfigFlag(&options.served_config),
                              PlainHttpFlag(&options.plain_http), CaFileFlag(&options.ca_file)});
   return flags;
 }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -3,15 +3,62 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "extender/cli/commands/commands.h"
 #include "extender/cli/commands/output.h"
 #include "extender/cli/commands/source_flags.h"
+#include "extender/cli/reports/table.h"
 #include "extender/steering/upkeep/status.h"
 #include "extender/steering/upkeep/upkeep.h"
 #include "matcher/base/status_macros.h"
+#include "matcher/base/text.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
+
+// `columns` pairs each heading with the key of its cells. An empty list gives no text.
+std::string TableOf(const doc::Value& list,
+                    const std::vector<std::pair<std::string, std::string>>& columns) {
+  if (list.items().empty()) return "";
+  std::vector<std::vector<std::string>> rows(1 + list.items().size());
+  for (const auto& [heading, key] : columns) {
+    rows[0].push_back(heading);
+    for (size_t i = 0; i < list.items().size(); ++i)
+      rows[i + 1].push_back(list.items()[i][key].text());
+  }
+  return "\n" + reports::FormatTable(rows);
+}
+
+std::string AsText(const steering::SteeringStatus& status) {
+  const doc::Value all = status.AsValue();
+  const std::vector<std::string> tainted = all["taintedNodes"].Texts();
+  std::string text = absl::StrCat(
+      "Leader:      ",
+      status.leader.empty() ? "none, so no node is being labelled" : Printable(status.leader),
+      "\nNodes:       ", status.nodes.size(), ", of which ", tainted.size(),
+      " have the startup taint",
+      tainted.empty() ? "" : ": " + Printable(absl::StrJoin(tainted, ", ")),
+      "\nGated Pods:  ", status.usage.gated.size(), "\n",
+      TableOf(all["needs"], {{"NEED", "hash"},
+                             {"PHASE", "phase"},
+                             {"FIT", "fitNodes"},
+                             {"UNFIT", "unfitNodes"},
+                             {"USERS", "users"},
+                             {"STRENGTH", "strength"},
+                             {"ASKS FOR", "description"},
+                             {"FIRST IMAGE", "image"}}),
+      TableOf(
+          all["samples"],
+          {{"FORECAST POOL", "pool"}, {"SAMPLE NODE", "node"}, {"INSTANCE TYPE", "instanceType"}}),
+      TableOf(all["gatedPods"], {{"NAMESPACE", "namespace"},
+                                 {"GATED POD", "name"},
+                                 {"SECONDS", "ageSeconds"},
+                                 {"HELD FOR", "heldFor"}}));
+  for (const std::string& problem : status.problems)
+    absl::StrAppend(&text, "\nUnreadable: ", problem, "\n");
+  return text;
+}
 
 // What the three `nodefit steering` commands share.
 class SteeringCommand : public Command {
@@ -34,7 +81,7 @@ class SteeringCommand : public Command {
   }
 
   // Prints each change that `upkeep` makes.
-  static Result Report(absl::FunctionRef<absl::Status(reports::UpkeepLog)> upkeep,
+  static Result Report(absl::FunctionRef<absl::Status(steering::UpkeepLog)> upkeep,
                        const char* if_none) {
     bool changed = false;
     NODEFIT_RETURN_IF_ERROR(upkeep([&changed](const std::string& line) {
@@ -58,11 +105,11 @@ class SteeringStatusCommand : public SteeringCommand {
   }
 
   Result RunOn(kube::ApiClient& api) override {
-    NODEFIT_ASSIGN_OR_RETURN(const auto status, reports::SteeringStatus::Read(api, ns_));
+    NODEFIT_ASSIGN_OR_RETURN(const auto status, steering::SteeringStatus::Read(api, ns_));
     if (output_.is_data()) {
       output_.Print(status.AsValue());
     } else {
-      std::cout << status.AsText();
+      std::cout << AsText(status);
     }
     return AnswerOf(!status.leader.empty() && status.problems.empty());
   }
@@ -73,7 +120,7 @@ class SteeringStatusCommand : public SteeringCommand {
 
 class SteeringReleaseCommand : public SteeringCommand {
   Result RunOn(kube::ApiClient& api) override {
-    return Report([&](reports::UpkeepLog log) { return reports::ReleaseSteering(api, log); },
+    return Report([&](steering::UpkeepLog log) { return steering::ReleaseSteering(api, log); },
                   "No Pod has nodefit's gate, and no node its taint.");
   }
 };
@@ -86,7 +133,7 @@ class SteeringCleanCommand : public SteeringCommand {
   }
 
   Result RunOn(kube::ApiClient& api) override {
-    return Report([&](reports::UpkeepLog log) { return reports::CleanSteering(api, ns_, log); },
+    return Report([&](steering::UpkeepLog log) { return steering::CleanSteering(api, ns_, log); },
                   "No label of steering's is unused.");
   }
 
@@ -99,4 +146,4 @@ std::unique_ptr<Command> NewSteeringClean() { return std::make_unique<SteeringCl
 std::unique_ptr<Command> NewSteeringRelease() { return std::make_unique<SteeringReleaseCommand>(); }
 std::unique_ptr<Command> NewSteeringStatus() { return std::make_unique<SteeringStatusCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -15,7 +15,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class ValidateNodeCommand : public Command {
@@ -93,4 +93,4 @@ class ValidateNodeCommand : public Command {
 
 std::unique_ptr<Command> NewValidateNode() { return std::make_unique<ValidateNodeCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -5,7 +5,7 @@
 #include "extender/cli/commands/commands.h"
 #include "extender/cli/commands/output.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 class VersionCommand : public Command {
@@ -29,4 +29,4 @@ class VersionCommand : public Command {
 
 std::unique_ptr<Command> NewVersion() { return std::make_unique<VersionCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -14,7 +14,7 @@
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::cmd {
+namespace nodefit::cli {
 namespace {
 
 using doc::Value;
@@ -98,4 +98,4 @@ class WhatIfCommand : public FleetCommand {
 
 std::unique_ptr<Command> NewWhatIf() { return std::make_unique<WhatIfCommand>(); }
 
-}  // namespace nodefit::cmd
+}  // namespace nodefit::cli

@@ -55,7 +55,7 @@ void ImageUses::AddPod(const std::string& ns, const doc::Value& spec) {
     use->pods.insert(std::move(positions));
     for (const doc::Value& secret : spec["imagePullSecrets"].items()) {
       const std::string& name = secret["name"].text();
-      if (!name.empty() && use->pull_secrets.size() < policy::Pod::kMaxPullSecrets) {
+      if (!name.empty() && use->pull_secrets.size() < decision::Pod::kMaxPullSecrets) {
         use->pull_secrets.insert(name);
       }
     }

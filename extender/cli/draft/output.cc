@@ -201,7 +201,7 @@ std::string NameOfRequirement(const matcher::Reference& image, const std::string
   constexpr size_t kLongestStem = 40;
   constexpr size_t kHashDigits = 10;
   std::string stem = absl::AsciiStrToLower(
-      absl::StrCat(startup::BaseName(image.path), " ", image.tag).substr(0, kLongestStem));
+      absl::StrCat(entry_point::BaseName(image.path), " ", image.tag).substr(0, kLongestStem));
   std::replace_if(
       stem.begin(), stem.end(), [](char c) { return !absl::ascii_isalnum(c); }, ' ');
   std::vector<std::string> parts =

@@ -2,7 +2,7 @@
 
 namespace nodefit::reports {
 
-void AccountSecrets::AddTo(policy::Pod& pod, const doc::Value& object, kube::ApiClient& api) {
+void AccountSecrets::AddTo(decision::Pod& pod, const doc::Value& object, kube::ApiClient& api) {
   if (!pod.pull_secrets.empty()) return;
   std::string name = object["spec"]["serviceAccountName"].text();
   if (name.empty()) name = object["spec"]["serviceAccount"].text();  // The deprecated spelling.
@@ -13,7 +13,7 @@ void AccountSecrets::AddTo(policy::Pod& pod, const doc::Value& object, kube::Api
     const doc::Value account =
         api.Get(kube::CorePath(pod.ns, "serviceaccounts", name)).value_or(doc::Value());
     for (const doc::Value& each : account["imagePullSecrets"].items()) {
-      if (!each["name"].text().empty() && secrets.size() < policy::Pod::kMaxPullSecrets) {
+      if (!each["name"].text().empty() && secrets.size() < decision::Pod::kMaxPullSecrets) {
         secrets.push_back(each["name"].text());
       }
     }

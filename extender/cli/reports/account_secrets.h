@@ -15,7 +15,7 @@ namespace nodefit::reports {
 class AccountSecrets {
  public:
   // `pod` was read from `object`. An account that cannot be read adds nothing.
-  void AddTo(policy::Pod& pod, const doc::Value& object, kube::ApiClient& api);
+  void AddTo(decision::Pod& pod, const doc::Value& object, kube::ApiClient& api);
 
  private:
   // By namespace and account.

@@ -9,9 +9,9 @@
 namespace nodefit::reports {
 namespace {
 
-void AddCoverage(const policy::Pod& pod, const policy::PodNeeds& needs, size_t pods,
+void AddCoverage(const decision::Pod& pod, const decision::PodNeeds& needs, size_t pods,
                  AuditReport& report) {
-  for (const policy::PodImage& image : needs.images) {
+  for (const decision::PodImage& image : needs.images) {
     ImageCoverage& entry = report.images[image.name];
     entry.pods += pods;
     if (image.is_volume && entry.is_run) continue;
@@ -28,7 +28,7 @@ void AddCoverage(const policy::Pod& pod, const policy::PodNeeds& needs, size_t p
 // Judges the Pods of one shape.
 class ShapeAudit {
  public:
-  ShapeAudit(const policy::Decision& decision, const policy::Placement& placement,
+  ShapeAudit(const decision::Decision& decision, const decision::Placement& placement,
              const matcher::Snapshot& index, AuditReport& report)
       : decision_(decision),
         placement_(placement),
@@ -59,7 +59,7 @@ class ShapeAudit {
     if (const auto mismatch = decision_.KnownMismatch(slot))
       return {&report_.unfit, decision_.Describe(*mismatch)};
     if (decision_.Fits(slot)) return {};
-    const policy::Decision::Cause cause = decision_.CauseOf(slot);
+    const decision::Decision::Cause cause = decision_.CauseOf(slot);
     return {NeedsAPerson(cause.reason) ? &report_.unfit : &report_.unknown,
             decision_.Describe(cause)};
   }
@@ -81,8 +81,8 @@ class ShapeAudit {
     return *assessment_;
   }
 
-  const policy::Decision& decision_;
-  const policy::Placement& placement_;
+  const decision::Decision& decision_;
+  const decision::Placement& placement_;
   const matcher::Snapshot& index_;
   AuditReport& report_;
   const std::string why_unchecked_;
@@ -94,8 +94,8 @@ class ShapeAudit {
 
 AuditReport Audit(const Census& census) {
   AuditReport report;
-  census.ForEachShape([&](const policy::Pod& pod, const policy::Decision& decision,
-                          const policy::Placement& placement,
+  census.ForEachShape([&](const decision::Pod& pod, const decision::Decision& decision,
+                          const decision::Placement& placement,
                           const std::vector<Census::Member>& members) {
     if (decision.needs().exempt) report.exempt_pods += members.size();
     AddCoverage(pod, decision.needs(), members.size(), report);

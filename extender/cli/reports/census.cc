@@ -9,19 +9,19 @@
 
 namespace nodefit::reports {
 
-absl::StatusOr<Census> Census::Take(const runtime::Options& options, const std::string& selector) {
+absl::StatusOr<Census> Census::Take(const serve::Options& options, const std::string& selector) {
   Census census;
   census.options_ = options;
   census.selector_text_ = selector;
   NODEFIT_ASSIGN_OR_RETURN(census.selector_, workloads::LabelSelector::Parse(selector));
   options.ShowProgress("Reading nodes");
-  NODEFIT_ASSIGN_OR_RETURN(census.runtime_, runtime::Runtime::ReadOnce(options));
+  NODEFIT_ASSIGN_OR_RETURN(census.runtime_, serve::Runtime::ReadOnce(options));
   census.view_ = census.runtime_->source().views().Latest();
   size_t count = 0;
   NODEFIT_RETURN_IF_ERROR(census.runtime_->ForEachPod(options.ns, [&](const doc::Value& pod) {
     if (++count % 500 == 0) options.ShowProgress(absl::StrCat("Reading Pods: ", count));
-    if (policy::HasEnded(pod) || !census.selector_.Selects(pod)) return;
-    census.Add(pod, {pod["metadata"]["name"].text(), policy::WorkloadOf(pod),
+    if (decision::HasEnded(pod) || !census.selector_.Selects(pod)) return;
+    census.Add(pod, {pod["metadata"]["name"].text(), decision::WorkloadOf(pod),
                      pod["spec"]["nodeName"].text(), workloads::IsTiedToItsNode(pod)});
   }));
   return census;
@@ -57,11 +57,11 @@ void Census::ForEachShape(Visitor visit) const {
   size_t total = 0;
   for (const std::vector<Member>& members : members_) total += members.size();
   size_t done = 0;
-  policy::Decider decider;
+  decision::Decider decider;
   runtime_->VisitWithLookAhead(shapes_.pods(), *view_, [&](size_t shape) {
     if (shape % 10 == 0)
       options_.ShowProgress(absl::StrCat("Checking Pods: ", done, " of ", total));
-    const policy::Pod& pod = shapes_.pods()[shape];
+    const decision::Pod& pod = shapes_.pods()[shape];
     visit(pod, runtime_->DecideAndWait(decider, pod, *view_), shapes_.placement(shape),
           members_[shape]);
     done += members_[shape].size();
@@ -74,8 +74,8 @@ std::string DescribeSelection(const std::string& ns, const std::string& selector
   return flags.empty() ? "" : " with" + flags;
 }
 
-std::string WhyUnchecked(const policy::PodNeeds& needs) {
-  for (const policy::PodImage& image : needs.images) {
+std::string WhyUnchecked(const decision::PodNeeds& needs) {
+  for (const decision::PodImage& image : needs.images) {
     if (!image.is_unknown()) continue;
     return absl::StrCat("cannot look up ", Printable(image.name), ": ",
                         image.state.failure.message());

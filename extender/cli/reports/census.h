@@ -28,7 +28,7 @@ class Census {
     bool tied_to_node = false;
   };
 
-  static absl::StatusOr<Census> Take(const runtime::Options& options, const std::string& selector);
+  static absl::StatusOr<Census> Take(const serve::Options& options, const std::string& selector);
 
   // Adds the templates of the CronJobs, and of the workloads that are scaled to zero. It adds
   // nothing for --cluster files.
@@ -38,21 +38,21 @@ class Census {
   // otherwise pass for a clean result.
   absl::Status CheckSelection() const;
 
-  runtime::Runtime& runtime() const { return *runtime_; }
+  serve::Runtime& runtime() const { return *runtime_; }
   const cluster::View& view() const { return *view_; }
 
   // Visits each shape with its decision in view(), once its look-ups have ended.
-  using Visitor = absl::FunctionRef<void(const policy::Pod&, const policy::Decision&,
-                                         const policy::Placement&, const std::vector<Member>&)>;
+  using Visitor = absl::FunctionRef<void(const decision::Pod&, const decision::Decision&,
+                                         const decision::Placement&, const std::vector<Member>&)>;
   void ForEachShape(Visitor visit) const;
 
  private:
   void Add(const doc::Value& pod, Member member);
 
-  runtime::Options options_;
+  serve::Options options_;
   std::string selector_text_;
   workloads::LabelSelector selector_;
-  std::unique_ptr<runtime::Runtime> runtime_;
+  std::unique_ptr<serve::Runtime> runtime_;
   cluster::ViewPtr view_;
   workloads::Shapes shapes_;
   std::vector<std::vector<Member>> members_;  // Of each shape.
@@ -62,6 +62,6 @@ class Census {
 std::string DescribeSelection(const std::string& ns, const std::string& selector);
 
 // What is not known of the Pod's images, so that no verdict on it can be trusted; or empty.
-std::string WhyUnchecked(const policy::PodNeeds& needs);
+std::string WhyUnchecked(const decision::PodNeeds& needs);
 
 }  // namespace nodefit::reports

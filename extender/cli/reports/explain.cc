@@ -14,8 +14,8 @@
 namespace nodefit::reports {
 namespace {
 
-absl::Status CheckLookups(const policy::PodNeeds& needs) {
-  for (const policy::PodImage& image : needs.images) {
+absl::Status CheckLookups(const decision::PodNeeds& needs) {
+  for (const decision::PodImage& image : needs.images) {
     if (image.state.failure.ok()) continue;
     if (!image.is_unknown()) {
       Log(LogLevel::kWarning, "a broken artifact is passed over",
@@ -31,9 +31,9 @@ absl::Status CheckLookups(const policy::PodNeeds& needs) {
   return absl::OkStatus();
 }
 
-absl::Status CheckSpecs(const policy::PodNeeds& needs, const ExplainQuestion& question) {
+absl::Status CheckSpecs(const decision::PodNeeds& needs, const ExplainQuestion& question) {
   std::vector<const matcher::Spec*> specs;
-  for (const policy::PodImage& image : needs.images) {
+  for (const decision::PodImage& image : needs.images) {
     image.ForEachSpec([&](const matcher::Program& each) { specs.push_back(&each.spec()); });
   }
   for (const matcher::Spec* spec : specs) WarnOfIgnoredParts(*spec);
@@ -41,7 +41,7 @@ absl::Status CheckSpecs(const policy::PodNeeds& needs, const ExplainQuestion& qu
 }
 
 // Whether some eligible node is turned down only for want of its NodeFeatures.
-bool WaitsForNfd(const ExplainReport& report, const policy::Decision& decision) {
+bool WaitsForNfd(const ExplainReport& report, const decision::Decision& decision) {
   return matcher::HasMore(matcher::Where(report.assessment().unfit(),
                                          [&](matcher::Slot slot) {
                                            return !decision.KnownMismatch(slot) &&
@@ -56,13 +56,13 @@ bool WaitsForNfd(const ExplainReport& report, const policy::Decision& decision) 
 std::vector<Unjudged> Explain(const Subjects& subjects, const ExplainQuestion& question,
                               absl::FunctionRef<void(const ExplainReport&)> visit) {
   const cluster::View& view = subjects.view;
-  runtime::Runtime& runtime = *subjects.runtime;
+  serve::Runtime& runtime = *subjects.runtime;
   // In a cluster without NodeFeatures the Pod would really wait. Files were more likely dumped
   // without them.
   const bool dump_is_incomplete = runtime.api() == nullptr && !view.has_node_features;
-  policy::Decider decider;
-  const auto judge = [&](const Subject& subject, const policy::Pod& pod) -> absl::Status {
-    const policy::Decision decision = runtime.DecideAndWait(decider, pod, view);
+  decision::Decider decider;
+  const auto judge = [&](const Subject& subject, const decision::Pod& pod) -> absl::Status {
+    const decision::Decision decision = runtime.DecideAndWait(decider, pod, view);
     NODEFIT_RETURN_IF_ERROR(CheckLookups(decision.needs()));
     NODEFIT_RETURN_IF_ERROR(CheckSpecs(decision.needs(), question));
     const ExplainReport report(subject, pod, decision, view);

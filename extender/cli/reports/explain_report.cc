@@ -24,8 +24,8 @@ Value NeedAsValue(const matcher::Need& need) {
   return value;
 }
 
-ExplainReport::ExplainReport(const Subject& subject, const policy::Pod& pod,
-                             const policy::Decision& decision, const cluster::View& view)
+ExplainReport::ExplainReport(const Subject& subject, const decision::Pod& pod,
+                             const decision::Decision& decision, const cluster::View& view)
     : subject_(subject),
       pod_(pod),
       decision_(decision),
@@ -122,7 +122,7 @@ std::vector<std::string> ExplainReport::Warnings() const {
 }
 
 void ExplainReport::Write(doc::Writer& writer) const {
-  const policy::PodNeeds& needs = decision_.needs();
+  const decision::PodNeeds& needs = decision_.needs();
   Value pools = Value::List();
   for (const auto& [name, counts] : CountByPool()) {
     pools.Append(Value::Map()
@@ -132,7 +132,7 @@ void ExplainReport::Write(doc::Writer& writer) const {
                      .Set("usable", Value::Integer(counts.homes)));
   }
   Value images = Value::List();
-  for (const policy::PodImage& image : needs.images) {
+  for (const decision::PodImage& image : needs.images) {
     images.Append(Value::Map()
                       .SetText("image", image.name)
                       .SetText("coverage", NameOf(workloads::CoverageOf(image, needs))));

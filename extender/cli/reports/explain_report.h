@@ -18,8 +18,8 @@ doc::Value NeedAsValue(const matcher::Need& need);
 // One subject's verdict, node by node. It keeps references to its arguments.
 class ExplainReport {
  public:
-  ExplainReport(const Subject& subject, const policy::Pod& pod, const policy::Decision& decision,
-                const cluster::View& view);
+  ExplainReport(const Subject& subject, const decision::Pod& pod,
+                const decision::Decision& decision, const cluster::View& view);
 
   const workloads::Assessment& assessment() const { return assessment_; }
   // Whether the Pod has a node that fits and is eligible. For a DaemonSet, whether every eligible
@@ -56,8 +56,8 @@ class ExplainReport {
   std::string Exclusions(const Palette& palette) const;
 
   const Subject& subject_;
-  const policy::Pod& pod_;
-  const policy::Decision& decision_;
+  const decision::Pod& pod_;
+  const decision::Decision& decision_;
   const cluster::View& view_;
   const workloads::Assessment assessment_;
   NodeFindings findings_;

@@ -24,7 +24,7 @@ std::string SomeNames(const std::vector<std::string>& names) {
 }
 
 // Empty for an image that is checked in full.
-const char* NoteOn(const policy::PodImage& image, const config::Config& config) {
+const char* NoteOn(const decision::PodImage& image, const config::Config& config) {
   if (image.is_local) return "is never pulled, so no registry is asked what it needs";
   if (image.skipped() && !image.requirements.empty()) {
     return "is skipped by the config, so only its ImageRequirements apply";
@@ -44,7 +44,7 @@ const char* NoteOn(const policy::PodImage& image, const config::Config& config) 
   return "";
 }
 
-bool HasUnjudgedCudaVariables(const policy::PodImage& image, const policy::PodNeeds& needs) {
+bool HasUnjudgedCudaVariables(const decision::PodImage& image, const decision::PodNeeds& needs) {
   if (image.is_volume || image.state.needs == nullptr) return false;
   const auto is_its_need = [&](const matcher::Need& need) {
     return need.origin == matcher::Origin::kCuda && need.image == image.name;
@@ -53,11 +53,11 @@ bool HasUnjudgedCudaVariables(const policy::PodImage& image, const policy::PodNe
          std::none_of(needs.needs.begin(), needs.needs.end(), is_its_need);
 }
 
-std::string NotesOn(const policy::Decision& decision, const config::Config& config,
+std::string NotesOn(const decision::Decision& decision, const config::Config& config,
                     const std::vector<std::string>& warnings) {
   if (decision.needs().exempt) return "The Pod is exempt, by its namespace or priority class.\n";
   std::string notes;
-  for (const policy::PodImage& image : decision.needs().images) {
+  for (const decision::PodImage& image : decision.needs().images) {
     const absl::string_view note = NoteOn(image, config);
     if (!note.empty()) absl::StrAppend(&notes, Printable(image.name), " ", note, ".\n");
     if (HasUnjudgedCudaVariables(image, decision.needs())) {

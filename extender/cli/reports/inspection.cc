@@ -65,20 +65,19 @@ std::string Indented(absl::string_view text) {
   return result;
 }
 
-absl::StatusOr<cluster::View> ViewToInspectIn(const runtime::Options& options) {
+absl::StatusOr<cluster::View> ViewToInspectIn(const serve::Options& options) {
   if (options.ns.empty() && !options.NamesApiServer() && options.cluster_paths.empty()) {
-    NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, runtime::LoadConfig(options));
+    NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, serve::LoadConfig(options));
     return cluster::View{.config = std::move(config), .synced = true};
   }
   NODEFIT_ASSIGN_OR_RETURN(const auto runtime,
-                           runtime::Runtime::Open(options, runtime::Runtime::Cluster::kReadOnce));
+                           serve::Runtime::Open(options, serve::Runtime::Cluster::kReadOnce));
   return *runtime->source().views().Latest();
 }
 
 }  // namespace
 
-absl::StatusOr<Inspection> Inspection::Of(const runtime::Options& options,
-                                          const std::string& image) {
+absl::StatusOr<Inspection> Inspection::Of(const serve::Options& options, const std::string& image) {
   NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(image));
   NODEFIT_ASSIGN_OR_RETURN(cluster::View view, ViewToInspectIn(options));
   NODEFIT_ASSIGN_OR_RETURN(const std::string ca_pem, ReadFileIfNamed(options.ca_file));
@@ -90,12 +89,12 @@ absl::StatusOr<Inspection> Inspection::Of(const runtime::Options& options,
 
   Inspection result;
   result.name_ = reference.ToString();
-  const policy::Pod pod{.ns = options.ns.empty() ? "default" : options.ns,
-                        .images = {image},
-                        .facts = {.containers = {{.image = image, .requests_gpu = true}}}};
+  const decision::Pod pod{.ns = options.ns.empty() ? "default" : options.ns,
+                          .images = {image},
+                          .facts = {.containers = {{.image = image, .requests_gpu = true}}}};
   DirectLookUp source(*config, result.image_);
-  result.needs_ = policy::NeedsOf(pod, view, source);
-  const policy::PodImage& found = result.needs_.images.at(0);
+  result.needs_ = decision::NeedsOf(pod, view, source);
+  const decision::PodImage& found = result.needs_.images.at(0);
   if (found.looked_up && found.state.needs == nullptr) {
     return doc::WithContext("cannot look up " + Printable(image), found.state.failure);
   }
@@ -133,7 +132,7 @@ std::vector<std::string> Inspection::Warnings() const {
 }
 
 std::string Inspection::Note() const {
-  const policy::PodImage& image = needs_.images.at(0);
+  const decision::PodImage& image = needs_.images.at(0);
   if (image.looked_up) return "";
   return absl::StrCat("The config ", image.skipped() ? "skips it" : "gives it a specFile",
                       ", so its registry was not asked.");

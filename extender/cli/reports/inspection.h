@@ -16,7 +16,7 @@ class Inspection {
  public:
   // Looks the image up, unless the config says not to. Its needs are those of a Pod that runs the
   // image's own command and requests a GPU. A cluster is read only if a flag points to one.
-  static absl::StatusOr<Inspection> Of(const runtime::Options& options, const std::string& image);
+  static absl::StatusOr<Inspection> Of(const serve::Options& options, const std::string& image);
 
   doc::Value AsValue() const;
   std::string AsText() const;
@@ -35,7 +35,7 @@ class Inspection {
 
   std::string name_;
   oci::Image image_;
-  policy::PodNeeds needs_;
+  decision::PodNeeds needs_;
 };
 
 }  // namespace nodefit::reports

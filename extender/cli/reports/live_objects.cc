@@ -94,7 +94,7 @@ absl::Status ForEachBuiltInWorkload(kube::ApiClient& api, const std::string& ns,
                                     const ObjectVisitor& visit) {
   for (const kube::Resource& resource : BuiltInWorkloads()) {
     NODEFIT_RETURN_IF_ERROR(ListResource(api, resource, ns, [&](const doc::Value& object) {
-      if (policy::ControllerOf(object)["kind"].text() != "CronJob" && !IsFinishedJob(object))
+      if (decision::ControllerOf(object)["kind"].text() != "CronJob" && !IsFinishedJob(object))
         visit(object);
     }));
   }
@@ -102,8 +102,8 @@ absl::Status ForEachBuiltInWorkload(kube::ApiClient& api, const std::string& ns,
 }
 
 bool BelongsToBuiltInWorkload(const doc::Value& pod) {
-  const std::string workload = policy::WorkloadOf(pod);
-  const std::string& api_version = policy::ControllerOf(pod)["apiVersion"].text();
+  const std::string workload = decision::WorkloadOf(pod);
+  const std::string& api_version = decision::ControllerOf(pod)["apiVersion"].text();
   return std::any_of(BuiltInWorkloads().begin(), BuiltInWorkloads().end(), [&](const auto& each) {
     return each.api_version == api_version && absl::StartsWith(workload, each.kind + "/");
   });

@@ -24,9 +24,9 @@ matcher::Platform PlatformOfNode(const matcher::Node& node) {
 }
 
 std::vector<OfImage<const matcher::Program*>> SpecsOn(const matcher::Platform& platform,
-                                                      const policy::PodNeeds& needs) {
+                                                      const decision::PodNeeds& needs) {
   std::vector<OfImage<const matcher::Program*>> specs;
-  for (const policy::PodImage& image : needs.images) {
+  for (const decision::PodImage& image : needs.images) {
     for (const matcher::ImageNeedsPtr& source : {image.spec_file, image.state.needs}) {
       if (source != nullptr && !image.is_volume && source->SpecFor(platform) != nullptr)
         specs.emplace_back(image.name, source->SpecFor(platform));
@@ -54,7 +54,7 @@ std::string RemarkOnAbsentFeatures(const NodeFinding& finding) {
 
 }  // namespace
 
-NodeFindings::NodeFindings(const policy::Decision& decision, const cluster::View& view)
+NodeFindings::NodeFindings(const decision::Decision& decision, const cluster::View& view)
     : decision_(decision), view_(view) {
   for (const absl::string_view name :
        {matcher::kPlatformFeature, matcher::kCapabilities, cluster::kKernelMismatchFeature}) {
@@ -89,10 +89,10 @@ NodeFinding NodeFindings::Examine(matcher::Slot slot) {
                       .score = decision_.Score(slot),
                       .capabilities = FlagsOf(node, matcher::kCapabilities)};
   if (finding.fits) {
-    for (const policy::Decision::Cause& cause : decision_.UnmetPreferences(slot))
+    for (const decision::Decision::Cause& cause : decision_.UnmetPreferences(slot))
       finding.unmet_preferences.push_back(decision_.Describe(cause));
   } else {
-    const policy::Decision::Cause cause = decision_.CauseOf(slot);
+    const decision::Decision::Cause cause = decision_.CauseOf(slot);
     finding.reason = decision_.Describe(cause);
     finding.kind = matcher::NameOf(cause.reason);
     finding.is_presumed = decision_.IsPresumed(cause);

@@ -48,7 +48,7 @@ struct NodeFinding {
 class NodeFindings {
  public:
   // It keeps references to both.
-  NodeFindings(const policy::Decision& decision, const cluster::View& view);
+  NodeFindings(const decision::Decision& decision, const cluster::View& view);
 
   // Equal findings have one address, which is valid while this object lives.
   const NodeFinding& Of(matcher::Slot slot);
@@ -59,7 +59,7 @@ class NodeFindings {
   void AddSpec(const std::string& image, const matcher::Program& spec, const matcher::Node& node,
                NodeFinding& finding);
 
-  const policy::Decision& decision_;
+  const decision::Decision& decision_;
   const cluster::View& view_;
   std::set<std::string> features_;  // Those that a finding can depend on.
   std::map<std::vector<const matcher::Feature*>, const NodeFinding*> finding_of_features_;

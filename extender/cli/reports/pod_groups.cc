@@ -6,7 +6,7 @@ namespace nodefit::reports {
 
 void PodGroups::Add(const doc::Value& pod, const cluster::View& view) {
   const size_t shape = shapes_.Add(pod, view);
-  Members& members = members_[{shapes_.pods()[shape].ns, policy::WorkloadOf(pod)}][shape];
+  Members& members = members_[{shapes_.pods()[shape].ns, decision::WorkloadOf(pod)}][shape];
   if (members.first.empty()) members.first = pod["metadata"]["name"].text();
   const std::string& node = pod["spec"]["nodeName"].text();
   if (!node.empty() && workloads::IsTiedToItsNode(pod)) members.tied_to_nodes.insert(node);
@@ -22,7 +22,7 @@ std::vector<PodGroups::Group> PodGroups::groups() const {
       groups.push_back(
           {workload.substr(0, slash), shapes_.pods()[shape],
            by_shape.size() == 1 ? "" : "Pod " + members.first,
-           tied ? policy::Placement::OnNodes(members.tied_to_nodes) : shapes_.placement(shape),
+           tied ? decision::Placement::OnNodes(members.tied_to_nodes) : shapes_.placement(shape),
            tied});
       groups.back().pod.name = workload.substr(slash + 1);
     }

@@ -16,11 +16,11 @@ namespace nodefit::reports {
 class PodGroups {
  public:
   struct Group {
-    std::string kind;  // Of the workload.
-    policy::Pod pod;   // It has the workload's name.
+    std::string kind;   // Of the workload.
+    decision::Pod pod;  // It has the workload's name.
     // Such as "Pod head-0", the first of the group. Empty if the workload has no other group.
     std::string example;
-    policy::Placement placement;
+    decision::Placement placement;
     // Whether these Pods cannot move, so that each node which `placement` allows must fit.
     bool on_every_node = false;
   };

@@ -29,7 +29,7 @@ using doc::Value;
 
 void WarnOfStrayAnnotations(const Value& workload, const Value& pod, const std::string& file) {
   for (const Value& annotation : workload["metadata"]["annotations"].members()) {
-    if (!absl::StartsWith(annotation.key(), policy::kAnnotationPrefix) ||
+    if (!absl::StartsWith(annotation.key(), decision::kAnnotationPrefix) ||
         !pod["metadata"]["annotations"][annotation.key()].is_null()) {
       continue;
     }
@@ -41,7 +41,7 @@ void WarnOfStrayAnnotations(const Value& workload, const Value& pod, const std::
 // One call of Subjects::Gather().
 class Gatherer {
  public:
-  Gatherer(const runtime::Options& options, const ExplainQuestion& question)
+  Gatherer(const serve::Options& options, const ExplainQuestion& question)
       : options_(options), question_(question) {}
 
   absl::StatusOr<Subjects> Gather() && {
@@ -50,7 +50,7 @@ class Gatherer {
     for (const std::string& path : question_.files) NODEFIT_RETURN_IF_ERROR(ReadPath(path, false));
     if (!question_.pod_file.empty()) NODEFIT_RETURN_IF_ERROR(ReadPath(question_.pod_file, true));
 
-    NODEFIT_ASSIGN_OR_RETURN(result_.runtime, runtime::Runtime::ReadOnce(options_));
+    NODEFIT_ASSIGN_OR_RETURN(result_.runtime, serve::Runtime::ReadOnce(options_));
     result_.view = *result_.runtime->source().views().Latest();
     if (result_.view.index->node_count() == 0)
       return absl::NotFoundError("the cluster has no Node");
@@ -168,7 +168,7 @@ class Gatherer {
     if (api != nullptr) NODEFIT_RETURN_IF_ERROR(ForEachBuiltInWorkload(*api, ns, add));
     PodGroups unseen;
     NODEFIT_RETURN_IF_ERROR(result_.runtime->ForEachPod(ns, [&](const Value& pod) {
-      if (policy::HasEnded(pod) || !selector_.Selects(pod)) return;
+      if (decision::HasEnded(pod) || !selector_.Selects(pod)) return;
       if (api == nullptr || !BelongsToBuiltInWorkload(pod)) unseen.Add(pod, result_.view);
     }));
     for (const auto& [kind, pod, example, placement, on_every_node] : unseen.groups())
@@ -200,20 +200,20 @@ class Gatherer {
     const bool has_several = templates.found.size() + templates.omissions.size() > 1;
     for (const auto& [path, pod, on_every_node] : templates.found) {
       if (!file.empty()) WarnOfStrayAnnotations(object, pod, file);
-      policy::Pod read = policy::Pod::From(pod, result_.view);
+      decision::Pod read = decision::Pod::From(pod, result_.view);
       read.placement.one_per_node = on_every_node;
       kube::ApiClient* api = result_.runtime->api();
       const bool was_admitted = kind == "Pod" && file.empty();
       if (api != nullptr && !was_admitted && result_.view.config->MayReadPullSecrets(read.ns)) {
         account_secrets_.AddTo(read, pod, *api);
       }
-      policy::Placement placement(read.placement);
+      decision::Placement placement(read.placement);
       Add({kind, title, has_several ? path : "", std::move(placement), on_every_node},
           std::move(read));
     }
   }
 
-  void Add(Subject subject, policy::Pod pod) {
+  void Add(Subject subject, decision::Pod pod) {
     result_.subjects.push_back(std::move(subject));
     result_.pods.push_back(std::move(pod));
   }
@@ -240,18 +240,18 @@ class Gatherer {
         Value::Map()
             .SetText("name", name)
             .SetText("namespace", options_.ns)
-            .Set("annotations",
-                 Value::Map().SetText(policy::kTagsAnnotation, absl::StrJoin(question_.tags, ",")));
+            .Set("annotations", Value::Map().SetText(decision::kTagsAnnotation,
+                                                     absl::StrJoin(question_.tags, ",")));
     const Value pod = Value::Map()
                           .Set("metadata", metadata)
                           .Set("spec", Value::Map().Set("containers", containers));
-    policy::Pod read = policy::Pod::From(pod, result_.view);
+    decision::Pod read = decision::Pod::From(pod, result_.view);
     read.placement = {};
     Add({.title = Printable(name, 600)}, std::move(read));
     return absl::OkStatus();
   }
 
-  const runtime::Options& options_;
+  const serve::Options& options_;
   const ExplainQuestion& question_;
   workloads::LabelSelector selector_;
   std::vector<File> files_;
@@ -261,7 +261,7 @@ class Gatherer {
 
 }  // namespace
 
-absl::StatusOr<Subjects> Subjects::Gather(const runtime::Options& options,
+absl::StatusOr<Subjects> Subjects::Gather(const serve::Options& options,
                                           const ExplainQuestion& question) {
   return Gatherer(options, question).Gather();
 }

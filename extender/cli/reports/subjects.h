@@ -31,7 +31,7 @@ struct Subject {
   std::string kind;   // Of its object. Empty for an image or a spec.
   std::string title;  // Such as "Deployment/web". It is safe to print.
   std::string path;   // Where it is in an object that has several.
-  policy::Placement placement;
+  decision::Placement placement;
   bool on_every_node = false;
 };
 
@@ -43,14 +43,14 @@ struct Unjudged {
 
 struct Subjects {
   // Reads the files, and then the cluster. Fails if there is nothing to explain.
-  static absl::StatusOr<Subjects> Gather(const runtime::Options& options,
+  static absl::StatusOr<Subjects> Gather(const serve::Options& options,
                                          const ExplainQuestion& question);
 
-  std::unique_ptr<runtime::Runtime> runtime;
+  std::unique_ptr<serve::Runtime> runtime;
   // The cluster as if the ImageRequirements in the files had been applied.
   cluster::View view;
   std::vector<Subject> subjects;
-  std::vector<policy::Pod> pods;  // One for each subject.
+  std::vector<decision::Pod> pods;  // One for each subject.
   std::vector<Unjudged> unjudged;
 };
 

@@ -15,7 +15,7 @@ constexpr const char* kRestsOnAGuess =
 // The Pods of one shape in one state of the fleet.
 class Homes {
  public:
-  Homes(const policy::Decision& decision, const policy::Placement& placement,
+  Homes(const decision::Decision& decision, const decision::Placement& placement,
         const matcher::Snapshot& index)
       : decision_(decision),
         placement_(placement),
@@ -29,12 +29,13 @@ class Homes {
 
   // A presumed need strands no Pod, but gives way, and the Pod then probably crashes. Returns one
   // that has given way since `before`, or nothing. REQUIRES: HasHome(member).
-  std::string LostPresumption(const Census::Member& member, const policy::Decision& before) const {
+  std::string LostPresumption(const Census::Member& member,
+                              const decision::Decision& before) const {
     if (!decision_.needs().presuming) return "";
     matcher::Slot home = index_.Find(member.node);
     if (!MayStay(member))
       matcher::ForEachSlot(all_.homes(), [&](matcher::Slot slot) { home = slot; });
-    for (const policy::Decision::Cause& cause : decision_.UnmetPreferences(home)) {
+    for (const decision::Decision::Cause& cause : decision_.UnmetPreferences(home)) {
       if (before.IsInForce(cause.need)) return decision_.Describe(cause);
     }
     return "";
@@ -69,8 +70,8 @@ class Homes {
     return member.tied_to_node && !member.node.empty();
   }
 
-  const policy::Decision& decision_;
-  const policy::Placement& placement_;
+  const decision::Decision& decision_;
+  const decision::Placement& placement_;
   const matcher::Snapshot& index_;
   const workloads::Assessment all_;
   // These look at every node, so each is worked out once for all the Pods.
@@ -82,13 +83,14 @@ class Homes {
 
 WhatIfReport AskWhatIf(const Census& census, const ChangedFleet& changed) {
   WhatIfReport report;
-  policy::Decider likely_decider;
-  policy::Decider certain_decider;
-  census.ForEachShape([&](const policy::Pod& pod, const policy::Decision& decision,
-                          const policy::Placement& placement,
+  decision::Decider likely_decider;
+  decision::Decider certain_decider;
+  census.ForEachShape([&](const decision::Pod& pod, const decision::Decision& decision,
+                          const decision::Placement& placement,
                           const std::vector<Census::Member>& members) {
-    const policy::Decision likely = likely_decider.Decide(pod.ns, decision.needs(), changed.likely);
-    const policy::Decision certain =
+    const decision::Decision likely =
+        likely_decider.Decide(pod.ns, decision.needs(), changed.likely);
+    const decision::Decision certain =
         certain_decider.Decide(pod.ns, decision.needs(), changed.certain);
     const Homes before(decision, placement, *census.view().index);
     const Homes after(likely, placement, *changed.likely.index);

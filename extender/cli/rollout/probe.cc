@@ -111,7 +111,7 @@ class Prober {
     NODEFIT_ASSIGN_OR_RETURN(const Value parts, doc::ParseJson(kProbeTemplate));
     Value metadata = parts["metadata"];
     metadata.Set("annotations",
-                 Value::Map().SetText(policy::kDeclaredAnnotation, options_.feature));
+                 Value::Map().SetText(decision::kDeclaredAnnotation, options_.feature));
     Value container = parts["container"];
     Value spec = parts["spec"];
     spec.Set("containers", ListOf(container.SetText("image", options_.image)));

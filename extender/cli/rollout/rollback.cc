@@ -83,16 +83,16 @@ cluster::View Supposing(cluster::View view, const std::string& feature, bool dec
 
 // The Pod without what could exempt it, hold it or rule nodes out, and so hide what its images
 // need.
-policy::Pod ImagesOf(policy::Pod pod) {
+decision::Pod ImagesOf(decision::Pod pod) {
   pod.priority_class.clear();
   pod.inferred_features.clear();
   std::erase_if(pod.annotations,
-                [](const auto& each) { return each.first != policy::kTagsAnnotation; });
+                [](const auto& each) { return each.first != decision::kTagsAnnotation; });
   return pod;
 }
 
 // A node of which too little is known may be the one that the Pod runs on, so it counts too.
-bool LosesANode(const policy::Decision& before, const policy::Decision& after,
+bool LosesANode(const decision::Decision& before, const decision::Decision& after,
                 const matcher::Snapshot& index) {
   if (!before.needs().constrained()) return false;
   bool loses = matcher::HasMore(before.fitting(), after.fitting());
@@ -150,9 +150,9 @@ class Assessor {
   }
 
   void AddPod(const Value& object) {
-    if (policy::HasEnded(object)) return;
-    policy::Pod pod = policy::Pod::From(object, view_);
-    Dependent found{pod.ns, pod.name, policy::WorkloadOf(object), pod.node_name};
+    if (decision::HasEnded(object)) return;
+    decision::Pod pod = decision::Pod::From(object, view_);
+    Dependent found{pod.ns, pod.name, decision::WorkloadOf(object), pod.node_name};
     const matcher::Slot slot = view_.index->Find(pod.node_name);
     if (slot != matcher::kNoSlot)
       found.pool = std::string(cluster::PoolOf(view_.index->node(slot)));
@@ -168,7 +168,7 @@ class Assessor {
     const auto lists = [this](const std::vector<std::string>& names) {
       return std::find(names.begin(), names.end(), question_.feature) != names.end();
     };
-    if (lists(SplitList(pod["metadata"]["annotations"][policy::kDeclaredAnnotation].text()))) {
+    if (lists(SplitList(pod["metadata"]["annotations"][decision::kDeclaredAnnotation].text()))) {
       return "annotation";
     }
     const matcher::DeclaredFeature* feature =
@@ -188,16 +188,16 @@ class Assessor {
     strict.config = std::move(config);
     const cluster::View with = Supposing(strict, question_.feature, true);
     const cluster::View without = Supposing(strict, question_.feature, false);
-    runtime::Runtime& runtime = *session_.runtime;
-    policy::Decider decider_with;
-    policy::Decider decider_without;
+    serve::Runtime& runtime = *session_.runtime;
+    decision::Decider decider_with;
+    decision::Decider decider_without;
     runtime.VisitWithLookAhead(pods_, strict, [&](size_t i) {
       Candidate& candidate = candidates_[i];
       if (!candidate.found.cause.empty()) return;
-      const policy::Decision before = runtime.DecideAndWait(decider_with, pods_[i], with);
-      const policy::Decision after = runtime.DecideAndWait(decider_without, pods_[i], without);
+      const decision::Decision before = runtime.DecideAndWait(decider_with, pods_[i], with);
+      const decision::Decision after = runtime.DecideAndWait(decider_without, pods_[i], without);
       if (LosesANode(before, after, *with.index)) candidate.found.cause = "image spec";
-      for (const policy::PodImage& image : before.needs().images) {
+      for (const decision::PodImage& image : before.needs().images) {
         if (image.is_volume || !image.is_unknown() || !candidate.found.blocks) continue;
         report_.unchecked[image.name] = std::string(image.state.failure.message());
       }
@@ -208,7 +208,7 @@ class Assessor {
   const RollbackQuestion& question_;
   const cluster::View& view_;
   std::vector<Candidate> candidates_;
-  std::vector<policy::Pod> pods_;  // One for each candidate; see ImagesOf().
+  std::vector<decision::Pod> pods_;  // One for each candidate; see ImagesOf().
   RollbackReport report_;
 };
 

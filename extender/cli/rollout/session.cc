@@ -11,8 +11,8 @@ namespace nodefit::reports {
 
 absl::StatusOr<RolloutSession> RolloutSession::Open(const RolloutSessionOptions& options) {
   NODEFIT_ASSIGN_OR_RETURN(
-      std::unique_ptr<runtime::Runtime> runtime,
-      runtime::Runtime::Open(options.runtime, runtime::Runtime::Cluster::kReadOnce));
+      std::unique_ptr<serve::Runtime> runtime,
+      serve::Runtime::Open(options.runtime, serve::Runtime::Cluster::kReadOnce));
   cluster::ViewPtr view = runtime->source().views().Latest();
   config::Config config = *view->config;
   if (config.rollout.state_namespace.empty()) config.rollout.state_namespace = options.ns;

@@ -11,7 +11,7 @@
 namespace nodefit::reports {
 
 struct RolloutSessionOptions {
-  runtime::Options runtime;
+  serve::Options runtime;
   std::string ns;  // Of the state, where the config names none.
 };
 
@@ -21,7 +21,7 @@ struct RolloutSession {
 
   kube::ApiClient& api() const { return *runtime->api(); }
 
-  std::unique_ptr<runtime::Runtime> runtime;
+  std::unique_ptr<serve::Runtime> runtime;
   cluster::ViewPtr view;
   rollout::StateStore store;
 };

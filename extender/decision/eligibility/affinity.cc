@@ -11,7 +11,7 @@
 #include "matcher/doc/json.h"
 #include "matcher/features/names.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 using doc::Value;
@@ -105,8 +105,9 @@ Value NodeAffinity::ToValue() const {
   Value terms = Value::List();
   for (const Term& term : terms_) {
     Value item = Value::Map();
-    if (!term.expressions.empty()) item.Set("matchExpressions", policy::ToValue(term.expressions));
-    if (!term.fields.empty()) item.Set("matchFields", policy::ToValue(term.fields));
+    if (!term.expressions.empty())
+      item.Set("matchExpressions", decision::ToValue(term.expressions));
+    if (!term.fields.empty()) item.Set("matchFields", decision::ToValue(term.fields));
     terms.Append(std::move(item));
   }
   Value preferred = Value::List();
@@ -119,7 +120,7 @@ Value NodeAffinity::ToValue() const {
 }
 
 std::string NodeAffinity::Key() const {
-  return doc::ToJson(policy::ToValue(selector_)) + doc::ToJson(ToValue()[kRequiredKey]);
+  return doc::ToJson(decision::ToValue(selector_)) + doc::ToJson(ToValue()[kRequiredKey]);
 }
 
 void NodeAffinity::Add(const Additions& additions) {
@@ -156,7 +157,7 @@ void NodeAffinity::AddPreferences(const Additions& additions) {
     preferred_.push_back(Value::Map()
                              .Set("weight", Value::Integer(weight))
                              .Set("preference", Value::Map().Set("matchExpressions",
-                                                                 policy::ToValue({expression}))));
+                                                                 decision::ToValue({expression}))));
   }
 }
 
@@ -224,4 +225,4 @@ bool NodeAffinity::Enforces(const std::string& hash) const {
   });
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

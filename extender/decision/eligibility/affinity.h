@@ -16,7 +16,7 @@
 #include "matcher/doc/value.h"
 #include "matcher/index/snapshot.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 struct Expression {
   auto operator<=>(const Expression& other) const = default;
@@ -95,4 +95,4 @@ class NodeAffinity {
   std::vector<doc::Value> preferred_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

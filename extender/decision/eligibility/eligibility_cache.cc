@@ -1,6 +1,6 @@
 #include "extender/decision/eligibility/eligibility_cache.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 const matcher::Bitmap& EligibilityCache::Of(const PlacementSpec& spec,
                                             const matcher::Snapshot& index) {
@@ -32,4 +32,4 @@ const matcher::Bitmap& EligibilityCache::Of(const PlacementSpec& spec,
   return eligible;
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

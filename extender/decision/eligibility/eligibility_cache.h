@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "extender/decision/eligibility/placement.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // The eligible nodes for each shape of Pod that was asked about lately. On a newer snapshot, only
 // the nodes that changed are looked at again. Thread-compatible.
@@ -36,4 +36,4 @@ class EligibilityCache {
   uint64_t nodes_visited_ = 0;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -11,7 +11,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 // As the scheduler reads the values of Gt and Lt: no plus sign, leading zero or space.
@@ -147,4 +147,4 @@ std::string Placement::TaintLeftToPlugin(const matcher::Node& node) const {
   return "";
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -11,7 +11,7 @@
 #include "extender/decision/pods/placement_spec.h"
 #include "matcher/index/snapshot.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // Where Kubernetes itself lets a Pod run: by its nodeName, nodeSelector, required node affinity,
 // requests and tolerations, and by cordons. A node that these allow is *eligible*. Free room, other
@@ -80,4 +80,4 @@ class Placement {
   size_t cost_ = 1;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

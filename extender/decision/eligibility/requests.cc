@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "extender/cluster/allocatable.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 Requests AmountsIn(const doc::Value& map) {
@@ -62,4 +62,4 @@ bool IsExtendedResource(absl::string_view name) {
   return absl::StrContains(name, '/') && !absl::StrContains(name, "kubernetes.io/");
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -7,7 +7,7 @@
 #include "absl/strings/string_view.h"
 #include "matcher/doc/value.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // By the resource's name, in the units of cluster::AmountOf(). None is zero.
 using Requests = std::map<std::string, int64_t, std::less<>>;
@@ -19,4 +19,4 @@ Requests RequestsOf(const doc::Value& spec);
 // Whether a device plugin or an administrator supplies it, as with nvidia.com/gpu.
 bool IsExtendedResource(absl::string_view name);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

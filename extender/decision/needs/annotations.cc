@@ -8,7 +8,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 void SortUnique(std::vector<std::string>& names) {
@@ -66,4 +66,4 @@ absl::StatusOr<PodRequests> ReadRequests(const Pod& pod, const cluster::View& vi
   return requests;
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

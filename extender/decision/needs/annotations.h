@@ -8,7 +8,7 @@
 #include "extender/decision/pods/pod.h"
 #include "matcher/gardener/landscape.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // What a Pod asks for, apart from its images.
 struct PodRequests {
@@ -21,4 +21,4 @@ struct PodRequests {
 // a misspelt annotation would misplace the Pod.
 absl::StatusOr<PodRequests> ReadRequests(const Pod& pod, const cluster::View& view);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

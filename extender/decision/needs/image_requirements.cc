@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 void AttachRequirements(std::vector<matcher::RequirementPtr> requirements, PodImage& image) {
   std::set<matcher::Platform> not_inferred_on;
@@ -26,4 +26,4 @@ bool HasClusterSpec(const PodImage& image) {
                      });
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -7,7 +7,7 @@
 #include "extender/decision/needs/pod_needs.h"
 #include "matcher/needs/requirement.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // Sets the image's `requirements`, `infers` and `not_inferred_on`.
 void AttachRequirements(std::vector<matcher::RequirementPtr> requirements, PodImage& image);
@@ -17,4 +17,4 @@ void AttachRequirements(std::vector<matcher::RequirementPtr> requirements, PodIm
 // config's demand with a spec that asks for nothing.
 bool HasClusterSpec(const PodImage& image);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -14,7 +14,7 @@
 #include "matcher/infer/local_images.h"
 #include "matcher/needs/checks.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 using matcher::Origin;
@@ -293,4 +293,4 @@ Tags TagsForScheduling(const Pod& pod, const config::Config& config) {
   return holds ? Tags::kCheckForNewPod : Tags::kAsCached;
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

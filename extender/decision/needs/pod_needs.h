@@ -12,7 +12,7 @@
 #include "matcher/needs/need.h"
 #include "matcher/needs/requirement.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // The first step of the decision: from a Pod to what it needs. It looks at no node.
 
@@ -110,4 +110,4 @@ PodNeeds NeedsOf(const Pod& pod, const cluster::View& view, images::ImageSource&
 // kCheckForNewPod if holding the Pod back would take effect, and nodefit would wake it afterwards.
 Tags TagsForScheduling(const Pod& pod, const config::Config& config);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -7,7 +7,7 @@
 #include "extender/decision/pods/pod.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 constexpr auto kPlacingFields =
@@ -61,4 +61,4 @@ void PlacementSpec::Select(doc::Selection& fields) {
   fields.Add("spec.hostNetwork");
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

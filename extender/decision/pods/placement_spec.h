@@ -6,7 +6,7 @@
 #include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // What a Pod says about where Kubernetes may put it. Few scheduling calls need to know, and those
 // mostly ask about a Pod like the last. So this stays text, which is cheap to take and to compare,
@@ -37,4 +37,4 @@ struct PlacementSpec {
   bool one_per_node = false;  // It stands for Pods that each have one node, as a DaemonSet's do.
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 void SetIfGiven(std::string& field, const doc::Value& value) {
@@ -139,4 +139,4 @@ const doc::Value& ScheduledCondition(const doc::Value& pod) {
   return *none;
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

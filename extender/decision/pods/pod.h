@@ -12,7 +12,7 @@
 #include "matcher/doc/value.h"
 #include "matcher/infer/pod_facts.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 inline constexpr absl::string_view kAnnotationPrefix = "nodefit.io/";
 inline constexpr const char* kDeclaredAnnotation = "nodefit.io/declared-features";
@@ -60,4 +60,4 @@ struct Pod {
 // The Pod's PodScheduled condition, which the scheduler sets at its first failed attempt; or null.
 const doc::Value& ScheduledCondition(const doc::Value& pod);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

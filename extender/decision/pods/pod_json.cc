@@ -4,7 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "matcher/doc/json_scan.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 absl::Status LimitError(RequestLimit limit, absl::string_view message) {
   absl::Status status = absl::ResourceExhaustedError(message);
@@ -51,4 +51,4 @@ absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, const doc::Selec
   return ReadPodJson(cursor);
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -9,7 +9,7 @@
 #include "absl/strings/string_view.h"
 #include "matcher/doc/json_cursor.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // A parsed value takes about 130 bytes where its JSON may take two, so a request is bounded by
 // both. A Pod of a real workload has a few thousand values.
@@ -29,4 +29,4 @@ absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, size_t pods = 1)
 // The same for one Pod, of which it may leave out all that is not `wanted`.
 absl::StatusOr<doc::Value> ReadPodJson(doc::JsonCursor& cursor, const doc::Selection& wanted);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

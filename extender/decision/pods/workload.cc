@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 const doc::Value& ControllerOf(const doc::Value& object) {
   static const doc::Value* const none = new doc::Value();
@@ -36,4 +36,4 @@ bool HasEnded(const doc::Value& pod) {
   return phase == "Succeeded" || phase == "Failed";
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -4,7 +4,7 @@
 
 #include "matcher/doc/value.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // The object's owner reference that has `controller: true`, or null.
 const doc::Value& ControllerOf(const doc::Value& object);
@@ -18,4 +18,4 @@ std::string WorkloadOf(const doc::Value& pod);
 // Whether the Pod has succeeded or failed, and so will not run again.
 bool HasEnded(const doc::Value& pod);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -1,6 +1,6 @@
 #include "extender/decision/verdicts/decider.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 Decision Decider::Decide(const std::string& ns, PodNeeds needs, const cluster::View& view) {
   Budget budget{ns};
@@ -42,4 +42,4 @@ std::shared_ptr<const matcher::VerdictTable> Decider::Verdicts(const matcher::Ch
   return table;
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -10,7 +10,7 @@
 #include "extender/decision/verdicts/slow_lane.h"
 #include "matcher/index/verdict_cache.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // The second step of the decision: from a Pod's needs to a verdict for each node. It owns cached
 // verdicts, so each thread has its own. Thread-compatible.
@@ -68,4 +68,4 @@ class Decider {
   CacheUse cache_use_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

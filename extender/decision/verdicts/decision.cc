@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 using matcher::kReasonNames;
 
@@ -275,4 +275,4 @@ std::string Decision::NameLack(const Cause& cause) const {
              : needs_.needs[cause.need].check->Describe();
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -12,7 +12,7 @@
 #include "matcher/index/verdicts.h"
 #include "matcher/needs/reason.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 using matcher::Slot;
 
@@ -120,4 +120,4 @@ class Decision {
   matcher::Bitmap passing_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -1,6 +1,6 @@
 #include "extender/decision/verdicts/decision_metrics.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 using matcher::kReasonNames;
@@ -120,4 +120,4 @@ void DecisionMetrics::CountNodes(const Decision& decision, const matcher::Bitmap
   }
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -9,7 +9,7 @@
 #include "extender/decision/verdicts/pool_rejections.h"
 #include "extender/io/metrics/registry.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // Counts the images that a Pod is let through with, although their look-up failed. Thread-safe.
 class UncheckedImages {
@@ -49,4 +49,4 @@ class DecisionMetrics {
   PoolRejections pools_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

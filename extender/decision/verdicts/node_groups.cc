@@ -4,7 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 void NodeGroups::Update(const cluster::View& view) {
   const matcher::Snapshot& index = *view.index;
@@ -35,4 +35,4 @@ void NodeGroups::Update(const cluster::View& view) {
   });
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -8,7 +8,7 @@
 
 #include "extender/cluster/view.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // The nodes of one pool whose kubelets have one minor version. Metrics count by these.
 struct NodeGroup {
@@ -44,4 +44,4 @@ class NodeGroups {
   matcher::Bitmap enforced_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -5,7 +5,7 @@
 #include "extender/decision/verdicts/node_groups.h"
 #include "extender/io/metrics/registry.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // Labels: pool, kubelet_minor, stage (filter or update), mode (enforce or audit).
 inline constexpr metrics::Family kPoolRejections = {
@@ -47,4 +47,4 @@ class PoolRejections {
   std::map<NodeGroup, ByMode> counters_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

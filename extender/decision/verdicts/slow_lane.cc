@@ -6,7 +6,7 @@
 
 #include "extender/io/metrics/limits.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 SlowLane::SlowLane(metrics::Registry& registry)
     : turned_away_(metrics::LimitsReached(registry, "costly_specs")) {
@@ -59,4 +59,4 @@ absl::Duration SlowLane::Step() {
   return absl::ZeroDuration();
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -15,7 +15,7 @@
 #include "matcher/index/verdict_cache.h"
 #include "matcher/index/verdicts.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // The work that all needs of a Pod may take in one scheduling call.
 inline constexpr int64_t kStepsPerCall = 4'000'000;
@@ -66,4 +66,4 @@ class SlowLane {
   Loop loop_;
 };
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 std::map<Decision::Cause, size_t> CountCauses(const Decision& decision,
                                               const matcher::Bitmap& slots) {
@@ -29,4 +29,4 @@ std::string Summarize(const Tally& tally) {
   return summary;
 }
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

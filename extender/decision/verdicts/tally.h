@@ -6,7 +6,7 @@
 
 #include "extender/decision/verdicts/decision.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 
 // How many nodes each text is true of. It is in order of text, so every replica words it alike.
 using Tally = std::map<std::string, size_t>;
@@ -19,4 +19,4 @@ Tally TallyCauses(const Decision& decision, const matcher::Bitmap& slots);
 // Such as "2 node(s) lack A; 1 node(s) lack B". After five texts it says "and more".
 std::string Summarize(const Tally& tally);
 
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

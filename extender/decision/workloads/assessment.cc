@@ -10,7 +10,7 @@
 
 namespace nodefit::workloads {
 
-Assessment::Assessment(const policy::Decision& decision, const policy::Placement& placement,
+Assessment::Assessment(const decision::Decision& decision, const decision::Placement& placement,
                        const matcher::Snapshot& index)
     : decision_(decision),
       placement_(placement),
@@ -35,8 +35,8 @@ bool Assessment::DependsOnUnknowns() const {
   return depends;
 }
 
-policy::Tally Assessment::RuledOut() const {
-  policy::Tally ruled_out;
+decision::Tally Assessment::RuledOut() const {
+  decision::Tally ruled_out;
   matcher::ForEachSlot(decision_.fitting(), [&](matcher::Slot slot) {
     if (matcher::Contains(eligible_, slot)) return;
     ++ruled_out["node(s) fit but are ruled out by " + placement_.WhatRulesOut(index_.node(slot))];
@@ -48,18 +48,18 @@ std::string Assessment::WhyNoHome() const {
   if (index_.node_count() == 0) return "there is no node";
   const bool some_fits = matcher::HasMore(decision_.fitting(), {});
   std::vector<std::string> parts;
-  for (const policy::Tally& tally :
-       {policy::TallyCauses(decision_, some_fits ? unfit_ : index_.Occupied()), RuledOut()}) {
-    if (!tally.empty()) parts.push_back(policy::Summarize(tally));
+  for (const decision::Tally& tally :
+       {decision::TallyCauses(decision_, some_fits ? unfit_ : index_.Occupied()), RuledOut()}) {
+    if (!tally.empty()) parts.push_back(decision::Summarize(tally));
   }
   return absl::StrJoin(parts, "; ");
 }
 
 std::string Assessment::CommonestLack() const {
-  policy::Tally lacks;
+  decision::Tally lacks;
   const bool some_is_eligible = matcher::HasMore(unfit_, {});
   for (const auto& [cause, count] :
-       policy::CountCauses(decision_, some_is_eligible ? unfit_ : index_.Occupied())) {
+       decision::CountCauses(decision_, some_is_eligible ? unfit_ : index_.Occupied())) {
     lacks[decision_.NameLack(cause)] += count;
   }
   return std::max_element(lacks.begin(), lacks.end(),

@@ -12,7 +12,7 @@ namespace nodefit::workloads {
 // both fits and is eligible is a *home*. It keeps references to its arguments.
 class Assessment {
  public:
-  Assessment(const policy::Decision& decision, const policy::Placement& placement,
+  Assessment(const decision::Decision& decision, const decision::Placement& placement,
              const matcher::Snapshot& index);
 
   const matcher::Bitmap& eligible() const { return eligible_; }
@@ -28,15 +28,15 @@ class Assessment {
   bool DependsOnUnknowns() const;
 
   // What keeps the Pod off the nodes that fit but are not eligible.
-  policy::Tally RuledOut() const;
+  decision::Tally RuledOut() const;
   // What the eligible nodes lack, and what rules out those that fit. REQUIRES: !has_home().
   std::string WhyNoHome() const;
   // What most of the unfit nodes lack, without the name of any image. REQUIRES: IsStuck().
   std::string CommonestLack() const;
 
  private:
-  const policy::Decision& decision_;
-  const policy::Placement& placement_;
+  const decision::Decision& decision_;
+  const decision::Placement& placement_;
   const matcher::Snapshot& index_;
   matcher::Bitmap eligible_;
   matcher::Bitmap homes_;

@@ -4,7 +4,7 @@
 
 namespace nodefit::workloads {
 
-Coverage CoverageOf(const policy::PodImage& image, const policy::PodNeeds& needs) {
+Coverage CoverageOf(const decision::PodImage& image, const decision::PodNeeds& needs) {
   if (image.is_unknown()) return Coverage::kFailed;
   bool has_spec = false;
   image.ForEachSpec([&](const matcher::Program& /*spec*/) { has_spec = true; });

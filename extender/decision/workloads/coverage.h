@@ -20,6 +20,6 @@ inline const char* NameOf(Coverage coverage) {
 }
 
 // REQUIRES: `image` is one of those in `needs`, and its look-up has ended.
-Coverage CoverageOf(const policy::PodImage& image, const policy::PodNeeds& needs);
+Coverage CoverageOf(const decision::PodImage& image, const decision::PodNeeds& needs);
 
 }  // namespace nodefit::workloads

@@ -14,7 +14,7 @@ namespace nodefit::workloads {
 namespace {
 
 // Takes one expression, and the comma after it, from the front of `rest`.
-std::optional<policy::Expression> ConsumeExpression(re2::StringPiece& rest) {
+std::optional<decision::Expression> ConsumeExpression(re2::StringPiece& rest) {
   static const LazyRE2 kPresence = {R"(\s*(!?)\s*([\w./-]+)\s*(?:,|$))"};
   static const LazyRE2 kComparison = {R"(\s*([\w./-]+)\s*(==?|!=|<|>)\s*([\w.-]*)\s*(?:,|$))"};
   static const LazyRE2 kSet = {R"(\s*([\w./-]+)\s+(in|notin)\s*\(([\w\s,.-]*)\)\s*(?:,|$))"};
@@ -29,8 +29,8 @@ std::optional<policy::Expression> ConsumeExpression(re2::StringPiece& rest) {
       !RE2::Consume(&rest, *kSet, &key, &op, &values)) {
     return std::nullopt;
   }
-  return policy::Expression{key, operators->at(op),
-                            values.empty() ? std::vector<std::string>{""} : SplitList(values)};
+  return decision::Expression{key, operators->at(op),
+                              values.empty() ? std::vector<std::string>{""} : SplitList(values)};
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ absl::StatusOr<LabelSelector> LabelSelector::Parse(absl::string_view text) {
   text = absl::StripAsciiWhitespace(text);
   LabelSelector selector;
   for (re2::StringPiece rest(text.data(), text.size()); !rest.empty();) {
-    const std::optional<policy::Expression> expression = ConsumeExpression(rest);
+    const std::optional<decision::Expression> expression = ConsumeExpression(rest);
     if (!expression) {
       return absl::InvalidArgumentError(
           absl::StrCat("-l: expected KEY, !KEY, KEY=VALUE, KEY!=VALUE or KEY in (A,B), found ",

@@ -16,7 +16,7 @@ class LabelSelector {
   bool Selects(const doc::Value& object) const;
 
  private:
-  policy::Expressions expressions_;
+  decision::Expressions expressions_;
 };
 
 }  // namespace nodefit::workloads

@@ -7,17 +7,17 @@
 namespace nodefit::workloads {
 
 bool IsTiedToItsNode(const doc::Value& pod) {
-  return absl::EndsWith(policy::ControllerOf(pod)["kind"].text(), "DaemonSet") ||
-         policy::IsMirrorPod(pod);
+  return absl::EndsWith(decision::ControllerOf(pod)["kind"].text(), "DaemonSet") ||
+         decision::IsMirrorPod(pod);
 }
 
 size_t Shapes::Add(const doc::Value& object, const cluster::View& view, bool is_template) {
-  policy::Pod pod = policy::Pod::From(object, view);
+  decision::Pod pod = decision::Pod::From(object, view);
   // A file may have left out the uid that shows it.
   if (!is_template) pod.placement.MarkAdmitted();
   if (!pod.node_name.empty() && IsTiedToItsNode(object)) pod.placement = {.one_per_node = true};
-  std::unique_ptr<const policy::Placement>& shared = distinct_[pod.placement];
-  if (shared == nullptr) shared = std::make_unique<const policy::Placement>(pod.placement);
+  std::unique_ptr<const decision::Placement>& shared = distinct_[pod.placement];
+  if (shared == nullptr) shared = std::make_unique<const decision::Placement>(pod.placement);
 
   pod.name = pod.uid = pod.node_name = "";
   pod.wants_tags_as_of = pod.unschedulable_since = absl::InfiniteFuture();

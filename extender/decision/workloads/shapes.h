@@ -27,18 +27,19 @@ class Shapes {
 
   size_t size() const { return pods_.size(); }
   // One Pod for each shape, without a name, uid or node.
-  const std::vector<policy::Pod>& pods() const { return pods_; }
-  const policy::Placement& placement(size_t shape) const { return *placements_[shape]; }
+  const std::vector<decision::Pod>& pods() const { return pods_; }
+  const decision::Placement& placement(size_t shape) const { return *placements_[shape]; }
   // How many Pods have been added with that shape.
   size_t count(size_t shape) const { return counts_[shape]; }
 
  private:
-  std::vector<policy::Pod> pods_;
-  std::vector<const policy::Placement*> placements_;
+  std::vector<decision::Pod> pods_;
+  std::vector<const decision::Placement*> placements_;
   std::vector<size_t> counts_;
-  absl::flat_hash_map<policy::PlacementSpec, std::unique_ptr<const policy::Placement>> distinct_;
+  absl::flat_hash_map<decision::PlacementSpec, std::unique_ptr<const decision::Placement>>
+      distinct_;
   // The shapes that have a given hash of their namespace and images.
-  std::multimap<std::pair<size_t, const policy::Placement*>, size_t> candidates_;
+  std::multimap<std::pair<size_t, const decision::Placement*>, size_t> candidates_;
 };
 
 }  // namespace nodefit::workloads

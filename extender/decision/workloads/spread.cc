@@ -10,10 +10,10 @@
 
 namespace nodefit::workloads {
 
-std::string DescribeSpreadOverUnfitNodes(const policy::Decision& decision,
-                                         const policy::Placement& placement,
+std::string DescribeSpreadOverUnfitNodes(const decision::Decision& decision,
+                                         const decision::Placement& placement,
                                          const matcher::Snapshot& index) {
-  for (const policy::Placement::Spread& spread : placement.spreads()) {
+  for (const decision::Placement::Spread& spread : placement.spreads()) {
     std::set<absl::string_view> open;
     std::map<absl::string_view, matcher::Slot> closed;  // With one node that is rejected.
     matcher::ForEachSlot(index.Occupied(), [&](matcher::Slot slot) {

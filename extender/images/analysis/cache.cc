@@ -29,10 +29,10 @@ std::string DefaultCacheFolder() {
   return home.empty() ? "" : home + "/.cache/nodefit/drafts";
 }
 
-std::string CacheKey(const std::string& manifest_digest, const startup::Invocation& invocation,
+std::string CacheKey(const std::string& manifest_digest, const entry_point::Invocation& invocation,
                      bool emulated) {
   return Sha256(absl::StrCat(kAnalysisRevision, " ", manifest_digest, " ",
-                             startup::Fingerprint(invocation), emulated ? " emulated" : ""));
+                             entry_point::Fingerprint(invocation), emulated ? " emulated" : ""));
 }
 
 std::string EncodeFindings(const std::string& key, const Findings& findings) {

@@ -15,7 +15,7 @@ namespace nodefit::draft {
 std::string DefaultCacheFolder();
 
 // A digest of all that findings depend on. It does not reveal the command or its environment.
-std::string CacheKey(const std::string& manifest_digest, const startup::Invocation& invocation,
+std::string CacheKey(const std::string& manifest_digest, const entry_point::Invocation& invocation,
                      bool emulated);
 
 // One file's contents; docs/draft.md describes the format.

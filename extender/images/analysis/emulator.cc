@@ -52,7 +52,7 @@ absl::StatusOr<std::string> FindInstalled(const std::string& name, absl::string_
 }
 
 // qemu's options for the program's environment, which must not reach qemu or its loader.
-std::vector<std::string> GuestEnvironment(const startup::Invocation& invocation) {
+std::vector<std::string> GuestEnvironment(const entry_point::Invocation& invocation) {
   std::vector<std::string> options;
   // Only what it takes to start: other variables may hold a Pod's secrets.
   for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"}) {
@@ -117,7 +117,7 @@ absl::StatusOr<std::vector<std::string>> Emulator::Sandboxed(
   add({"--size", absl::StrCat(64 << 20), "--tmpfs", own, "--ro-bind", qemu_, own + "/qemu"});
   add({"--setenv", "HOME", own, "--setenv", "TMPDIR", own, "--chdir", working_folder});
   for (const std::string& library : libraries_) {
-    add({"--ro-bind", library, absl::StrCat(own, "/lib/", startup::BaseName(library))});
+    add({"--ro-bind", library, absl::StrCat(own, "/lib/", entry_point::BaseName(library))});
   }
   if (!loader_.empty()) {
     add({"--ro-bind", loader_, own + "/loader"});
@@ -129,10 +129,10 @@ absl::StatusOr<std::vector<std::string>> Emulator::Sandboxed(
 }
 
 absl::StatusOr<Emulation> Emulator::Try(const layers::FileTree& tree,
-                                        const startup::Program& program) const {
+                                        const entry_point::Program& program) const {
   ScratchRoot root;
   NODEFIT_RETURN_IF_ERROR(root.Write(tree));
-  const startup::Invocation& invocation = program.invocation;
+  const entry_point::Invocation& invocation = program.invocation;
   const absl::StatusOr<layers::FoundFile> folder =
       tree.Find(invocation.working_folder.value_or("/"));
   const bool has_folder = folder.ok() && folder->file->kind == layers::FileKind::kFolder;

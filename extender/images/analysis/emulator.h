@@ -30,7 +30,7 @@ class Emulator {
 
   // Runs `program` with the one argument --version. Not thread-safe: see ScratchRoot.
   absl::StatusOr<Emulation> Try(const layers::FileTree& tree,
-                                const startup::Program& program) const;
+                                const entry_point::Program& program) const;
 
  private:
   Emulator() = default;

@@ -19,7 +19,7 @@ using matcher::CpuLevel;
 using matcher::CpuLevelName;
 
 // Evidence that would be hard, were the file sure to be loaded.
-Evidence HardIfCertain(const startup::Program& program, const startup::LoadedFile& loaded,
+Evidence HardIfCertain(const entry_point::Program& program, const entry_point::LoadedFile& loaded,
                        Demands demands, std::string reason) {
   if (!program.certain) {
     reason += "; a script starts it";
@@ -36,8 +36,8 @@ std::string TargetNames(absl::string_view kind, const std::vector<matcher::Nvidi
   return names;
 }
 
-void AddCpuEvidence(const startup::Program& program, const startup::LoadedFiles& all,
-                    const startup::LoadedFile& loaded, Findings& findings) {
+void AddCpuEvidence(const entry_point::Program& program, const entry_point::LoadedFiles& all,
+                    const entry_point::LoadedFile& loaded, Findings& findings) {
   const matcher::ElfFacts& facts = *loaded.facts;
   const auto add = [&](Demands demands, std::string reason) {
     findings.Add(HardIfCertain(program, loaded, std::move(demands), std::move(reason)));
@@ -66,7 +66,7 @@ void AddCpuEvidence(const startup::Program& program, const startup::LoadedFiles&
   }
 }
 
-void AddPageEvidence(const startup::Program& program, const startup::LoadedFile& loaded,
+void AddPageEvidence(const entry_point::Program& program, const entry_point::LoadedFile& loaded,
                      Findings& findings) {
   const uint32_t size = loaded.max_page_size;
   if (size == 0 || size == kLargestPageSize) return;
@@ -83,7 +83,7 @@ void AddPageEvidence(const startup::Program& program, const startup::LoadedFile&
   findings.Add(std::move(evidence));
 }
 
-void AddDeviceEvidence(const startup::LoadedFile& loaded, Findings& findings) {
+void AddDeviceEvidence(const entry_point::LoadedFile& loaded, Findings& findings) {
   const std::string path = Printable(loaded.file.path);
   const matcher::GpuTargets& gpu = loaded.facts->gpu;
   if (!gpu.sass.empty() || !gpu.ptx.empty()) {
@@ -115,18 +115,18 @@ void AddDeviceEvidence(const startup::LoadedFile& loaded, Findings& findings) {
 
 }  // namespace
 
-absl::StatusOr<Findings> Examiner::Examine(const startup::Invocation& invocation) {
+absl::StatusOr<Findings> Examiner::Examine(const entry_point::Invocation& invocation) {
   Findings findings;
-  const startup::Startup startup = startup::FollowEntryPoint(tree_, invocation);
+  const entry_point::Startup startup = entry_point::FollowEntryPoint(tree_, invocation);
   if (!startup.programs.empty()) {
     findings.Note("runs " + absl::StrJoin(startup.programs, ", then ",
-                                          [](std::string* out, const startup::Program& each) {
+                                          [](std::string* out, const entry_point::Program& each) {
                                             out->append(Printable(each.file.path));
                                           }));
   }
   if (!startup.stopped_because.empty()) findings.Note("not followed: " + startup.stopped_because);
-  for (const startup::Program& program : startup.programs) {
-    const std::optional<startup::LoadedFiles> loaded = ExamineProgram(program, findings);
+  for (const entry_point::Program& program : startup.programs) {
+    const std::optional<entry_point::LoadedFiles> loaded = ExamineProgram(program, findings);
     if (!loaded) break;
     if (emulator_ != nullptr && &program == &startup.programs.back()) {
       NODEFIT_RETURN_IF_ERROR(Emulate(program, *loaded, findings));
@@ -135,8 +135,8 @@ absl::StatusOr<Findings> Examiner::Examine(const startup::Invocation& invocation
   return findings;
 }
 
-std::optional<startup::LoadedFiles> Examiner::ExamineProgram(const startup::Program& program,
-                                                             Findings& findings) {
+std::optional<entry_point::LoadedFiles> Examiner::ExamineProgram(
+    const entry_point::Program& program, Findings& findings) {
   const std::string path = Printable(program.file.path);
   progress_("reading " + path);
   const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*program.file.file);
@@ -146,13 +146,13 @@ std::optional<startup::LoadedFiles> Examiner::ExamineProgram(const startup::Prog
         facts.ok() ? "it is not built for " + architecture_ : Printable(facts.status().message())));
     return std::nullopt;
   }
-  startup::LoadedFiles all = startup::FindLibraries(tree_, program, *facts, elf_files_);
+  entry_point::LoadedFiles all = entry_point::FindLibraries(tree_, program, *facts, elf_files_);
   if (!all.missing.empty()) {
     findings.Note("not found in the image: " + Printable(absl::StrJoin(all.missing, ", ")));
   }
   if (all.reached_limit)
     findings.Note("the search for the libraries of " + path + " reached its limit");
-  for (const startup::LoadedFile& loaded : all.files) {
+  for (const entry_point::LoadedFile& loaded : all.files) {
     AddCpuEvidence(program, all, loaded, findings);
     AddPageEvidence(program, loaded, findings);
     AddDeviceEvidence(loaded, findings);
@@ -175,8 +175,8 @@ void Examiner::ScanCode(const layers::FoundFile& file, Findings& findings) {
   }
 }
 
-absl::Status Examiner::Emulate(const startup::Program& program, const startup::LoadedFiles& loaded,
-                               Findings& findings) {
+absl::Status Examiner::Emulate(const entry_point::Program& program,
+                               const entry_point::LoadedFiles& loaded, Findings& findings) {
   if (architecture_ != "amd64") {
     findings.Note("not emulated: only x86-64 has levels to confirm");
     return absl::OkStatus();
@@ -191,7 +191,7 @@ absl::Status Examiner::Emulate(const startup::Program& program, const startup::L
     const bool same_files =
         loaded.missing.empty() &&
         std::all_of(loaded.files.begin(), loaded.files.end(),
-                    [](const startup::LoadedFile& each) { return each.certain; });
+                    [](const entry_point::LoadedFile& each) { return each.certain; });
     findings.Add(HardIfCertain(program, {program.file, nullptr, same_files},
                                {.level = emulation.level}, emulation.account));
   }

@@ -34,21 +34,21 @@ class Examiner {
         progress_(std::move(progress)) {}
 
   // What cannot be followed or read is a note. Only emulation can fail.
-  absl::StatusOr<Findings> Examine(const startup::Invocation& invocation);
+  absl::StatusOr<Findings> Examine(const entry_point::Invocation& invocation);
 
  private:
   // Returns what the program loads, or nothing if it could not run on this platform.
-  std::optional<startup::LoadedFiles> ExamineProgram(const startup::Program& program,
-                                                     Findings& findings);
+  std::optional<entry_point::LoadedFiles> ExamineProgram(const entry_point::Program& program,
+                                                         Findings& findings);
   void ScanCode(const layers::FoundFile& file, Findings& findings);
-  absl::Status Emulate(const startup::Program& program, const startup::LoadedFiles& loaded,
+  absl::Status Emulate(const entry_point::Program& program, const entry_point::LoadedFiles& loaded,
                        Findings& findings);
 
   const layers::FileTree& tree_;
   const std::string architecture_;
   const Emulator* const emulator_;
   const Progress progress_;
-  startup::ElfFiles elf_files_;
+  entry_point::ElfFiles elf_files_;
 };
 
 }  // namespace nodefit::draft

@@ -107,7 +107,7 @@ absl::StatusOr<std::vector<Findings>> ImageReader::ReadManifest(
   std::optional<Examiner> examiner;
   std::vector<Findings> all;
   for (const doc::Value& container : containers) {
-    const startup::Invocation invocation = startup::InvocationOf(*config, container);
+    const entry_point::Invocation invocation = entry_point::InvocationOf(*config, container);
     const std::string key =
         CacheKey(absl::StrCat(manifest.digest, " ", architecture), invocation, emulator != nullptr);
     if (std::optional<Findings> kept = cache_.Load(key)) {

@@ -3,7 +3,7 @@
 #include "absl/status/status.h"
 #include "extender/registry/layers/scratch.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 template <typename Results, typename Reader>
@@ -30,4 +30,4 @@ const absl::StatusOr<matcher::InstructionHint>& ElfFiles::Scan(const layers::Fil
   return ReadOnce(hints_, file.contents, matcher::ScanInstructions);
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

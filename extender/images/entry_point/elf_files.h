@@ -9,7 +9,7 @@
 #include "matcher/elf/elf.h"
 #include "matcher/elf/instruction_scan.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // Reads the ELF files of one FileTree, each once, with only a few megabytes of a file in memory at
 // a time. The results live as long as this object. Thread-compatible.
@@ -26,4 +26,4 @@ class ElfFiles {
   std::map<Key, absl::StatusOr<matcher::InstructionHint>> hints_;
 };
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -22,7 +22,7 @@
 #include "matcher/doc/documents.h"
 #include "matcher/elf/elf.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 using layers::FoundFile;
@@ -204,4 +204,4 @@ Startup FollowEntryPoint(const layers::FileTree& tree, Invocation invocation) {
   return EntryPointFollower(tree, std::move(invocation)).Follow();
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

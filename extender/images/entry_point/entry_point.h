@@ -6,7 +6,7 @@
 #include "extender/images/entry_point/invocation.h"
 #include "extender/registry/layers/file_tree.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // How many programs and scripts may hand over to one another.
 inline constexpr int kMaxHandovers = 16;
@@ -27,4 +27,4 @@ struct Startup {
 // Follows a command through PATH, "#!" lines, wrappers such as tini, and shell scripts.
 Startup FollowEntryPoint(const layers::FileTree& tree, Invocation invocation);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

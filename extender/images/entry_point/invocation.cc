@@ -10,7 +10,7 @@
 #include "matcher/base/digest.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 // The kubelet replaces $(NAME) by a variable of the Pod's, and $$ by $. It leaves any other name.
@@ -127,4 +127,4 @@ std::string FolderName(absl::string_view path) {
   return std::string(path.substr(0, slash == 0 ? 1 : slash));
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -12,7 +12,7 @@
 #include "extender/registry/layers/file_tree.h"
 #include "matcher/doc/value.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // An argument or a variable's value. It is nullopt if only the running container would know it.
 using Word = std::optional<std::string>;
@@ -44,4 +44,4 @@ std::string Fingerprint(const Invocation& invocation);
 absl::string_view BaseName(absl::string_view path);
 std::string FolderName(absl::string_view path);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

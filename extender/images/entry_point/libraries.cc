@@ -14,7 +14,7 @@
 #include "extender/images/entry_point/loader_config.h"
 #include "matcher/elf/cpu_level.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 constexpr auto kHwcapsLevels =
@@ -223,4 +223,4 @@ LoadedFiles FindLibraries(const layers::FileTree& tree, const Program& program,
   return all;
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

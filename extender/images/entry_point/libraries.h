@@ -11,7 +11,7 @@
 #include "extender/registry/layers/file_tree.h"
 #include "matcher/elf/elf.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // For one program: how many files are followed, and how many paths are tried to find them.
 inline constexpr size_t kMaxLibraries = 1024;
@@ -47,4 +47,4 @@ struct LoadedFiles {
 LoadedFiles FindLibraries(const layers::FileTree& tree, const Program& program,
                           const matcher::ElfFacts& facts, ElfFiles& elf_files);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

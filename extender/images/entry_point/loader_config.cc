@@ -15,7 +15,7 @@
 #include "extender/registry/layers/limits.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 constexpr size_t kMaxConfiguredFolders = 256;
@@ -114,4 +114,4 @@ std::vector<std::string> PreloadsOf(const layers::FileTree& tree, const Invocati
   return absl::StrSplit(names, absl::ByAnyChar(": \t"), absl::SkipEmpty());
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -7,7 +7,7 @@
 #include "extender/images/entry_point/invocation.h"
 #include "extender/registry/layers/file_tree.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // Where an image's loader looks for a library after the folders that the program and the
 // environment name. `architecture` is "amd64" or "arm64".
@@ -32,4 +32,4 @@ class SystemFolders {
 std::vector<std::string> PreloadsOf(const layers::FileTree& tree, const Invocation& invocation,
                                     bool musl);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

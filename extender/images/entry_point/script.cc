@@ -15,7 +15,7 @@
 #include "absl/types/span.h"
 #include "extender/images/entry_point/shell_syntax.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 using ShellWords = absl::Span<const ShellWord>;
@@ -291,4 +291,4 @@ std::optional<Handover> HandoverOf(absl::string_view script, const Invocation& s
   return ScriptReader(shell).Read(*commands);
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

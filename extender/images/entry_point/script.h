@@ -6,7 +6,7 @@
 #include "absl/strings/string_view.h"
 #include "extender/images/entry_point/invocation.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // What a shell script ends by starting.
 struct Handover {
@@ -20,4 +20,4 @@ struct Handover {
 // is none, or if the script cannot be parsed. The argv of `shell` is $0 and the script's arguments.
 std::optional<Handover> HandoverOf(absl::string_view script, const Invocation& shell);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

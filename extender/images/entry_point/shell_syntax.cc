@@ -10,7 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 using PieceKind = ShellPiece::Kind;
@@ -347,4 +347,4 @@ std::optional<std::vector<ShellCommand>> ParseShell(absl::string_view script) {
   return ShellParser(script).Parse();
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -6,7 +6,7 @@
 
 #include "absl/strings/string_view.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // A part of a word in a shell script, before expansion.
 struct ShellPiece {
@@ -39,4 +39,4 @@ struct ShellCommand {
 // which ones always run, and gives nothing if quotes or blocks do not balance.
 std::optional<std::vector<ShellCommand>> ParseShell(absl::string_view script);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

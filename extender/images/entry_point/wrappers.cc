@@ -12,7 +12,7 @@
 #include "absl/strings/strip.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 // The lists are separated by spaces. An option that is in neither, such as --version, may mean that
@@ -88,4 +88,4 @@ bool Unwrap(Invocation& invocation) {
   return true;
 }
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -2,10 +2,10 @@
 
 #include "extender/images/entry_point/invocation.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 
 // If the command is one that always runs its arguments, such as "tini -- app" or "env A=b app",
 // makes `invocation` that inner command and returns true. Otherwise it changes nothing.
 bool Unwrap(Invocation& invocation);
 
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -4,25 +4,23 @@
 
 #include "extender/io/system/pacing.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
-Conditions::Conditions(const controllers::Context& context,
-                       const controllers::Leadership& leadership, Metrics& metrics)
+Conditions::Conditions(const control::Context& context, const control::Leadership& leadership,
+                       Metrics& metrics)
     : context_(context),
       leadership_(leadership),
       metrics_(metrics),
       lane_(context.queue.AddLane({"steering_conditions", 2, 50})) {}
 
-void Conditions::Set(const steering::SteeredPod& pod, const steering::Diagnosis& why) {
+void Conditions::Set(const SteeredPod& pod, const Diagnosis& why) {
   if (pod.condition == why.message || !leadership_.leads()) return;
   context_.events.Warn(pod.pod, {why.reason, why.causes, why.message});
-  Write(pod.pod.uid,
-        steering::SetConditionCall(pod, why.reason, why.message, context_.clock.WallTime()));
+  Write(pod.pod.uid, SetConditionCall(pod, why.reason, why.message, context_.clock.WallTime()));
 }
 
-void Conditions::Clear(const steering::SteeredPod& pod) {
-  if (!pod.condition.empty() && leadership_.leads())
-    Write(pod.pod.uid, steering::ClearConditionCall(pod));
+void Conditions::Clear(const SteeredPod& pod) {
+  if (!pod.condition.empty() && leadership_.leads()) Write(pod.pod.uid, ClearConditionCall(pod));
 }
 
 void Conditions::Write(const std::string& uid, kube::Call call) {
@@ -32,9 +30,8 @@ void Conditions::Write(const std::string& uid, kube::Call call) {
     const bool done = !kube::HasFailed(metrics_.condition_writes.Note(
                           context_.api.Do(call).status(), call.path)) ||
                       ++attempt == kMaxAttempts;
-    return done ? controllers::WorkQueue::kDone
-                : Backoff(attempt, absl::Seconds(1), absl::Seconds(30));
+    return done ? control::WorkQueue::kDone : Backoff(attempt, absl::Seconds(1), absl::Seconds(30));
   });
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

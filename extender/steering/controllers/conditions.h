@@ -7,25 +7,25 @@
 #include "extender/steering/model/diagnosis.h"
 #include "extender/steering/model/steered_pod.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // Tells a Pod's owner why it waits, in its condition and an Event. Only the leader writes.
 // Thread-safe.
 class Conditions {
  public:
-  Conditions(const controllers::Context& context, const controllers::Leadership& leadership,
+  Conditions(const control::Context& context, const control::Leadership& leadership,
              Metrics& metrics);
 
-  void Set(const steering::SteeredPod& pod, const steering::Diagnosis& why);
-  void Clear(const steering::SteeredPod& pod);
+  void Set(const SteeredPod& pod, const Diagnosis& why);
+  void Clear(const SteeredPod& pod);
 
  private:
   void Write(const std::string& uid, kube::Call call);
 
-  const controllers::Context context_;
-  const controllers::Leadership& leadership_;
+  const control::Context context_;
+  const control::Leadership& leadership_;
   Metrics& metrics_;
-  controllers::WorkQueue::Lane& lane_;
+  control::WorkQueue::Lane& lane_;
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -7,7 +7,7 @@
 #include "extender/steering/controllers/state_store.h"
 #include "extender/steering/model/config_maps.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // What each of steering's controllers works with.
 //
@@ -17,19 +17,17 @@ namespace nodefit::steerer {
 //   2. The Labeller patches the nodes.
 //   3. The Labeller marks the need ready.
 //   4. The Gatekeeper gives the Pod its affinity and lifts its gate.
-struct Context : controllers::Context {
+struct Context : control::Context {
   Metrics& metrics;
-  controllers::Leadership& leadership;
+  control::Leadership& leadership;
   StateStore& store;
   Conditions& conditions;
 };
 
-inline controllers::Leadership::Options LeaseOptions(const std::string& ns,
-                                                     const config::Config& config,
-                                                     Metrics& metrics) {
-  return {"steering_lease",     ns,
-          steering::kLeaseName, config.steering.lease_duration,
-          metrics.leader,       metrics.lease_writes};
+inline control::Leadership::Options LeaseOptions(const std::string& ns,
+                                                 const config::Config& config, Metrics& metrics) {
+  return {"steering_lease",    ns, kLeaseName, config.steering.lease_duration, metrics.leader,
+          metrics.lease_writes};
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -9,11 +9,11 @@
 #include "extender/steering/model/config_maps.h"
 #include "extender/steering/model/diagnosis.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
 
 // Equal for Pods that get the same diagnosis, such as the replicas of a Deployment.
-std::string DiagnosisKey(const steering::SteeredPod& pod, const policy::PodNeeds& needs) {
+std::string DiagnosisKey(const SteeredPod& pod, const decision::PodNeeds& needs) {
   std::string key =
       absl::StrCat(pod.pod.ns, pod.of_daemon_set ? " daemon " : " ", pod.pod.placement.json);
   for (const matcher::Need& need : needs.needs)
@@ -30,17 +30,17 @@ Explainer::Explainer(const Context& context)
       context_(context),
       decider_(&context.slow_lane) {}
 
-void Explainer::Pending(const controllers::PendingPod& pending) {
+void Explainer::Pending(const control::PendingPod& pending) {
   const auto& [pod, object, view, is_left_over] = pending;
-  if (steering::IsGated(object)) return;
-  if (steering::Steers(*view.config, pod)) {
+  if (IsGated(object)) return;
+  if (Steers(*view.config, pod)) {
     // The webhook cannot post Events. Asking also warms the caches of the replicas that it did not
     // call.
     images::ImageStore::Reader images(context_.images);
-    const policy::PodNeeds needs = policy::NeedsOf(pod, view, images);
+    const decision::PodNeeds needs = decision::NeedsOf(pod, view, images);
     if (context_.leadership.leads()) context_.events.WarnOfImages(pod, needs);
   }
-  steering::SteeredPod steered = steering::SteeredPod::Of(pod, object);
+  SteeredPod steered = SteeredPod::Of(pod, object);
   if ((steered.added && steered.unschedulable) || !steered.condition.empty()) {
     pods_.Put(std::move(steered));
     Poke();
@@ -52,13 +52,13 @@ void Explainer::Pending(const controllers::PendingPod& pending) {
 void Explainer::NoLongerPending(const std::string& uid, const doc::Value& last_seen) {
   if (pods_.Forget(uid)) Poke();
   if (last_seen["metadata"]["deletionTimestamp"].is_null())
-    context_.conditions.Clear(steering::SteeredPod::Of(last_seen));
+    context_.conditions.Clear(SteeredPod::Of(last_seen));
 }
 
 absl::Duration Explainer::Reconcile() {
   auto& pods = pods_.Current();
   const cluster::ViewPtr view = context_.views.Latest();
-  const steering::StatePtr state = context_.store.states().Latest();
+  const StatePtr state = context_.store.states().Latest();
   if (!context_.leadership.leads() || !state->listed || pods.empty()) {
     reviewed_view_.reset();
     return kIdle;
@@ -86,26 +86,26 @@ absl::Duration Explainer::Reconcile() {
   return rest;
 }
 
-Explainer::Notes Explainer::Review(const steering::SteeredPod& pod, const cluster::View& view,
-                                   const steering::State& state, images::ImageSource& images,
+Explainer::Notes Explainer::Review(const SteeredPod& pod, const cluster::View& view,
+                                   const State& state, images::ImageSource& images,
                                    Diagnoses& diagnoses) {
-  const policy::PodNeeds current = policy::NeedsOf(pod.pod, view, images);
-  const policy::Decision decision =
-      decider_.Decide(pod.pod.ns, steering::NeedsInAffinity(pod, current, state, view), view);
+  const decision::PodNeeds current = decision::NeedsOf(pod.pod, view, images);
+  const decision::Decision decision =
+      decider_.Decide(pod.pod.ns, NeedsInAffinity(pod, current, state, view), view);
   Notes notes{.undecided = decision.provisional() || !current.pending_lookups.empty(),
               .next_lapse = decision.needs().next_lapse()};
-  for (const steering::SavedNeed* saved : steering::DueToLapse(pod, decision, state, view)) {
-    steering::SavedNeed lapsed = *saved;
+  for (const SavedNeed* saved : DueToLapse(pod, decision, state, view)) {
+    SavedNeed lapsed = *saved;
     lapsed.lapsed = true;
-    context_.store.Write(steering::UpdateCall(context_.store.ns(), lapsed));
+    context_.store.Write(UpdateCall(context_.store.ns(), lapsed));
     notes.undecided = true;
   }
   if (notes.undecided) return notes;
   const auto [known, is_new] = diagnoses.try_emplace(DiagnosisKey(pod, decision.needs()));
-  if (is_new) known->second = steering::Diagnose(pod, decision, view);
-  const std::optional<steering::Diagnosis>& why = known->second;
+  if (is_new) known->second = Diagnose(pod, decision, view);
+  const std::optional<Diagnosis>& why = known->second;
   why ? context_.conditions.Set(pod, *why) : context_.conditions.Clear(pod);
   return notes;
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

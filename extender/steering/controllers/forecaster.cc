@@ -12,10 +12,8 @@
 #include "matcher/doc/json.h"
 #include "matcher/features/feature_json.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
-
-using steering::NodeKind;
 
 bool IsNewer(const matcher::Node& a, const matcher::Node& b) {
   return std::tuple(cluster::CreationTimeOf(a), a.name) >
@@ -40,13 +38,13 @@ bool HaveSameFeatures(const matcher::Node& a, const matcher::Node& b) {
 
 }  // namespace
 
-void Forecaster::Update(const cluster::View& view, const steering::State& state,
+void Forecaster::Update(const cluster::View& view, const State& state,
                         absl::FunctionRef<bool(const std::string& node)> is_outdated) {
   const config::Config& config = *view.config;
   for (const auto& [kind, forecast] : state.forecasts()) {
     if (config.steering.forecast_pools.contains(kind.pool)) continue;
-    context_.store.Write(steering::DeleteCall(context_.store.ns(), steering::ConfigMapName(kind),
-                                              forecast.sample->resource_version));
+    context_.store.Write(
+        DeleteCall(context_.store.ns(), ConfigMapName(kind), forecast.sample->resource_version));
   }
   if (config.steering.forecast_pools.empty()) return;
 
@@ -54,7 +52,7 @@ void Forecaster::Update(const cluster::View& view, const steering::State& state,
   std::set<std::string> unlabelled_pools;
   matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
     const matcher::Node& node = view.index->node(slot);
-    const std::optional<NodeKind> kind = steering::ForecastKindOf(node, config);
+    const std::optional<NodeKind> kind = ForecastKindOf(node, config);
     if (!kind) return;
     if (is_outdated(node.name)) unlabelled_pools.insert(kind->pool);
     if (!node.published && view.nfd_installed) return;
@@ -73,18 +71,16 @@ void Forecaster::Update(const cluster::View& view, const steering::State& state,
         continue;
       }
     }
-    if (!state.unreadable.contains(steering::ConfigMapName(kind))) Save(kind, *node, state);
+    if (!state.unreadable.contains(ConfigMapName(kind))) Save(kind, *node, state);
   }
 }
 
-void Forecaster::Save(const NodeKind& kind, const matcher::Node& newest,
-                      const steering::State& state) {
+void Forecaster::Save(const NodeKind& kind, const matcher::Node& newest, const State& state) {
   const auto saved = state.forecasts().find(kind);
-  const steering::Sample* old =
-      saved != state.forecasts().end() ? saved->second.sample.get() : nullptr;
-  const steering::Sample sample{kind, AsSample(newest, pool_), std::string(cluster::UidOf(newest)),
-                                std::string(cluster::CreationTimeOf(newest)),
-                                old != nullptr ? old->resource_version : ""};
+  const Sample* old = saved != state.forecasts().end() ? saved->second.sample.get() : nullptr;
+  const Sample sample{kind, AsSample(newest, pool_), std::string(cluster::UidOf(newest)),
+                      std::string(cluster::CreationTimeOf(newest)),
+                      old != nullptr ? old->resource_version : ""};
   Compared& compared = compared_[kind];
   if (compared.is_settled && compared.node == sample.node &&
       compared.saved_version == sample.resource_version)
@@ -98,17 +94,16 @@ void Forecaster::Save(const NodeKind& kind, const matcher::Node& newest,
       old->node_created <= sample.node_created) {
     ReportIfWrong(sample, saved->second, state);
   }
-  const absl::StatusOr<doc::Value> object = steering::ToConfigMap(sample);
-  if (object.ok()) return context_.store.Write(steering::SaveCall(context_.store.ns(), *object));
+  const absl::StatusOr<doc::Value> object = ToConfigMap(sample);
+  if (object.ok()) return context_.store.Write(SaveCall(context_.store.ns(), *object));
   compared.is_settled = true;
   context_.metrics.samples_left_out.Increment();
   Log(LogLevel::kWarning, "cannot save a node as its pool's sample",
       {{"node", newest.name}, {"error", object.status().message()}});
 }
 
-void Forecaster::ReportIfWrong(const steering::Sample& newest,
-                               const steering::State::Forecast& forecast,
-                               const steering::State& state) {
+void Forecaster::ReportIfWrong(const Sample& newest, const State::Forecast& forecast,
+                               const State& state) {
   for (const std::string& hash : forecast.meets) {
     const matcher::Need& need = state.Find(hash)->need;
     if (need.strength != matcher::Strength::kRequired) continue;
@@ -123,4 +118,4 @@ void Forecaster::ReportIfWrong(const steering::Sample& newest,
   }
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

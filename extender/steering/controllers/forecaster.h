@@ -7,7 +7,7 @@
 #include "extender/steering/controllers/context.h"
 #include "extender/steering/model/state.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // Saves the newest node of each kind in the forecast pools as that kind's sample, which stays when
 // the pool shrinks to nothing. Thread-compatible.
@@ -18,7 +18,7 @@ class Forecaster {
   explicit Forecaster(const Context& context) : context_(context) {}
 
   // `is_outdated` tells the nodes that lack a label.
-  void Update(const cluster::View& view, const steering::State& state,
+  void Update(const cluster::View& view, const State& state,
               absl::FunctionRef<bool(const std::string& node)> is_outdated);
 
  private:
@@ -29,14 +29,12 @@ class Forecaster {
     bool is_settled = false;  // The two are equal, or it cannot be saved.
   };
 
-  void Save(const steering::NodeKind& kind, const matcher::Node& newest,
-            const steering::State& state);
-  void ReportIfWrong(const steering::Sample& newest, const steering::State::Forecast& forecast,
-                     const steering::State& state);
+  void Save(const NodeKind& kind, const matcher::Node& newest, const State& state);
+  void ReportIfWrong(const Sample& newest, const State::Forecast& forecast, const State& state);
 
   const Context context_;
   matcher::FeaturePool pool_;
-  std::map<steering::NodeKind, Compared> compared_;
+  std::map<NodeKind, Compared> compared_;
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

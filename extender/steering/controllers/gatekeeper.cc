@@ -6,19 +6,20 @@
 #include "absl/strings/str_cat.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
 
 // Whether the Pod waits, rather than go without a need that cannot be labelled. An image's need is
 // treated as its failed look-up would be. But no namespace may escape the cluster's requirements by
 // using up its share, and a need of the Pod's own has no rule that could allow it.
-bool MustNotGoWithout(const matcher::Need& need, const policy::PodNeeds& needs) {
+bool MustNotGoWithout(const matcher::Need& need, const decision::PodNeeds& needs) {
   if (need.strength != matcher::Strength::kRequired) return false;
   if (need.origin == matcher::Origin::kClusterImageRequirement) return true;
   if (need.image.empty()) return need.RejectsUnknownNodes();
-  return std::any_of(needs.images.begin(), needs.images.end(), [&](const policy::PodImage& image) {
-    return image.name == need.image && image.must_be_checked;
-  });
+  return std::any_of(needs.images.begin(), needs.images.end(),
+                     [&](const decision::PodImage& image) {
+                       return image.name == need.image && image.must_be_checked;
+                     });
 }
 
 }  // namespace
@@ -33,9 +34,9 @@ Gatekeeper::Gatekeeper(const Context& context)
       decider_(&context.slow_lane),
       unchecked_(context.registry) {}
 
-void Gatekeeper::Pending(const controllers::PendingPod& pending) {
-  if (!steering::IsGated(pending.object)) return NoLongerPending(pending.pod.uid, {});
-  steering::SteeredPod pod = steering::SteeredPod::Of(pending.pod, pending.object);
+void Gatekeeper::Pending(const control::PendingPod& pending) {
+  if (!IsGated(pending.object)) return NoLongerPending(pending.pod.uid, {});
+  SteeredPod pod = SteeredPod::Of(pending.pod, pending.object);
   // One look at the tags since its creation will do, however long it then waits.
   pod.pod.wants_tags_as_of = pod.created + absl::Seconds(1);
   pods_.Put(std::move(pod));
@@ -91,27 +92,25 @@ bool Gatekeeper::HasCome(absl::Time time, Notes& notes) const {
 }
 
 void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageSource& images) {
-  const steering::SteeredPod& pod = entry.pod;
+  const SteeredPod& pod = entry.pod;
   entry.notes.held = false;
-  if (!steering::Steers(*view.config, pod.pod)) return Ungate(entry, {});
-  const policy::PodNeeds needs =
-      policy::NeedsOf(pod.pod, view, images, policy::Tags::kCheckForNewPod);
+  if (!Steers(*view.config, pod.pod)) return Ungate(entry, {});
+  const decision::PodNeeds needs =
+      decision::NeedsOf(pod.pod, view, images, decision::Tags::kCheckForNewPod);
   if (needs.hold && matcher::PassesByItself(needs.hold->reason)) return;
 
-  const steering::State& state = *moment_.state;
-  steering::Demand demand = needs.hold
-                                ? steering::Demand()
-                                : steering::Demand::Of(pod.pod.ns, needs, view, state, decider_);
+  const State& state = *moment_.state;
+  Demand demand = needs.hold ? Demand() : Demand::Of(pod.pod.ns, needs, view, state, decider_);
   const std::optional<std::string> hold =
       needs.hold ? needs.hold->text : RequestLabels(entry, needs, demand);
   if (hold) {
     entry.notes.held = true;
-    return context_.conditions.Set(pod, {steering::kHeldReason, *hold, *hold});
+    return context_.conditions.Set(pod, {kHeldReason, *hold, *hold});
   }
   if (!demand.IsReadyIn(state)) {
     if (!HasCome(entry.notes.waiting_since + kSilentWait, entry.notes)) return;
     return context_.conditions.Set(
-        pod, {steering::kLabellingReason,
+        pod, {kLabellingReason,
               "nodefit is still labelling the nodes for this Pod's needs; see "
               "`nodefit steering status`"});
   }
@@ -119,23 +118,23 @@ void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageS
     context_.events.WarnOfImages(pod.pod, needs);
     unchecked_.Count(needs);
   }
-  const auto has_failed = [](const policy::PodImage& image) { return !image.state.failure.ok(); };
+  const auto has_failed = [](const decision::PodImage& image) { return !image.state.failure.ok(); };
   const bool may_know_less =
       !view.synced || std::any_of(needs.images.begin(), needs.images.end(), has_failed);
   // Even if no node fits, because autoscalers ignore gated Pods.
-  Ungate(entry, steering::AdditionsFor(demand, state, *view.config, pod.takes_forecasts),
+  Ungate(entry, AdditionsFor(demand, state, *view.config, pod.takes_forecasts),
          may_know_less ? kLongestWait : kLeadersHeadStart);
 }
 
-std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy::PodNeeds& needs,
-                                                     steering::Demand& demand) {
-  const steering::State& state = *moment_.state;
-  const policy::Pod& pod = entry.pod.pod;
+std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const decision::PodNeeds& needs,
+                                                     Demand& demand) {
+  const State& state = *moment_.state;
+  const decision::Pod& pod = entry.pod.pod;
   std::optional<std::string> hold;
   std::erase_if(demand.labelled, [&](const auto& each) {
     const auto& [key, need] = each;
-    const steering::SavedNeed* saved = state.Current(key);
-    if (saved != nullptr && saved->phase == steering::Phase::kReady) return false;
+    const SavedNeed* saved = state.Current(key);
+    if (saved != nullptr && saved->phase == Phase::kReady) return false;
     absl::Status problem;
     if (moment_.leads && state.listed)
       problem = intake_.Request(need, pod.ns, state, *moment_.config);
@@ -161,7 +160,7 @@ std::optional<std::string> Gatekeeper::RequestLabels(Entry& entry, const policy:
   return hold;
 }
 
-void Gatekeeper::Ungate(Entry& entry, const policy::Additions& additions,
+void Gatekeeper::Ungate(Entry& entry, const decision::Additions& additions,
                         absl::Duration head_start) {
   Notes& notes = entry.notes;
   if (!moment_.leads && !HasCome(notes.waiting_since + head_start, notes)) return;
@@ -170,21 +169,21 @@ void Gatekeeper::Ungate(Entry& entry, const policy::Additions& additions,
   const absl::Duration waited = Now() - notes.waiting_since;
   notes.next_patch = Now() + std::clamp(waited / 4, absl::Seconds(2), absl::Seconds(30));
   notes.due = std::min(notes.due, notes.next_patch);
-  kube::Call call = steering::UngateCall(entry.pod, additions);
+  kube::Call call = UngateCall(entry.pod, additions);
   call.timeout = absl::Seconds(10);
   call.cancelled = &context_.queue.stopping();
-  const policy::Pod& pod = entry.pod.pod;
+  const decision::Pod& pod = entry.pod.pod;
   context_.queue.Add(
       patch_lane_, pod.uid,
-      [this, call = std::move(call), named = policy::Pod{pod.ns, pod.name, pod.uid}] {
+      [this, call = std::move(call), named = decision::Pod{pod.ns, pod.name, pod.uid}] {
         const absl::Status status = context_.api.Do(call).status();
         if (context_.metrics.gate_writes.Note(status, call.path) == kube::WriteResult::kRefused) {
           context_.events.Warn(named,
                                {"UngatingRefused", "",
                                 absl::StrCat("nodefit cannot lift its gate: ", status.message())});
         }
-        return controllers::WorkQueue::kDone;
+        return control::WorkQueue::kDone;
       });
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -9,11 +9,11 @@
 #include "extender/steering/controllers/pod_set.h"
 #include "extender/steering/model/demand.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // Takes gated Pods through their look-ups and labels, and then gives each its affinity and lifts
 // its gate in one patch. It keeps nothing that a later leader would need. Thread-safe.
-class Gatekeeper : public controllers::Controller {
+class Gatekeeper : public control::Controller {
  public:
   // Any replica may ungate a Pod whose labels are ready, since the patch names the Pod's version.
   // The others leave that to the leader for this long.
@@ -27,7 +27,7 @@ class Gatekeeper : public controllers::Controller {
 
   explicit Gatekeeper(const Context& context);
 
-  void Pending(const controllers::PendingPod& pending) override;
+  void Pending(const control::PendingPod& pending) override;
   void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
@@ -48,7 +48,7 @@ class Gatekeeper : public controllers::Controller {
     config::ConfigPtr config;
     std::shared_ptr<const matcher::RequirementSet> requirements;
     bool synced = false;
-    steering::StatePtr state;
+    StatePtr state;
     uint64_t state_writes = 0;
     uint64_t images = 0;
     bool leads = false;
@@ -60,19 +60,19 @@ class Gatekeeper : public controllers::Controller {
   void Advance(Entry& entry, const cluster::View& view, images::ImageSource& images);
   // Asks for the labels that are not ready, and takes out of `demand` those that will not come.
   // Returns why the Pod is held, if it must not go without one of them.
-  std::optional<std::string> RequestLabels(Entry& entry, const policy::PodNeeds& needs,
-                                           steering::Demand& demand);
-  void Ungate(Entry& entry, const policy::Additions& additions,
+  std::optional<std::string> RequestLabels(Entry& entry, const decision::PodNeeds& needs,
+                                           Demand& demand);
+  void Ungate(Entry& entry, const decision::Additions& additions,
               absl::Duration head_start = kLeadersHeadStart);
 
   const Context context_;
-  controllers::WorkQueue::Lane& patch_lane_;
+  control::WorkQueue::Lane& patch_lane_;
   NeedIntake intake_;
-  policy::Decider decider_;
-  policy::UncheckedImages unchecked_;
+  decision::Decider decider_;
+  decision::UncheckedImages unchecked_;
   PodSet<Notes> pods_;
   Moment moment_;
   absl::Time earliest_pass_ = absl::InfinitePast();
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -9,16 +9,14 @@
 #include "extender/io/system/pacing.h"
 #include "extender/steering/model/config_maps.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
-
-using steering::Phase;
 
 // A node patch costs the API server about as much as a kubelet's status update.
 constexpr double kNodePatchesPerSecond = 50;
 
 // Whether the two states call for the same labels.
-bool HaveSameNeeds(const steering::State& a, const steering::State& b) {
+bool HaveSameNeeds(const State& a, const State& b) {
   return std::equal(a.needs().begin(), a.needs().end(), b.needs().begin(), b.needs().end(),
                     [](const auto& x, const auto& y) {
                       return x.first == y.first && x.second.lapsed == y.second.lapsed &&
@@ -40,7 +38,7 @@ Labeller::Labeller(const Context& context)
 
 absl::Duration Labeller::Reconcile() {
   const cluster::ViewPtr view = context_.views.Latest();
-  const steering::StatePtr state = context_.store.states().Latest();
+  const StatePtr state = context_.store.states().Latest();
   if (!context_.leadership.leads() || !view->config->steering.enabled || !state->listed) {
     view_ = nullptr;
     outdated_.clear();
@@ -55,13 +53,13 @@ absl::Duration Labeller::Reconcile() {
   const absl::Duration rest = std::min({ReviewTaintedNodes(), RepeatLostPatches()});
   context_.metrics.outdated_nodes.Set(static_cast<double>(outdated_.size()));
   const std::set<std::string> unfinished = Unfinished();
-  for (const steering::JudgedNeed& need : needs_) {
+  for (const JudgedNeed& need : needs_) {
     Advance(need, need.verdicts->complete() && !unfinished.contains(need.saved->hash));
   }
   return std::min({rest, UpdateForecasts(), verdicts_complete_ ? kIdle : next_judgement_ - Now()});
 }
 
-void Labeller::ReviewChanges(const cluster::ViewPtr& view, const steering::StatePtr& state) {
+void Labeller::ReviewChanges(const cluster::ViewPtr& view, const StatePtr& state) {
   const matcher::Snapshot& index = *view->index;
   const bool reviews_all = view_ == nullptr || view->config != view_->config ||
                            !verdicts_complete_ || !HaveSameNeeds(*state, *state_);
@@ -84,7 +82,7 @@ absl::Duration Labeller::ReviewTaintedNodes() {
   for (const std::string& name : std::set(tainted_)) {
     const matcher::Slot slot = view_->index->Find(name);
     const absl::Duration left =
-        steering::FeatureDeadlineOf(view_->index->node(slot), *view_->config) - WallTime();
+        FeatureDeadlineOf(view_->index->node(slot), *view_->config) - WallTime();
     Review(slot, *view_);
     if (left > absl::ZeroDuration()) rest = std::min(rest, left);
   }
@@ -100,7 +98,7 @@ absl::Duration Labeller::UpdateForecasts() {
   return kIdle;
 }
 
-void Labeller::Judge(const cluster::View& view, const steering::State& state) {
+void Labeller::Judge(const cluster::View& view, const State& state) {
   needs_.clear();
   verdicts_complete_ = true;
   for (const auto& [hash, saved] : state.needs()) {
@@ -113,7 +111,7 @@ void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
   const matcher::Node& node = view.index->node(slot);
   tainted_.erase(node.name);
   if (cluster::HasStartupTaint(node)) tainted_.insert(node.name);
-  steering::NodeChange change = steering::ChangeFor(slot, needs_, view, WallTime());
+  NodeChange change = ChangeFor(slot, needs_, view, WallTime());
   if (change.empty()) {
     outdated_.erase(node.name);
     return;
@@ -149,10 +147,10 @@ void Labeller::Patch(const std::string& name, Outdated& outdated) {
   const auto patch = [this, name, change = outdated.change,
                       wanted = std::weak_ptr(outdated.attempts)] {
     const std::shared_ptr<Attempts> attempts = wanted.lock();
-    if (attempts == nullptr) return controllers::WorkQueue::kDone;
+    if (attempts == nullptr) return control::WorkQueue::kDone;
     const absl::Status status =
         context_.leadership.leads()
-            ? steering::ChangeNode(context_.api, name, change, &context_.queue.stopping())
+            ? ChangeNode(context_.api, name, change, &context_.queue.stopping())
             : absl::CancelledError("no longer leading");
     // Lifting a taint conflicts with any other write to the node, which changes nothing here.
     attempts->ended = !kube::HasFailed(context_.metrics.node_writes.Note(status, name)) &&
@@ -160,7 +158,7 @@ void Labeller::Patch(const std::string& name, Outdated& outdated) {
     if (!attempts->ended) ++attempts->failures;
     Poke();
     return attempts->ended
-               ? controllers::WorkQueue::kDone
+               ? control::WorkQueue::kDone
                : Backoff(attempts->failures, absl::Milliseconds(250), absl::Seconds(30));
   };
   // A task that is due in the past goes ahead of the thousands that a new need brings.
@@ -185,23 +183,22 @@ std::set<std::string> Labeller::Unfinished() const {
   return result;
 }
 
-void Labeller::Advance(const steering::JudgedNeed& need, bool finished) {
-  const steering::SavedNeed& saved = *need.saved;
+void Labeller::Advance(const JudgedNeed& need, bool finished) {
+  const SavedNeed& saved = *need.saved;
   StateStore& store = context_.store;
   if (!finished) return;
   if (saved.phase == Phase::kDropping) {
-    return store.Write(steering::DeleteCall(store.ns(), steering::ConfigMapName(saved.hash),
-                                            saved.resource_version));
+    return store.Write(DeleteCall(store.ns(), ConfigMapName(saved.hash), saved.resource_version));
   }
   std::set<int> scores = saved.scores;
   for (const matcher::Outcome& outcome : need.verdicts->fitting_outcomes()) {
-    scores.insert(steering::ScoreOf(outcome, saved.need.strength));
+    scores.insert(ScoreOf(outcome, saved.need.strength));
   }
   if (saved.phase != Phase::kLabelling && scores == saved.scores) return;
-  steering::SavedNeed next = saved;
+  SavedNeed next = saved;
   next.scores = std::move(scores);
   if (next.phase == Phase::kLabelling) next.phase = Phase::kReady;
-  store.Write(steering::UpdateCall(store.ns(), next));
+  store.Write(UpdateCall(store.ns(), next));
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -12,12 +12,12 @@
 #include "extender/steering/controllers/forecaster.h"
 #include "extender/steering/model/labels.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // While this replica leads, keeps every node's labels true to the saved needs, and lifts startup
 // taints. It marks a need ready once the watch of Nodes shows all its labels, because preemption
 // among half-labelled nodes would evict Pods in vain.
-class Labeller : public controllers::Controller {
+class Labeller : public control::Controller {
  public:
   explicit Labeller(const Context& context);
 
@@ -30,34 +30,34 @@ class Labeller : public controllers::Controller {
 
   // A node whose labels are not as they should be.
   struct Outdated {
-    steering::NodeChange change;
+    NodeChange change;
     // The patch's task has a weak pointer to it, and gives up once this entry is gone.
     std::shared_ptr<Attempts> attempts;
     absl::Time repeat_at = absl::InfiniteFuture();
   };
 
   absl::Duration Reconcile() override;
-  void ReviewChanges(const cluster::ViewPtr& view, const steering::StatePtr& state);
+  void ReviewChanges(const cluster::ViewPtr& view, const StatePtr& state);
   // These three return when they are to be called again.
   absl::Duration ReviewTaintedNodes();
   absl::Duration RepeatLostPatches();
   absl::Duration UpdateForecasts();
-  void Judge(const cluster::View& view, const steering::State& state);
+  void Judge(const cluster::View& view, const State& state);
   void Review(matcher::Slot slot, const cluster::View& view);
   void Patch(const std::string& name, Outdated& outdated);
   // The hashes of the needs that some node's patch must still bring about.
   std::set<std::string> Unfinished() const;
-  void Advance(const steering::JudgedNeed& need, bool finished);
+  void Advance(const JudgedNeed& need, bool finished);
 
   const Context context_;
-  controllers::WorkQueue::Lane& patch_lane_;
-  policy::Decider decider_;
+  control::WorkQueue::Lane& patch_lane_;
+  decision::Decider decider_;
   Forecaster forecaster_;
 
   // What `needs_` and `outdated_` were worked out from. Null while this replica does not lead.
   cluster::ViewPtr view_;
-  steering::StatePtr state_;
-  std::vector<steering::JudgedNeed> needs_;
+  StatePtr state_;
+  std::vector<JudgedNeed> needs_;
   bool verdicts_complete_ = true;
   std::map<std::string, Outdated> outdated_;
   std::set<std::string> tainted_;
@@ -65,4 +65,4 @@ class Labeller : public controllers::Controller {
   absl::Time next_forecast_ = absl::InfinitePast();
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -2,7 +2,7 @@
 
 #include "extender/io/metrics/limits.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
 
 constexpr metrics::Family kWrites = {"nodefit_steering_writes_total",
@@ -10,7 +10,7 @@ constexpr metrics::Family kWrites = {"nodefit_steering_writes_total",
 constexpr metrics::Family kGatedPods = {"nodefit_steering_gated_pods",
                                         "Pods that have nodefit's scheduling gate."};
 
-controllers::WriteLog WritesOf(metrics::Registry& registry, const char* kind) {
+control::WriteLog WritesOf(metrics::Registry& registry, const char* kind) {
   return {registry, kWrites, {{"kind", kind}}, "steering cannot write"};
 }
 
@@ -37,4 +37,4 @@ Metrics::Metrics(metrics::Registry& registry)
       gate_writes(WritesOf(registry, "gate")),
       condition_writes(WritesOf(registry, "condition")) {}
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -3,7 +3,7 @@
 #include "extender/control/write_log.h"
 #include "extender/io/metrics/registry.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // They exist while steering is off too, so that one dashboard serves both modes.
 struct Metrics {
@@ -18,11 +18,11 @@ struct Metrics {
   metrics::Counter& wrong_forecasts;
   metrics::Counter& needs_left_out;
   metrics::Counter& samples_left_out;
-  controllers::WriteLog lease_writes;
-  controllers::WriteLog state_writes;
-  controllers::WriteLog node_writes;
-  controllers::WriteLog gate_writes;
-  controllers::WriteLog condition_writes;
+  control::WriteLog lease_writes;
+  control::WriteLog state_writes;
+  control::WriteLog node_writes;
+  control::WriteLog gate_writes;
+  control::WriteLog condition_writes;
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

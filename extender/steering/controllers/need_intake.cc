@@ -8,10 +8,10 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& ns,
-                                 const steering::State& state, const config::Config& config) {
+                                 const State& state, const config::Config& config) {
   const absl::Time now = context_.clock.Now();
   // An entry keeps its need's place under the limit for as long as its write may take.
   std::erase_if(unconfirmed_, [&](const auto& each) {
@@ -19,20 +19,20 @@ absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& n
            state.Find(each.second.saved.hash) != nullptr;
   });
   StateStore& store = context_.store;
-  const std::string key = steering::KeyOf(need, ns);
-  if (const steering::SavedNeed* saved = state.Current(key)) {
+  const std::string key = KeyOf(need, ns);
+  if (const SavedNeed* saved = state.Current(key)) {
     // One that is being dropped is saved anew once it is gone.
-    if (saved->phase != steering::Phase::kRetiring) return absl::OkStatus();
-    steering::SavedNeed revived = *saved;
-    revived.phase = steering::Phase::kLabelling;
+    if (saved->phase != Phase::kRetiring) return absl::OkStatus();
+    SavedNeed revived = *saved;
+    revived.phase = Phase::kLabelling;
     revived.last_used = context_.clock.WallTime();
-    store.Write(steering::UpdateCall(store.ns(), revived));
+    store.Write(UpdateCall(store.ns(), revived));
     return absl::OkStatus();
   }
-  if (const std::string name = steering::ConfigMapName(key); state.unreadable.contains(name)) {
+  if (const std::string name = ConfigMapName(key); state.unreadable.contains(name)) {
     return absl::DataLossError(absl::StrCat("the ConfigMap ", name, " cannot be read"));
   }
-  steering::SavedNeed saved{.need = need, .ns = ns, .last_used = context_.clock.WallTime()};
+  SavedNeed saved{.need = need, .ns = ns, .last_used = context_.clock.WallTime()};
   if (const auto earlier = unconfirmed_.find(key); earlier != unconfirmed_.end()) {
     if (!earlier->second.problem.ok() || now - earlier->second.sent < absl::Seconds(1))
       return earlier->second.problem;
@@ -42,8 +42,8 @@ absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& n
     saved.serial = absl::StrCat(std::random_device()(), "-", absl::ToUnixMicros(saved.last_used));
   }
   saved.Name();
-  const absl::StatusOr<doc::Value> object = steering::ToConfigMap(saved);
-  if (object.ok()) store.Write(steering::SaveCall(store.ns(), *object));
+  const absl::StatusOr<doc::Value> object = ToConfigMap(saved);
+  if (object.ok()) store.Write(SaveCall(store.ns(), *object));
   unconfirmed_[key] = {std::move(saved), now,
                        doc::WithContext("it cannot be saved", object.status())};
   return unconfirmed_[key].problem;
@@ -51,14 +51,14 @@ absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& n
 
 // Presumed needs have a limit of their own, since each lapse uses up a label, and that must never
 // cost a required need its place.
-absl::Status NeedIntake::CheckRoom(const steering::SavedNeed& wanted, const steering::State& state,
+absl::Status NeedIntake::CheckRoom(const SavedNeed& wanted, const State& state,
                                    const config::Config& config) const {
   int64_t all = 0;
   int64_t own = 0;
-  const auto is_presumed = [](const steering::SavedNeed& each) {
+  const auto is_presumed = [](const SavedNeed& each) {
     return each.need.strength == matcher::Strength::kPresumed;
   };
-  const auto count = [&](const steering::SavedNeed& each) {
+  const auto count = [&](const SavedNeed& each) {
     if (is_presumed(each) != is_presumed(wanted)) return;
     ++all;
     own += each.ns == wanted.ns ? 1 : 0;
@@ -74,4 +74,4 @@ absl::Status NeedIntake::CheckRoom(const steering::SavedNeed& wanted, const stee
                    " the limit of ", limit, " needs in steering.maxNeeds"));
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

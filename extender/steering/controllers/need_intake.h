@@ -7,7 +7,7 @@
 #include "extender/steering/controllers/context.h"
 #include "extender/steering/model/state.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // Saves the needs that gated Pods bring, as far as `steering.maxNeeds` allows. Thread-compatible.
 class NeedIntake {
@@ -16,22 +16,22 @@ class NeedIntake {
 
   // Sets the need on its way to being ready, and may be called until it is. An error says why it
   // will not be. REQUIRES: this replica leads, and the state is listed.
-  absl::Status Request(const matcher::Need& need, const std::string& ns,
-                       const steering::State& state, const config::Config& config);
+  absl::Status Request(const matcher::Need& need, const std::string& ns, const State& state,
+                       const config::Config& config);
 
  private:
   // A write that the watch has not shown yet.
   struct Unconfirmed {
-    steering::SavedNeed saved;
+    SavedNeed saved;
     absl::Time sent;
     absl::Status problem;  // If so, nothing was sent.
   };
 
-  absl::Status CheckRoom(const steering::SavedNeed& wanted, const steering::State& state,
+  absl::Status CheckRoom(const SavedNeed& wanted, const State& state,
                          const config::Config& config) const;
 
   const Context context_;
   std::map<std::string, Unconfirmed> unconfirmed_;  // By key.
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

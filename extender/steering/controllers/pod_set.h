@@ -9,7 +9,7 @@
 #include "extender/io/system/inbox.h"
 #include "extender/steering/model/steered_pod.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // The Pods that one controller looks after, each with that controller's `Notes`. A watch's thread
 // may call Put() and Forget(), and the controller's task all else.
@@ -17,12 +17,12 @@ template <typename Notes>
 class PodSet {
  public:
   struct Entry {
-    steering::SteeredPod pod;
+    SteeredPod pod;
     bool is_news = true;  // It has changed since the controller last cleared this.
     Notes notes;
   };
 
-  void Put(steering::SteeredPod pod) {
+  void Put(SteeredPod pod) {
     std::string uid = pod.pod.uid;
     members_.insert(uid);
     changes_.Post({std::move(uid), std::move(pod)});
@@ -48,8 +48,8 @@ class PodSet {
 
  private:
   absl::flat_hash_set<std::string> members_;  // As the watch sees them.
-  Inbox<std::pair<std::string, std::optional<steering::SteeredPod>>> changes_;
+  Inbox<std::pair<std::string, std::optional<SteeredPod>>> changes_;
   std::map<std::string, Entry> entries_;
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

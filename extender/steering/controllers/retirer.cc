@@ -6,7 +6,7 @@
 #include "extender/steering/model/config_maps.h"
 #include "extender/steering/model/usage.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 Retirer::Retirer(const Context& context)
     : Controller(context, {"steering_retirer", 1, 1},
@@ -15,7 +15,7 @@ Retirer::Retirer(const Context& context)
 
 absl::Duration Retirer::Reconcile() {
   // The state is read first. A need that changes during the listing then refuses its update.
-  const steering::StatePtr state = context_.store.states().Latest();
+  const StatePtr state = context_.store.states().Latest();
   if (!context_.leadership.leads() || !state->listed) return kIdle;
   if (Now() >= next_search_) {
     const absl::Duration keep = context_.views.Latest()->config->steering.keep_unused_for;
@@ -25,21 +25,19 @@ absl::Duration Retirer::Reconcile() {
   return next_search_ - Now();
 }
 
-bool Retirer::Search(const steering::State& state, absl::Duration keep) {
-  using steering::Phase;
-  const absl::StatusOr<steering::Usage> usage =
-      steering::Usage::Read(context_.api, &context_.queue.stopping());
+bool Retirer::Search(const State& state, absl::Duration keep) {
+  const absl::StatusOr<Usage> usage = Usage::Read(context_.api, &context_.queue.stopping());
   if (!usage.ok()) {
     if (!absl::IsCancelled(usage.status()))
       Log(LogLevel::kWarning, "cannot tell which of steering's needs are in use",
           {{"error", usage.status().message()}});
     return false;
   }
-  for (const steering::SteeredPod& pod : usage->with_old_condition) context_.conditions.Clear(pod);
+  for (const SteeredPod& pod : usage->with_old_condition) context_.conditions.Clear(pod);
 
   const absl::Time now = WallTime();
   for (const auto& [hash, saved] : state.needs()) {
-    steering::SavedNeed next = saved;
+    SavedNeed next = saved;
     if (usage->users.contains(hash)) {
       next.last_used = now;
       if (saved.phase > Phase::kReady) next.phase = Phase::kLabelling;
@@ -48,9 +46,9 @@ bool Retirer::Search(const steering::State& state, absl::Duration keep) {
     } else {
       next.phase = saved.phase == Phase::kRetiring ? Phase::kDropping : Phase::kRetiring;
     }
-    context_.store.Write(steering::UpdateCall(context_.store.ns(), next));
+    context_.store.Write(UpdateCall(context_.store.ns(), next));
   }
   return true;
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -8,7 +8,7 @@
 #include "matcher/base/digest.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
 
 doc::Value ParseConfigMap(absl::string_view json) {
@@ -17,12 +17,12 @@ doc::Value ParseConfigMap(absl::string_view json) {
 
 }  // namespace
 
-StateStore::StateStore(const controllers::Context& context, std::string ns, Metrics& metrics)
+StateStore::StateStore(const control::Context& context, std::string ns, Metrics& metrics)
     : context_(context),
       ns_(std::move(ns)),
       metrics_(metrics),
       lane_(context.queue.AddLane({"steering_state"})),
-      states_(std::make_shared<const steering::State>()) {}
+      states_(std::make_shared<const State>()) {}
 
 void StateStore::Write(kube::Call call) {
   call.timeout = absl::Seconds(10);
@@ -43,12 +43,12 @@ void StateStore::Write(kube::Call call) {
     }
     ++attempts_;
     changed().Send();
-    return controllers::WorkQueue::kDone;
+    return control::WorkQueue::kDone;
   });
 }
 
-void StateStore::Put(absl::string_view json, steering::State& state) {
-  const absl::Status status = steering::PutConfigMap(ParseConfigMap(json), pool_, state);
+void StateStore::Put(absl::string_view json, State& state) {
+  const absl::Status status = PutConfigMap(ParseConfigMap(json), pool_, state);
   if (status.ok()) return;
   Log(LogLevel::kError,
       "steering goes without a ConfigMap that it cannot read; delete it to have it made anew",
@@ -61,15 +61,15 @@ void StateStore::CommitList() {
 }
 
 void StateStore::Apply(absl::string_view json, bool deleted) {
-  steering::State state = *states_.Latest();
-  deleted ? steering::RemoveConfigMap(ParseConfigMap(json)["metadata"]["name"].text(), state)
+  State state = *states_.Latest();
+  deleted ? RemoveConfigMap(ParseConfigMap(json)["metadata"]["name"].text(), state)
           : Put(json, state);
   Publish(std::move(state));
 }
 
-void StateStore::Publish(steering::State state) {
+void StateStore::Publish(State state) {
   metrics_.needs.Set(static_cast<double>(state.needs().size()));
-  states_.Publish(std::make_shared<const steering::State>(std::move(state)));
+  states_.Publish(std::make_shared<const State>(std::move(state)));
 }
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -10,15 +10,15 @@
 #include "extender/steering/controllers/metrics.h"
 #include "extender/steering/model/state.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 
 // Steering's ConfigMaps as a watch reports them, and the writes to them. Even the leader learns of
 // its own writes from the watch, so all replicas act on what is really stored. Thread-safe.
 class StateStore : public kube::Store {
  public:
-  StateStore(const controllers::Context& context, std::string ns, Metrics& metrics);
+  StateStore(const control::Context& context, std::string ns, Metrics& metrics);
 
-  Published<steering::State>& states() { return states_; }
+  Published<State>& states() { return states_; }
   const std::string& ns() const { return ns_; }
 
   // Tries the call once, in the background. The caller asks again for as long as the state is not
@@ -34,19 +34,19 @@ class StateStore : public kube::Store {
   void Apply(absl::string_view json, bool deleted) override;
 
  private:
-  void Put(absl::string_view json, steering::State& state);
-  void Publish(steering::State state);
+  void Put(absl::string_view json, State& state);
+  void Publish(State state);
 
-  const controllers::Context context_;
+  const control::Context context_;
   const std::string ns_;
   Metrics& metrics_;
-  controllers::WorkQueue::Lane& lane_;
+  control::WorkQueue::Lane& lane_;
   Mutex mutex_;
   std::set<std::string> recent_writes_ ABSL_GUARDED_BY(mutex_);
   std::atomic<uint64_t> attempts_ = 0;
   matcher::FeaturePool pool_;
-  Published<steering::State> states_;
-  steering::State listed_;
+  Published<State> states_;
+  State listed_;
 };
 
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

@@ -13,10 +13,10 @@ namespace {
 using matcher::Platform;
 
 // Nothing if no image has its platform checked.
-std::optional<std::set<Platform>> CommonPlatforms(const policy::PodNeeds& needs,
+std::optional<std::set<Platform>> CommonPlatforms(const decision::PodNeeds& needs,
                                                   const config::Config& config) {
   std::optional<std::set<Platform>> common;
-  for (const policy::PodImage& image : needs.images) {
+  for (const decision::PodImage& image : needs.images) {
     const matcher::ImageNeedsPtr& known = image.state.needs;
     if (!config.check_platform || known == nullptr || known->platforms.empty()) continue;
     if (!common) {
@@ -96,7 +96,7 @@ std::vector<Additions::Preference> PreferencesFor(const Demand& demand, const St
 
 // Each namespace would need a label of its own on every node, which is not worth it for a need that
 // all of them meet.
-bool IsWorthPresuming(size_t need, const policy::Decision& decision, const cluster::View& view,
+bool IsWorthPresuming(size_t need, const decision::Decision& decision, const cluster::View& view,
                       const State& state) {
   if (!decision.IsInForce(need)) return false;
   const matcher::Check& check = *decision.needs().needs[need].check;
@@ -107,8 +107,8 @@ bool IsWorthPresuming(size_t need, const policy::Decision& decision, const clust
 
 }  // namespace
 
-Demand Demand::Of(const std::string& ns, const policy::PodNeeds& needs, const cluster::View& view,
-                  const State& state, policy::Decider& decider) {
+Demand Demand::Of(const std::string& ns, const decision::PodNeeds& needs, const cluster::View& view,
+                  const State& state, decision::Decider& decider) {
   Demand demand{.platforms = CommonPlatforms(needs, *view.config)};
   bool platforms_take_labels = false;
   if (demand.platforms) {
@@ -124,7 +124,7 @@ Demand Demand::Of(const std::string& ns, const policy::PodNeeds& needs, const cl
     demand.rules_out_a_platform = !view.synced || !(present - allowed).empty();
     platforms_take_labels = demand.platforms->empty() || !(present & (admitted - allowed)).empty();
   }
-  std::optional<policy::Decision> decision;
+  std::optional<decision::Decision> decision;
   for (size_t i = 0; i < needs.needs.size(); ++i) {
     const matcher::Need& need = needs.needs[i];
     if (need.origin == matcher::Origin::kPlatform && !platforms_take_labels) continue;

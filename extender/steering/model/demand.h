@@ -20,8 +20,8 @@ inline constexpr const char* kInstanceTypeLabel = "node.kubernetes.io/instance-t
 struct Demand {
   // A presumed need is among them only if it is in force and has a node to keep the Pod off.
   // REQUIRES: the Pod is not held.
-  static Demand Of(const std::string& ns, const policy::PodNeeds& needs, const cluster::View& view,
-                   const State& state, policy::Decider& decider);
+  static Demand Of(const std::string& ns, const decision::PodNeeds& needs,
+                   const cluster::View& view, const State& state, decision::Decider& decider);
 
   bool IsReadyIn(const State& state) const;
 

@@ -33,19 +33,19 @@ std::map<std::string, const SavedNeed*> NamedBy(const SteeredPod& pod, const Sta
   return named;
 }
 
-Diagnosis Summed(const char* reason, absl::string_view opening, const policy::Tally& tally,
+Diagnosis Summed(const char* reason, absl::string_view opening, const decision::Tally& tally,
                  absl::string_view advice = "") {
-  Diagnosis diagnosis{reason, absl::StrCat(opening, policy::Summarize(tally), ".", advice)};
+  Diagnosis diagnosis{reason, absl::StrCat(opening, decision::Summarize(tally), ".", advice)};
   for (const auto& [text, nodes] : tally) diagnosis.causes += text;
   return diagnosis;
 }
 
 }  // namespace
 
-policy::PodNeeds NeedsInAffinity(const SteeredPod& pod, const policy::PodNeeds& current,
-                                 const State& state, const cluster::View& view) {
+decision::PodNeeds NeedsInAffinity(const SteeredPod& pod, const decision::PodNeeds& current,
+                                   const State& state, const cluster::View& view) {
   std::map<std::string, const SavedNeed*> named = NamedBy(pod, state);
-  policy::PodNeeds needs;
+  decision::PodNeeds needs;
   for (const matcher::Need& need : current.needs) {
     if (named.erase(KeyOf(need, pod.pod.ns)) != 0 || need.origin == matcher::Origin::kPlatform)
       needs.needs.push_back(need);
@@ -56,13 +56,13 @@ policy::PodNeeds NeedsInAffinity(const SteeredPod& pod, const policy::PodNeeds& 
     need.image.clear();
     need.object = "when it was created; a new Pod would need something else";
   }
-  needs.presuming = policy::Presuming::Of(pod.pod, view);
+  needs.presuming = decision::Presuming::Of(pod.pod, view);
   return needs;
 }
 
-std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const policy::Decision& decision,
+std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const decision::Decision& decision,
                                          const State& state, const cluster::View& view) {
-  const policy::PodNeeds& needs = decision.needs();
+  const decision::PodNeeds& needs = decision.needs();
   const std::map<std::string, const SavedNeed*> named = NamedBy(pod, state);
   std::vector<const SavedNeed*> due;
   for (size_t i = 0; i < needs.needs.size(); ++i) {
@@ -73,14 +73,14 @@ std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const policy::De
   }
   if (due.empty() || (needs.presuming && needs.presuming->has_lapsed)) return due;
   // An early lapse lets in the Pod's siblings too, so it must be of use to this one.
-  const policy::Placement placement(pod.pod.placement);
+  const decision::Placement placement(pod.pod.placement);
   if (!workloads::Assessment(decision, placement, *view.index).has_home()) due.clear();
   return due;
 }
 
-std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const policy::Decision& decision,
+std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const decision::Decision& decision,
                                   const cluster::View& view) {
-  const policy::Placement placement(pod.pod.placement);
+  const decision::Placement placement(pod.pod.placement);
   const workloads::Assessment assessment(decision, placement, *view.index);
   const matcher::Bitmap& eligible = assessment.eligible();
   const matcher::Bitmap rejected =
@@ -91,10 +91,10 @@ std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const policy::Decision&
         rejected, [&](matcher::Slot slot) { return decision.IsPresumed(decision.CauseOf(slot)); });
     if (!matcher::HasMore(presumed, {})) return std::nullopt;
     return Summed(kPresumedReason, "The Pod waits for one of the nodes that fit, since ",
-                  policy::TallyCauses(decision, presumed));
+                  decision::TallyCauses(decision, presumed));
   }
   if (count == 0) return std::nullopt;
-  policy::Tally tally = policy::TallyCauses(decision, eligible);
+  decision::Tally tally = decision::TallyCauses(decision, eligible);
   // A DaemonSet's Pod is meant for its own node alone.
   if (!pod.of_daemon_set) tally.merge(assessment.RuledOut());
   return Summed(

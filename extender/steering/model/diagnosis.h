@@ -19,16 +19,16 @@ struct Diagnosis {
 
 // The needs that the Pod's affinity stands for. That is fixed once the Pod is ungated, so they may
 // differ from `current`, which its images have now. Those that have lapsed are left out.
-policy::PodNeeds NeedsInAffinity(const SteeredPod& pod, const policy::PodNeeds& current,
-                                 const State& state, const cluster::View& view);
+decision::PodNeeds NeedsInAffinity(const SteeredPod& pod, const decision::PodNeeds& current,
+                                   const State& state, const cluster::View& view);
 
 // The presumed needs in the Pod's affinity that must lapse, because it has waited long enough or
 // has no node left that meets them. `decision` is on NeedsInAffinity().
-std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const policy::Decision& decision,
+std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const decision::Decision& decision,
                                          const State& state, const cluster::View& view);
 
 // Nothing if no node is eligible, or if one passes and no presumed need keeps the Pod off another.
-std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const policy::Decision& decision,
+std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const decision::Decision& decision,
                                   const cluster::View& view);
 
 }  // namespace nodefit::steering

@@ -34,7 +34,7 @@ kube::Call ConditionCall(const SteeredPod& pod, Value metadata, Value condition)
 
 }  // namespace
 
-bool Steers(const config::Config& config, const policy::Pod& pod) {
+bool Steers(const config::Config& config, const decision::Pod& pod) {
   return config.steering.enabled && !pod.IsExempt(config) &&
          config.NamespaceMode(pod.ns) == config::Mode::kEnforce && config.SomePoolEnforces();
 }
@@ -45,7 +45,7 @@ bool IsGated(const Value& pod) {
                      [](const Value& gate) { return gate["name"].text() == kGate; });
 }
 
-SteeredPod SteeredPod::Of(policy::Pod pod, const Value& object) {
+SteeredPod SteeredPod::Of(decision::Pod pod, const Value& object) {
   const Value& metadata = object["metadata"];
   const Value& spec = object["spec"];
   SteeredPod result{.pod = std::move(pod),
@@ -60,8 +60,8 @@ SteeredPod SteeredPod::Of(policy::Pod pod, const Value& object) {
     const std::string& name = gate["name"].text();
     if (name != kGate) result.other_gates.push_back(name);
   }
-  if (const Value* record = metadata["annotations"].Find(policy::kSteeredAnnotation)) {
-    result.added = policy::ReadAlternatives(record->text());
+  if (const Value* record = metadata["annotations"].Find(decision::kSteeredAnnotation)) {
+    result.added = decision::ReadAlternatives(record->text());
   }
   for (const Value& owner : metadata["ownerReferences"].items()) {
     result.of_daemon_set |= owner["kind"].text() == "DaemonSet";
@@ -71,7 +71,7 @@ SteeredPod SteeredPod::Of(policy::Pod pod, const Value& object) {
   result.takes_forecasts =
       !result.of_daemon_set &&
       std::none_of(tolerations.begin(), tolerations.end(), ToleratesStartupTaint);
-  result.unschedulable = policy::ScheduledCondition(object)["reason"].text() == "Unschedulable";
+  result.unschedulable = decision::ScheduledCondition(object)["reason"].text() == "Unschedulable";
   for (const Value& each : object["status"]["conditions"].items()) {
     if (each["type"].text() == kFitsCondition) result.condition = each["message"].text();
   }
@@ -105,7 +105,7 @@ kube::Call UngateCall(const SteeredPod& pod, const Additions& additions) {
     affinity.Fill(additions);
     spec.Set("affinity", Value::Map().Set("nodeAffinity", affinity.ToValue()));
     metadata.Set("annotations",
-                 Value::Map().SetText(policy::kSteeredAnnotation, AnnotationFor(additions)));
+                 Value::Map().SetText(decision::kSteeredAnnotation, AnnotationFor(additions)));
   }
   return kube::MergePatch(
       kube::CorePath(pod.pod.ns, "pods", pod.pod.name),

@@ -13,10 +13,10 @@
 
 namespace nodefit::steering {
 
-using policy::Additions;
-using policy::Expression;
-using policy::Expressions;
-using policy::NodeAffinity;
+using decision::Additions;
+using decision::Expression;
+using decision::Expressions;
+using decision::NodeAffinity;
 
 inline constexpr const char* kGate = "nodefit.io/steering";
 // It is False, with nodefit's reason, while a Pod waits long or fits no node. Otherwise it is
@@ -28,18 +28,18 @@ inline constexpr const char* kNoFittingNodeReason = "NoFittingNode";
 inline constexpr const char* kPresumedReason = "WaitingForBetterNode";
 
 // Whether the config has the Pod steered: it is not exempt, and a rejection could stand.
-bool Steers(const config::Config& config, const policy::Pod& pod);
+bool Steers(const config::Config& config, const decision::Pod& pod);
 
 // Whether the Pod has kGate.
 bool IsGated(const doc::Value& pod);
 
 struct SteeredPod {
   // `pod` must have been read from `object`.
-  static SteeredPod Of(policy::Pod pod, const doc::Value& object);
+  static SteeredPod Of(decision::Pod pod, const doc::Value& object);
   // For callers that decide nothing. Of `pod`, only the namespace, name and uid are set.
   static SteeredPod Of(const doc::Value& object);
 
-  policy::Pod pod;
+  decision::Pod pod;
   std::string resource_version;
   absl::Time created;
   NodeAffinity affinity;
@@ -55,7 +55,7 @@ struct SteeredPod {
   std::string condition;  // The message of kFitsCondition, or empty.
 };
 
-// The value of policy::kSteeredAnnotation.
+// The value of decision::kSteeredAnnotation.
 std::string AnnotationFor(const Additions& additions);
 // For `spec.schedulingGates`.
 doc::Value GatesToValue(const std::vector<std::string>& names);

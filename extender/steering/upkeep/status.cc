@@ -4,9 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
-#include "extender/cli/reports/table.h"
 #include "extender/cluster/objects.h"
 #include "extender/cluster/steering_marks.h"
 #include "extender/io/kube/lease.h"
@@ -15,7 +13,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::reports {
+namespace nodefit::steering {
 namespace {
 
 using doc::Value;
@@ -34,8 +32,8 @@ absl::StatusOr<std::string> ReadLeader(kube::ApiClient& api, const std::string& 
       leader = spec["holderIdentity"].text();
     }
   };
-  const std::string path = kube::WithQuery(leases, "fieldSelector",
-                                           absl::StrCat("metadata.name=", steering::kLeaseName));
+  const std::string path =
+      kube::WithQuery(leases, "fieldSelector", absl::StrCat("metadata.name=", kLeaseName));
   NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Leases", api.List(path, visit)));
   return leader;
 }
@@ -69,7 +67,7 @@ Value NeedsAsValue(const SteeringStatus& status) {
   }
   Value needs = Value::List();
   for (const auto& [hash, own] : counts) {
-    const steering::SavedNeed* saved = status.state.Find(hash);
+    const SavedNeed* saved = status.state.Find(hash);
     needs.Append(Value::Map()
                      .SetText("hash", hash)
                      .SetText("phase", saved != nullptr ? NameOf(saved->phase) : "unsaved")
@@ -85,19 +83,6 @@ Value NeedsAsValue(const SteeringStatus& status) {
   return needs;
 }
 
-// `columns` pairs each heading with the key of its cells. An empty list gives no text.
-std::string TableOf(const Value& list,
-                    const std::vector<std::pair<std::string, std::string>>& columns) {
-  if (list.items().empty()) return "";
-  std::vector<std::vector<std::string>> rows(1 + list.items().size());
-  for (const auto& [heading, key] : columns) {
-    rows[0].push_back(heading);
-    for (size_t i = 0; i < list.items().size(); ++i)
-      rows[i + 1].push_back(list.items()[i][key].text());
-  }
-  return "\n" + FormatTable(rows);
-}
-
 }  // namespace
 
 absl::StatusOr<SteeringStatus> SteeringStatus::Read(kube::ApiClient& api, const std::string& ns) {
@@ -105,15 +90,15 @@ absl::StatusOr<SteeringStatus> SteeringStatus::Read(kube::ApiClient& api, const 
   NODEFIT_ASSIGN_OR_RETURN(status.leader, ReadLeader(api, ns));
   const matcher::FeaturePool pool;
   const auto add_config_map = [&](const Value& object) {
-    const absl::Status read = steering::PutConfigMap(object, pool, status.state);
+    const absl::Status read = PutConfigMap(object, pool, status.state);
     if (!read.ok()) status.problems.emplace_back(read.message());
     status.namespace_of_config_map[object["metadata"]["name"].text()] =
         object["metadata"]["namespace"].text();
   };
-  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list ConfigMaps",
-                                           api.List(steering::StatePath(ns), add_config_map)));
+  NODEFIT_RETURN_IF_ERROR(
+      doc::WithContext("cannot list ConfigMaps", api.List(StatePath(ns), add_config_map)));
   NODEFIT_ASSIGN_OR_RETURN(status.nodes, ReadNodes(api));
-  NODEFIT_ASSIGN_OR_RETURN(status.usage, steering::Usage::Read(api));
+  NODEFIT_ASSIGN_OR_RETURN(status.usage, Usage::Read(api));
   return status;
 }
 
@@ -137,7 +122,7 @@ Value SteeringStatus::AsValue() const {
             .Set("fits", Value::Strings({forecast.meets.begin(), forecast.meets.end()})));
   }
   Value gated = Value::List();
-  for (const steering::SteeredPod& each : usage.gated) {
+  for (const SteeredPod& each : usage.gated) {
     gated.Append(
         Value::Map()
             .SetText("namespace", each.pod.ns)
@@ -159,32 +144,4 @@ Value SteeringStatus::AsValue() const {
       .Set("problems", Value::Strings(problems));
 }
 
-std::string SteeringStatus::AsText() const {
-  const Value all = AsValue();
-  const std::vector<std::string> tainted = all["taintedNodes"].Texts();
-  std::string text = absl::StrCat(
-      "Leader:      ", leader.empty() ? "none, so no node is being labelled" : Printable(leader),
-      "\nNodes:       ", nodes.size(), ", of which ", tainted.size(), " have the startup taint",
-      tainted.empty() ? "" : ": " + Printable(absl::StrJoin(tainted, ", ")),
-      "\nGated Pods:  ", usage.gated.size(), "\n",
-      TableOf(all["needs"], {{"NEED", "hash"},
-                             {"PHASE", "phase"},
-                             {"FIT", "fitNodes"},
-                             {"UNFIT", "unfitNodes"},
-                             {"USERS", "users"},
-                             {"STRENGTH", "strength"},
-                             {"ASKS FOR", "description"},
-                             {"FIRST IMAGE", "image"}}),
-      TableOf(
-          all["samples"],
-          {{"FORECAST POOL", "pool"}, {"SAMPLE NODE", "node"}, {"INSTANCE TYPE", "instanceType"}}),
-      TableOf(all["gatedPods"], {{"NAMESPACE", "namespace"},
-                                 {"GATED POD", "name"},
-                                 {"SECONDS", "ageSeconds"},
-                                 {"HELD FOR", "heldFor"}}));
-  for (const std::string& problem : problems)
-    absl::StrAppend(&text, "\nUnreadable: ", problem, "\n");
-  return text;
-}
-
-}  // namespace nodefit::reports
+}  // namespace nodefit::steering

@@ -9,7 +9,7 @@
 #include "extender/steering/model/state.h"
 #include "extender/steering/model/usage.h"
 
-namespace nodefit::reports {
+namespace nodefit::steering {
 
 // All that steering has put into a cluster, as it is now. It takes no running nodefit.
 struct SteeringStatus {
@@ -26,14 +26,13 @@ struct SteeringStatus {
   static absl::StatusOr<std::vector<MarkedNode>> ReadNodes(kube::ApiClient& api);
 
   doc::Value AsValue() const;
-  std::string AsText() const;
 
   std::string leader;  // Empty if the Lease is missing, released or overdue.
-  steering::State state;
+  State state;
   std::map<std::string, std::string> namespace_of_config_map;
   std::vector<std::string> problems;
   std::vector<MarkedNode> nodes;
-  steering::Usage usage;
+  Usage usage;
 };
 
-}  // namespace nodefit::reports
+}  // namespace nodefit::steering

@@ -14,7 +14,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::reports {
+namespace nodefit::steering {
 namespace {
 
 using MarkedNode = SteeringStatus::MarkedNode;
@@ -44,8 +44,8 @@ class UpkeepWrites {
 
 // A pending Pod's forecast admits any node of the pool that is not labelled unfit, and nothing has
 // judged this one.
-steering::NodeChange LiftingOfTaint(const MarkedNode& node, const steering::Usage& usage) {
-  steering::NodeChange change{.node_uid = node.uid, .lifts_taint = true};
+NodeChange LiftingOfTaint(const MarkedNode& node, const Usage& usage) {
+  NodeChange change{.node_uid = node.uid, .lifts_taint = true};
   for (const auto& [hash, users] : usage.users) {
     if (std::count(node.labels.begin(), node.labels.end(),
                    absl::StrCat(cluster::kFitPrefix, hash)) == 0) {
@@ -58,13 +58,13 @@ steering::NodeChange LiftingOfTaint(const MarkedNode& node, const steering::Usag
 void RemoveLabelsExcept(const std::set<std::string>& hashes, const std::vector<MarkedNode>& nodes,
                         kube::ApiClient& api, UpkeepWrites& writes) {
   for (const MarkedNode& node : nodes) {
-    steering::NodeChange change{.node_uid = node.uid};
+    NodeChange change{.node_uid = node.uid};
     for (const std::string& key : node.labels) {
       if (!hashes.contains(std::string(cluster::HashInLabel(key))))
         change.labels[key] = std::nullopt;
     }
     if (change.empty()) continue;
-    writes.Note(steering::ChangeNode(api, node.name, change),
+    writes.Note(ChangeNode(api, node.name, change),
                 absl::StrCat("removed ", change.labels.size(), " label(s) from node ",
                              Printable(node.name)));
   }
@@ -75,21 +75,20 @@ void RemoveLabelsExcept(const std::set<std::string>& hashes, const std::vector<M
 absl::Status ReleaseSteering(kube::ApiClient& api, UpkeepLog log) {
   constexpr int kMaxRounds = 10;
   for (int round = 0; round < kMaxRounds; ++round) {
-    NODEFIT_ASSIGN_OR_RETURN(const steering::Usage usage, steering::Usage::Read(api));
+    NODEFIT_ASSIGN_OR_RETURN(const Usage usage, Usage::Read(api));
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<MarkedNode> nodes, SteeringStatus::ReadNodes(api));
     UpkeepWrites writes(log);
     for (const MarkedNode& node : nodes) {
       if (!node.tainted) continue;
-      writes.Note(steering::ChangeNode(api, node.name, LiftingOfTaint(node, usage)),
+      writes.Note(ChangeNode(api, node.name, LiftingOfTaint(node, usage)),
                   "lifted the taint of node " + Printable(node.name));
     }
-    for (const steering::SteeredPod& each : usage.gated) {
+    for (const SteeredPod& each : usage.gated) {
       const bool ungated =
-          writes.Note(api.Do(steering::UngateCall(each, {})).status(),
+          writes.Note(api.Do(UngateCall(each, {})).status(),
                       "ungated Pod " + Printable(each.pod.ns + "/" + each.pod.name));
       // The condition is only for people to read.
-      if (ungated && !each.condition.empty())
-        api.Do(steering::ClearConditionCall(each)).IgnoreError();
+      if (ungated && !each.condition.empty()) api.Do(ClearConditionCall(each)).IgnoreError();
     }
     if (!writes.conflicted()) return writes.first_failure();
   }
@@ -100,15 +99,15 @@ absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLo
   NODEFIT_ASSIGN_OR_RETURN(SteeringStatus status, SteeringStatus::Read(api, ns));
   UpkeepWrites writes(log);
   const auto namespace_of = [&status](const std::string& hash) {
-    return status.namespace_of_config_map[steering::ConfigMapName(hash)];
+    return status.namespace_of_config_map[ConfigMapName(hash)];
   };
   // A running webhook may be giving such a need to a new Pod. So it is withdrawn first, and the
   // Pods are listed again once those in flight have been stored.
   bool withdrew = false;
   for (auto [hash, saved] : status.state.needs()) {
-    if (status.usage.users.contains(hash) || saved.phase > steering::Phase::kReady) continue;
-    saved.phase = steering::Phase::kRetiring;
-    withdrew |= writes.Note(api.Do(steering::UpdateCall(namespace_of(hash), saved)).status(),
+    if (status.usage.users.contains(hash) || saved.phase > Phase::kReady) continue;
+    saved.phase = Phase::kRetiring;
+    withdrew |= writes.Note(api.Do(UpdateCall(namespace_of(hash), saved)).status(),
                             "withdrew need " + hash);
   }
   if (withdrew) {
@@ -122,11 +121,10 @@ absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLo
   std::vector<kube::Call> deletions;
   for (const auto& [hash, users] : status.usage.users) kept.insert(hash);
   for (auto [hash, saved] : status.state.needs()) {
-    if (saved.phase <= steering::Phase::kReady) kept.insert(hash);
+    if (saved.phase <= Phase::kReady) kept.insert(hash);
     if (kept.contains(hash)) continue;
-    saved.phase = steering::Phase::kDropping;
-    const absl::StatusOr<doc::Value> stored =
-        api.Do(steering::UpdateCall(namespace_of(hash), saved));
+    saved.phase = Phase::kDropping;
+    const absl::StatusOr<doc::Value> stored = api.Do(UpdateCall(namespace_of(hash), saved));
     const bool has_leader = !status.leader.empty();
     if (!writes.Note(stored.status(),
                      absl::StrCat("dropped need ", hash,
@@ -135,8 +133,8 @@ absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLo
       kept.insert(hash);
       continue;
     }
-    deletions.push_back(steering::DeleteCall(namespace_of(hash), steering::ConfigMapName(hash),
-                                             (*stored)["metadata"]["resourceVersion"].text()));
+    deletions.push_back(DeleteCall(namespace_of(hash), ConfigMapName(hash),
+                                   (*stored)["metadata"]["resourceVersion"].text()));
   }
   RemoveLabelsExcept(kept, status.nodes, api, writes);
   for (const kube::Call& call : deletions)
@@ -144,4 +142,4 @@ absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLo
   return writes.first_failure();
 }
 
-}  // namespace nodefit::reports
+}  // namespace nodefit::steering

@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "extender/io/kube/api_client.h"
 
-namespace nodefit::reports {
+namespace nodefit::steering {
 
 // Is told of each change, in a line for a person.
 using UpkeepLog = absl::FunctionRef<void(const std::string& line)>;
@@ -22,4 +22,4 @@ absl::Status ReleaseSteering(kube::ApiClient& api, UpkeepLog log);
 // SteeringStatus::Read() for `ns`.
 absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLog log);
 
-}  // namespace nodefit::reports
+}  // namespace nodefit::steering

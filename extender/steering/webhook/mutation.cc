@@ -12,18 +12,17 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::admission {
+namespace nodefit::steering {
 namespace {
 
 using doc::Value;
-using steering::SteeredPod;
 
 // Nothing for a Pod that steering leaves alone. One that names its node cannot have a gate.
-std::optional<SteeredPod> PodToSteer(const Review& review, const cluster::View& view) {
-  policy::Pod pod = policy::Pod::From(review.pod(), view);
+std::optional<SteeredPod> PodToSteer(const admission::Review& review, const cluster::View& view) {
+  decision::Pod pod = decision::Pod::From(review.pod(), view);
   if (!review.ns().empty()) pod.ns = review.ns();
   pod.placement.MarkAdmitted();  // The API server's own plugins run before any webhook.
-  if (!pod.node_name.empty() || !steering::Steers(*view.config, pod)) return std::nullopt;
+  if (!pod.node_name.empty() || !Steers(*view.config, pod)) return std::nullopt;
   return SteeredPod::Of(std::move(pod), review.pod());
 }
 
@@ -46,7 +45,7 @@ Mutation UngateIfPinned(const Value& object) {
   Mutation mutation;
   if (object["spec"]["nodeName"].text().empty()) return mutation;
   if (const SteeredPod pod = SteeredPod::Of(object); pod.gated) {
-    PatchMember(object["spec"], "/spec", "schedulingGates", steering::GatesToValue(pod.other_gates),
+    PatchMember(object["spec"], "/spec", "schedulingGates", GatesToValue(pod.other_gates),
                 mutation.patch);
   }
   return mutation;
@@ -54,26 +53,24 @@ Mutation UngateIfPinned(const Value& object) {
 
 }  // namespace
 
-Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
-               images::ImageSource& images, policy::Decider& decider) {
+Mutation Steer(const admission::Review& review, const cluster::View& view, const State& state,
+               images::ImageSource& images, decision::Decider& decider) {
   const std::optional<SteeredPod> steered = PodToSteer(review, view);
   if (!steered) return UngateIfPinned(review.pod());
-  policy::NodeAffinity affinity = steered->affinity;
+  decision::NodeAffinity affinity = steered->affinity;
   if (steered->added || steered->gated)
-    affinity.Remove(steered->added.value_or(std::vector<policy::Expressions>()));
+    affinity.Remove(steered->added.value_or(std::vector<decision::Expressions>()));
 
-  policy::PodNeeds needs =
-      policy::NeedsOf(steered->pod, view, images, policy::Tags::kCheckForNewPod);
-  const steering::Demand demand =
-      needs.hold ? steering::Demand()
-                 : steering::Demand::Of(steered->pod.ns, needs, view, state, decider);
+  decision::PodNeeds needs =
+      decision::NeedsOf(steered->pod, view, images, decision::Tags::kCheckForNewPod);
+  const Demand demand =
+      needs.hold ? Demand() : Demand::Of(steered->pod.ns, needs, view, state, decider);
   const bool gates = needs.hold || !demand.IsReadyIn(state);
-  policy::Additions additions;
+  decision::Additions additions;
   if (gates) {
-    affinity.Reserve(steered->takes_forecasts ? steering::MostAlternatives(state, *view.config)
-                                              : 1);
+    affinity.Reserve(steered->takes_forecasts ? MostAlternatives(state, *view.config) : 1);
   } else {
-    additions = steering::AdditionsFor(demand, state, *view.config, steered->takes_forecasts);
+    additions = AdditionsFor(demand, state, *view.config, steered->takes_forecasts);
     affinity.Add(additions);
   }
 
@@ -88,32 +85,32 @@ Mutation Steer(const Review& review, const cluster::View& view, const steering::
   }
   if (gates != steered->gated) {
     std::vector<std::string> names = steered->other_gates;
-    if (gates) names.emplace_back(steering::kGate);
-    PatchMember(object["spec"], "/spec", "schedulingGates", steering::GatesToValue(names),
-                mutation.patch);
+    if (gates) names.emplace_back(kGate);
+    PatchMember(object["spec"], "/spec", "schedulingGates", GatesToValue(names), mutation.patch);
   }
   const Value& annotations = object["metadata"]["annotations"];
-  const std::string record = steering::AnnotationFor(additions);
+  const std::string record = AnnotationFor(additions);
   if ((!additions.empty() || steered->added) &&
-      annotations[policy::kSteeredAnnotation].text() != record) {
-    PatchMember(annotations, "/metadata/annotations", policy::kSteeredAnnotation,
+      annotations[decision::kSteeredAnnotation].text() != record) {
+    PatchMember(annotations, "/metadata/annotations", decision::kSteeredAnnotation,
                 Value::String(record), mutation.patch);
   }
   return mutation;
 }
 
-Finding CheckSteered(const Review& review, const cluster::View& view, images::ImageSource& images) {
+admission::Finding CheckSteered(const admission::Review& review, const cluster::View& view,
+                                images::ImageSource& images) {
   const std::optional<SteeredPod> steered = PodToSteer(review, view);
   if (!steered || steered->gated) return {};
-  const policy::PodNeeds needs = policy::NeedsOf(steered->pod, view, images);
-  Finding finding{.pending_lookups = needs.pending_lookups};
+  const decision::PodNeeds needs = decision::NeedsOf(steered->pod, view, images);
+  admission::Finding finding{.pending_lookups = needs.pending_lookups};
   const auto object_to = [&finding](const std::string& what) {
     finding.enforced = true;
     finding.objection = absl::StrCat(
         "nodefit's steering has missed this: ", what,
         ". Its mutating webhook did not answer, or a later one changed the Pod. Try again, or "
         "create the Pod with the scheduling gate ",
-        steering::kGate);
+        kGate);
   };
   if (needs.hold && !matcher::PassesByItself(needs.hold->reason)) {
     object_to(needs.hold->text);
@@ -122,11 +119,11 @@ Finding CheckSteered(const Review& review, const cluster::View& view, images::Im
   }
   for (const matcher::Need& need : needs.needs) {
     // An ordinary Pod is never refused for a fault of nodefit's.
-    if (!need.RejectsUnknownNodes() || steered->affinity.Enforces(steering::HashOf(need))) continue;
+    if (!need.RejectsUnknownNodes() || steered->affinity.Enforces(HashOf(need))) continue;
     object_to(absl::StrCat(need.image.empty() ? "the Pod" : Printable(need.image), " needs ",
                            need.check->Describe()));
   }
   return finding;
 }
 
-}  // namespace nodefit::admission
+}  // namespace nodefit::steering

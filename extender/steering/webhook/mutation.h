@@ -7,24 +7,25 @@
 #include "extender/admission/guard.h"
 #include "extender/steering/model/state.h"
 
-namespace nodefit::admission {
+namespace nodefit::steering {
 
 struct Mutation {
   enum class Kind : uint8_t { kUntouched, kSteered, kGated };
 
   Kind kind = Kind::kUntouched;
   doc::Value patch = doc::Value::List();  // In JSON Patch.
-  policy::PodNeeds needs;
+  decision::PodNeeds needs;
 };
 
 // Puts the Pod's needs into its affinity or, if they or their labels are not known yet, gates it.
 // The API server may ask again after other webhooks, so what an earlier call added is taken out.
 // REQUIRES: the review creates a Pod.
-Mutation Steer(const Review& review, const cluster::View& view, const steering::State& state,
-               images::ImageSource& images, policy::Decider& decider);
+Mutation Steer(const admission::Review& review, const cluster::View& view, const State& state,
+               images::ImageSource& images, decision::Decider& decider);
 
 // Objects to a Pod that is neither gated nor steered by all its stated needs, as when a webhook has
 // added a container after the last call of Steer(). REQUIRES: the review creates a Pod.
-Finding CheckSteered(const Review& review, const cluster::View& view, images::ImageSource& images);
+admission::Finding CheckSteered(const admission::Review& review, const cluster::View& view,
+                                images::ImageSource& images);
 
-}  // namespace nodefit::admission
+}  // namespace nodefit::steering

@@ -71,7 +71,7 @@ TEST(Fleet, AfterAnyEventsTheIndexGivesTheVerdictsOfEvaluatingAfresh) {
     std::mt19937 random(seed);
     World world;
     Model model;
-    policy::Decider decider;
+    decision::Decider decider;
     std::vector<std::string> images;
     for (int i = 0; i < 12; ++i) {
       images.push_back(absl::StrCat("r.test/app:", i));
@@ -91,7 +91,7 @@ TEST(Fleet, AfterAnyEventsTheIndexGivesTheVerdictsOfEvaluatingAfresh) {
       // One image a round, so that each cached table has several snapshots to catch up on.
       const std::string& image = images[random() % images.size()];
       const matcher::Program& program = *world.images.states[image].needs->spec;
-      const policy::Decision decision = decider.Decide({.images = {image}}, view, world.images);
+      const decision::Decision decision = decider.Decide({.images = {image}}, view, world.images);
       for (size_t i = 0; i < all.size(); ++i) {
         SCOPED_TRACE(absl::StrCat("seed ", seed, " round ", round, " ", all[i]));
         ASSERT_EQ(slots[i] != matcher::kNoSlot, model.nodes.contains(all[i]));
@@ -125,7 +125,7 @@ TEST(Fleet, ReadersRacingTheWriterEachSeeOneWholeSnapshot) {
   for (std::jthread& thread : readers) {
     thread = std::jthread([&] {
       Published<View>::Reader reader(views);
-      policy::Decider decider;
+      decision::Decider decider;
       while (!done) {
         const View& view = *reader.Get();
         EXPECT_EQ(matcher::Count(

@@ -9,7 +9,7 @@
 #include "gtest/gtest.h"
 #include "test/extender/world.h"
 
-namespace nodefit::controllers {
+namespace nodefit::control {
 namespace {
 
 using test::Eventually;
@@ -101,4 +101,4 @@ TEST(Inbox, KeepsEachSendersOrderAndItsCapacity) {
 
 }  // namespace
 
-}  // namespace nodefit::controllers
+}  // namespace nodefit::control

@@ -8,7 +8,7 @@
 #include "test/extender/world.h"
 #include "test/support/random_json.h"
 
-namespace nodefit::verbs {
+namespace nodefit::scheduler {
 namespace {
 
 using doc::Value;
@@ -25,7 +25,7 @@ class VerbsTest : public testing::Test, protected Observer {
     for (const char* name : {"x", "y", "z"}) world_.PutNodeWith(name, {name});
   }
 
-  std::optional<bool> MayPreempt(const policy::Pod& /*pod*/,
+  std::optional<bool> MayPreempt(const decision::Pod& /*pod*/,
                                  const matcher::Bitmap& /*candidates*/) override {
     return may_preempt_;
   }
@@ -175,4 +175,4 @@ TEST(MetricsRegistry, BoundsSeriesAndKeepsLabelsText) {
 }
 
 }  // namespace
-}  // namespace nodefit::verbs
+}  // namespace nodefit::scheduler

@@ -2,7 +2,7 @@
 
 #include "gtest/gtest.h"
 
-namespace nodefit::service {
+namespace nodefit::scheduler {
 namespace {
 
 TEST(WaitAllowance, EndlessWaitersGetTheBurstAndThenATenthOfTheTime) {
@@ -21,4 +21,4 @@ TEST(WaitAllowance, EndlessWaitersGetTheBurstAndThenATenthOfTheTime) {
 }
 
 }  // namespace
-}  // namespace nodefit::service
+}  // namespace nodefit::scheduler

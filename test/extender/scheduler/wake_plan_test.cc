@@ -3,7 +3,7 @@
 #include "extender/scheduler/wake_queue.h"
 #include "gtest/gtest.h"
 
-namespace nodefit::controllers {
+namespace nodefit::scheduler {
 namespace {
 
 class WakePlanTest : public testing::Test {
@@ -205,4 +205,4 @@ TEST_F(WakePlanTest, APodLeftWaitingIsWokenOnceItIsDecidedAndThenDropped) {
 }
 
 }  // namespace
-}  // namespace nodefit::controllers
+}  // namespace nodefit::scheduler

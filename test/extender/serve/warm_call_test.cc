@@ -15,7 +15,7 @@
 #include "gmock/gmock.h"
 #include "test/extender/world.h"
 
-namespace nodefit::service {
+namespace nodefit::serve {
 namespace {
 
 thread_local int locks_taken = 0;
@@ -70,7 +70,7 @@ TEST(WarmCall, TakesNoLockWhateverItsOutcome) {
   ASSERT_TRUE(
       source.LoadFiles({folder.Write("nodes.yaml", "{kind: Node, metadata: {name: x}}")}).ok());
   images::ImageStore images(world.view.config, LookUp, images::DiskCache(""), registry);
-  policy::SlowLane slow_lane(registry);
+  decision::SlowLane slow_lane(registry);
   Controllers controllers({api, source.views(), images, slow_lane, registry, Clock::Real()},
                           source);
   Backend backend{views, images, slow_lane, registry, &controllers};
@@ -111,4 +111,4 @@ TEST(WarmCall, TakesNoLockWhateverItsOutcome) {
 
 }  // namespace
 
-}  // namespace nodefit::service
+}  // namespace nodefit::serve

@@ -9,7 +9,7 @@
 #include "test/extender/world.h"
 #include "test/support/random_json.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 using testing::ElementsAre;
@@ -118,4 +118,4 @@ TEST(EligibilityCache, FollowsAnySequenceOfChanges) {
 }
 
 }  // namespace
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

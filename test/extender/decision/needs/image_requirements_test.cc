@@ -8,7 +8,7 @@
 #include "matcher/features/names.h"
 #include "test/extender/world.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 class ImageRequirementsTest : public testing::Test {
@@ -130,4 +130,4 @@ TEST_F(ImageRequirementsTest, EveryPodIsHeldWhileTheFirstListIsAwaited) {
 }
 
 }  // namespace
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

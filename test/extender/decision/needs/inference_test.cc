@@ -12,7 +12,7 @@
 #include "matcher/features/x86_levels.h"
 #include "test/extender/world.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 constexpr const char* kLinux = "nodeInfo: {operatingSystem: linux, architecture: amd64}";
@@ -290,4 +290,4 @@ TEST_F(InferenceTest, AnInferredNeedDoesNotHoldAPodWhileNodesAreLoading) {
 }
 
 }  // namespace
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -7,7 +7,7 @@
 #include "test/extender/world.h"
 #include "test/support/random_json.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 // Between them these have every field that Pod::From() reads, each where it changes the result.
@@ -105,4 +105,4 @@ TEST(PodJson, TheSelectedFieldsGiveTheSamePodAsAllOfThem) {
 }
 
 }  // namespace
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

@@ -9,7 +9,7 @@
 #include "gmock/gmock.h"
 #include "test/extender/world.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 using test::ModuleSpec;
@@ -414,4 +414,4 @@ TEST(ConfigFile, TheFirstRuleThatMatchesTheFullNameWins) {
 }
 
 }  // namespace
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

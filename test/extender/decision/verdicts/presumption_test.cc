@@ -8,7 +8,7 @@
 #include "gmock/gmock.h"
 #include "test/extender/world.h"
 
-namespace nodefit::policy {
+namespace nodefit::decision {
 namespace {
 
 using testing::HasSubstr;
@@ -175,4 +175,4 @@ TEST_F(PresumptionTest, AnImageThatAnotherContainerPullsIsLookedUp) {
 }
 
 }  // namespace
-}  // namespace nodefit::policy
+}  // namespace nodefit::decision

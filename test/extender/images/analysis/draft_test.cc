@@ -126,9 +126,9 @@ TEST(Draft, NamesAreValidAndDifferForEachImageAndArchitecture) {
 }
 
 TEST(DraftCache, FindingsOfTheAnalysisThatMissedPreloadsAreNotFound) {
-  const startup::Invocation invocation;
+  const entry_point::Invocation invocation;
   EXPECT_NE(CacheKey("sha256:0f", invocation, false),
-            Sha256("1 sha256:0f " + startup::Fingerprint(invocation)));
+            Sha256("1 sha256:0f " + entry_point::Fingerprint(invocation)));
 }
 
 TEST(DraftCache, OpensAFileOfFormat1AndNoDamagedOne) {

@@ -12,7 +12,7 @@
 #include "extender/images/entry_point/wrappers.h"
 #include "gtest/gtest.h"
 
-namespace nodefit::startup {
+namespace nodefit::entry_point {
 namespace {
 
 // The words with commas between them; an unknown one is "?".
@@ -130,4 +130,4 @@ TEST(Wrappers, AreLookedIntoOnlyIfTheyRunTheirArguments) {
 }
 
 }  // namespace
-}  // namespace nodefit::startup
+}  // namespace nodefit::entry_point

@@ -7,7 +7,7 @@
 #include "gmock/gmock.h"
 #include "test/extender/steering/controllers/steered_world.h"
 
-namespace nodefit::steerer {
+namespace nodefit::steering {
 namespace {
 
 using absl::Milliseconds;
@@ -25,9 +25,7 @@ class SteeringControllersTest : public testing::Test {
     world_.Require("shop", "x");
   }
 
-  bool IsGated(const char* name, const char* ns = "shop") {
-    return steering::IsGated(world_.Pod(ns, name));
-  }
+  bool IsGated(const char* name, const char* ns = "shop") { return steering::IsGated(world_.Pod(ns, name)); }
   size_t CallsLike(absl::string_view text) const {
     return std::count_if(world_.calls.begin(), world_.calls.end(),
                          [text](const std::string& each) { return absl::StrContains(each, text); });
@@ -74,7 +72,7 @@ TEST_F(SteeringControllersTest, AFailedWriteOfTheStateIsRepeatedEachSecond) {
   EXPECT_NEAR(CallsLike("POST /api/v1/namespaces/nodefit/configmaps"), 10, 1);
   EXPECT_EQ(world_.ConditionOf("shop", "p"), "");
   world_.Pass(Seconds(1));
-  EXPECT_EQ(world_.ConditionOf("shop", "p"), steering::kLabellingReason);
+  EXPECT_EQ(world_.ConditionOf("shop", "p"), kLabellingReason);
   Refuse("nothing", 0);
   world_.Pass(Seconds(2));
   EXPECT_FALSE(IsGated("p"));
@@ -158,7 +156,7 @@ TEST_F(SteeringControllersTest, APendingPodIsToldWhyUntilANodeFits) {
   world_.Pass(Seconds(1));
   world_.MarkUnschedulable("lab", "p");
   world_.Pass(Seconds(1));
-  EXPECT_EQ(world_.ConditionOf("lab", "p"), steering::kNoFittingNodeReason);
+  EXPECT_EQ(world_.ConditionOf("lab", "p"), kNoFittingNodeReason);
   world_.AddNode("new", {{"y"}});
   world_.Pass(Seconds(2));
   EXPECT_EQ(world_.ConditionOf("lab", "p"), "");
@@ -170,7 +168,7 @@ TEST_F(SteeringControllersTest, APresumedNeedLapsesOnTime) {
   world_.Pass(Seconds(1));
   world_.MarkUnschedulable("lab", "p");
   world_.Pass(Minutes(5) - Seconds(1));
-  EXPECT_EQ(world_.ConditionOf("lab", "p"), steering::kPresumedReason);
+  EXPECT_EQ(world_.ConditionOf("lab", "p"), kPresumedReason);
   EXPECT_THAT(world_.MarksOf("bare"), IsEmpty());
   world_.Pass(Seconds(2));
   EXPECT_THAT(world_.MarksOf("bare"), ElementsAre("lapsed"));
@@ -187,7 +185,7 @@ TEST_F(SteeringRetirementTest, ANeedIsDroppedOnlyWellAfterItsLastPod) {
   world_.Pass(Minutes(41));
   world_.Delete("/api/v1/namespaces/shop/pods/p");
   world_.Pass(Minutes(18));
-  EXPECT_EQ(world_.state()->needs().begin()->second.phase, steering::Phase::kReady);
+  EXPECT_EQ(world_.state()->needs().begin()->second.phase, Phase::kReady);
   world_.Pass(Minutes(12));
   EXPECT_THAT(world_.state()->needs(), IsEmpty());
   EXPECT_THAT(world_.MarksOf("fit"), IsEmpty());
@@ -210,4 +208,4 @@ TEST_F(SteeringForecastTest, ThePoolsNewestNodeBecomesItsSampleAndOutlivesIt) {
 }
 
 }  // namespace
-}  // namespace nodefit::steerer
+}  // namespace nodefit::steering

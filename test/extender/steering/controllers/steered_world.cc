@@ -54,16 +54,16 @@ SteeredWorld::SteeredWorld(absl::string_view steering_keys)
       views_(std::make_shared<const cluster::View>(world_.view)),
       images_(world_.view.config, nullptr, images::DiskCache(""), registry_),
       manager_({*this, views_, images_, slow_lane_, registry_, clock_}),
-      leadership_(manager_.Add<controllers::Leadership>(
-          manager_.context(), steerer::LeaseOptions("nodefit", *world_.view.config, metrics_))),
+      leadership_(manager_.Add<control::Leadership>(
+          manager_.context(), steering::LeaseOptions("nodefit", *world_.view.config, metrics_))),
       store_(manager_.context(), "nodefit", metrics_),
       conditions_(manager_.context(), leadership_, metrics_) {
   world_.view.clock = &clock_;
-  const steerer::Context context{manager_.context(), metrics_, leadership_, store_, conditions_};
-  manager_.Add<steerer::Labeller>(context);
-  manager_.Add<steerer::Gatekeeper>(context);
-  manager_.Add<steerer::Explainer>(context);
-  manager_.Add<steerer::Retirer>(context);
+  const steering::Context context{manager_.context(), metrics_, leadership_, store_, conditions_};
+  manager_.Add<steering::Labeller>(context);
+  manager_.Add<steering::Gatekeeper>(context);
+  manager_.Add<steering::Explainer>(context);
+  manager_.Add<steering::Retirer>(context);
   store_.CommitList();
   PublishView();
 }
@@ -133,8 +133,8 @@ void SteeredWorld::Report(const std::string& path, const Value& object, bool del
     PublishView();
   }
   if (!absl::StrContains(path, "/pods/")) return;
-  const policy::Pod pod = policy::Pod::From(object, world_.view);
-  for (controllers::Controller* each : manager_.controllers())
+  const decision::Pod pod = decision::Pod::From(object, world_.view);
+  for (control::Controller* each : manager_.controllers())
     deleted ? each->NoLongerPending(pod.uid, {}) : each->Pending({pod, object, world_.view, false});
 }
 

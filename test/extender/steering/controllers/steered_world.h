@@ -63,12 +63,12 @@ class SteeredWorld : private kube::ApiClient {
   metrics::Registry registry_;
   Published<cluster::View> views_;
   images::ImageStore images_;
-  policy::SlowLane slow_lane_{registry_};
-  steerer::Metrics metrics_{registry_};
-  controllers::Manager manager_;
-  controllers::Leadership& leadership_;
-  steerer::StateStore store_;
-  steerer::Conditions conditions_;
+  decision::SlowLane slow_lane_{registry_};
+  steering::Metrics metrics_{registry_};
+  control::Manager manager_;
+  control::Leadership& leadership_;
+  steering::StateStore store_;
+  steering::Conditions conditions_;
 };
 
 }  // namespace nodefit::test

@@ -41,7 +41,7 @@ class SteeringLabelsTest : public testing::Test {
   test::World world_{
       "steering: {enabled: true, forecastPools: [a]}, rollout: {poolLabels: [pool], poolModes: "
       "{trial: Audit}}"};
-  policy::Decider decider_;
+  decision::Decider decider_;
   const matcher::CheckPtr check_ = matcher::SpecCheck(
       std::make_shared<matcher::ImageNeeds>(
           matcher::ImageNeeds{.spec = test::Compile(test::ModuleSpec({"x:100", "y:40"}))}),
@@ -81,7 +81,7 @@ TEST_F(SteeringLabelsTest, APreferredNeedOnlyAddsPreferences) {
       .check = check_, .origin = matcher::Origin::kCuda, .strength = Strength::kPreferred};
   State state;
   state.Put(SavedNeed{.hash = HashOf(need), .need = need, .phase = Phase::kReady, .scores = {10}});
-  policy::Decider decider;
+  decision::Decider decider;
   const Demand demand = Demand::Of("shop", {.needs = {need}}, world_.Publish(), state, decider);
   ASSERT_TRUE(demand.IsReadyIn(state));
   const Additions additions = AdditionsFor(demand, state, *world_.view.config, true);
