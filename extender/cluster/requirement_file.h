@@ -10,7 +10,7 @@
 
 namespace nodefit::cluster {
 
-// Keeps the last list of one kind of requirement across restarts. docs/operations.md has the
+// Keeps the last list of one kind of requirement across restarts. docs/reference/formats.md has the
 // format. Thread-compatible.
 class RequirementFile {
  public:

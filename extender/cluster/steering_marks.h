@@ -1,6 +1,7 @@
 #pragma once
 
-// What steering puts on Nodes, and how the index holds it. docs/steering.md explains the marks.
+// What steering puts on Nodes, and how the index holds it. docs/reference/steering.md explains the
+// marks.
 
 #include "absl/strings/match.h"
 #include "absl/strings/string_view.h"

@@ -39,8 +39,8 @@ struct ImageRule {
   bool look_up = false;  // With a spec_file, whether what the registry says applies too.
 };
 
-// Everything in a config file and the files that it names; docs/configuration.md has the keys.
-// Shared as const.
+// Everything in a config file and the files that it names; docs/reference/configuration.md has the
+// keys. Shared as const.
 struct Config {
   // The first rule that matches, or an empty one.
   const ImageRule& RuleFor(const matcher::Reference& image) const;

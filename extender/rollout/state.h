@@ -1,6 +1,7 @@
 #pragma once
 
-// Which pools are isolated, and the ConfigMap that says so. docs/rollout.md gives the format.
+// Which pools are isolated, and the ConfigMap that says so. docs/reference/formats.md has the
+// format.
 
 #include <atomic>
 #include <map>

@@ -12,7 +12,7 @@
 namespace nodefit::matcher {
 namespace {
 
-// docs/draft-accuracy.md says what these were chosen on.
+// docs/internals/draft-accuracy.md says what these were chosen on.
 constexpr size_t kInstructionsPerVectorInstruction = 5;
 constexpr size_t kFewestVexFunctions = 20;
 constexpr size_t kFewestBmi2Functions = 5;

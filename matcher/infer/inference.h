@@ -2,7 +2,7 @@
 
 // Needs that nobody wrote down, worked out from a Pod and from its images' manifests and configs.
 // A wrong rejection strands a Pod that would have run, so only hard evidence makes a need required.
-// docs/inference.md lists the evidence.
+// docs/reference/inference.md lists the evidence.
 
 #include <cstddef>
 #include <map>

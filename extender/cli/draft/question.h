@@ -5,7 +5,7 @@
 
 namespace nodefit::draft {
 
-// The flags of `nodefit draft`; docs/draft.md describes them.
+// The flags of `nodefit draft`; docs/reference/draft.md describes them.
 struct Question {
   // Exactly one of these four says which images to draft.
   std::vector<std::string> images;

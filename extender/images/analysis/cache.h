@@ -18,7 +18,7 @@ std::string DefaultCacheFolder();
 std::string CacheKey(const std::string& manifest_digest, const entry_point::Invocation& invocation,
                      bool emulated);
 
-// One file's contents; docs/draft.md describes the format.
+// One file's contents; docs/reference/formats.md describes the format.
 std::string EncodeFindings(const std::string& key, const Findings& findings);
 std::optional<Findings> DecodeFindings(const std::string& key, absl::string_view bytes);
 

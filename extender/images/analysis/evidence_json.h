@@ -7,7 +7,8 @@
 
 namespace nodefit::draft {
 
-// The form in which `-o json` prints these and the cache keeps them; docs/draft.md describes it.
+// The form in which `-o json` prints these and the cache keeps them; docs/reference/draft.md
+// describes it.
 doc::Value DemandsAsValue(const Demands& demands);
 doc::Value FindingsAsValue(const Findings& findings);
 

@@ -8,7 +8,7 @@
 
 namespace nodefit::images {
 
-// One file's contents; docs/operations.md describes the format.
+// One file's contents; docs/reference/formats.md describes the format.
 std::string EncodeCacheEntry(const std::string& key, const oci::Image& image);
 absl::StatusOr<oci::Image> DecodeCacheEntry(const std::string& key, absl::string_view bytes);
 

@@ -4,7 +4,7 @@
 
 namespace nodefit::metrics {
 
-// These count the limits that docs/operations.md gives a name, each under that name.
+// These count the limits that docs/reference/limits.md names, each under that name.
 
 inline Counter& LimitRefusals(Registry& registry, const char* limit) {
   return registry.counter({"nodefit_limit_refusals_total", "Requests refused for passing a limit."},

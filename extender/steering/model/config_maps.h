@@ -1,7 +1,7 @@
 #pragma once
 
 // How the State is stored: a ConfigMap for each need and each sample, since one holds only 1 MiB.
-// docs/steering.md gives the format.
+// docs/reference/formats.md has the format.
 
 #include <optional>
 #include <string>
