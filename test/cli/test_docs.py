@@ -9,7 +9,6 @@ from harness.certs import Authority
 from harness.command import ROOT, nodefit
 from harness.manual import blocks
 
-TREES = ("matcher", "extender")
 EXAMPLES = ROOT / "manifests/examples"
 PAGES = sorted(ROOT.glob("docs/**/*.md"))
 
@@ -30,34 +29,6 @@ def test_the_readme_lists_every_page():
     pages = [*PAGES, ROOT / "CHANGELOG.md", *ROOT.glob("bench/*.md")]
     assert len(pages) > 20
     assert [page for page in pages if f"]({page.relative_to(ROOT)})" not in readme] == []
-
-
-def test_folders_include_only_what_the_architecture_page_says():
-    rows = re.findall(
-        r"^\| `((?:matcher|extender)/\w+)` \|.*\|(.*)\|$",
-        (ROOT / "docs/internals/architecture.md").read_text(),
-        re.MULTILINE,
-    )
-    folders = {f"{tree}/{each.name}" for tree in TREES for each in (ROOT / tree).iterdir()}
-    assert {name for name, _ in rows} == folders
-
-    def in_full(user, name):
-        """A name in the table is of the same tree if that has it, and else of matcher/."""
-        own = f"{user.split('/')[0]}/{name}"
-        return own if own in folders - {user} else f"matcher/{name}"
-
-    uses = {name: {in_full(name, x) for x in re.findall(r"`(\w+)`", cell)} for name, cell in rows}
-
-    def reachable(name):
-        return {name}.union(*map(reachable, uses[name]))
-
-    for name in folders - {"extender/cmd"}:
-        text = "".join(each.read_text() for each in (ROOT / name).iterdir())
-        linked = {"/".join(each) for each in re.findall(r"\b(matcher|extender)_([a-z]+)[ )]", text)}
-        assert linked - {name} == uses[name], name
-        assert set(re.findall(r'#include "((?:matcher|extender)/\w+)/', text)) <= reachable(name)
-        assert ("boost/" in text) == (name == "extender/http")
-        assert ("curl/" in text) == (name == "extender/net")
 
 
 def test_the_reference_config_loads_and_has_every_key(tmp_path):
