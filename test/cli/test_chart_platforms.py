@@ -91,20 +91,6 @@ def test_the_scheduler_is_scraped_as_a_job_of_its_own():
     assert list(endpoints({"enabled": True}, scheduler={"enabled": False})) == [8889]
 
 
-def test_values_kept_from_an_older_chart_render_the_same():
-    """`helm upgrade --reuse-values` gives the templates none of the new defaults."""
-    new = ("networkPolicy", "securityContext", "initContainers", "topologySpreadConstraints")
-    common = {"webhook": {"certificate": {"source": "cert-manager"}}, "steering": STEERING}
-    older = render(
-        **dict.fromkeys(new),
-        image={"repository": REPOSITORY, "digest": None},
-        serviceMonitor={"enabled": True, "scheduler": None},
-        **common,
-    )
-    assert older == render(serviceMonitor={"enabled": True}, **common)
-    assert "NetworkPolicy" not in (each["kind"] for each in older)
-
-
 def test_the_chart_knows_exactly_the_keys_of_the_reference_config():
     """test_docs.py holds that reference to the loader."""
 

@@ -249,10 +249,9 @@ def test_the_manuals_values_give_a_config_that_nodefit_accepts(tmp_path):
     assert [each["name"] for each in nodes if each["fits"]] == ["telco-1"]
 
 
-def test_steering_is_off_by_default_and_with_values_kept_from_an_older_chart(defaults):
-    for objects in (defaults, render(steering=None, scheduler={"enabled": None})):
-        assert "steering" not in json.dumps(objects).replace("nodefit_steering", "")
-        assert pod_of(objects)["spec"]["containers"][0]["name"] == "kube-scheduler"
+def test_steering_is_off_by_default(defaults):
+    assert "steering" not in json.dumps(defaults).replace("nodefit_steering", "")
+    assert pod_of(defaults)["spec"]["containers"][0]["name"] == "kube-scheduler"
 
 
 def test_steering_without_a_scheduler():

@@ -42,21 +42,8 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
 {{- append (.Values.config.exemptNamespaces | default list) .Release.Namespace | uniq | toJson -}}
 {{- end }}
 
-{{/* These three give "true" or nothing. Values kept from an older chart lack their keys. */}}
-{{- define "nodefit.steers" -}}
-{{- if (.Values.steering).enabled }}true{{ end -}}
-{{- end }}
-
-{{- define "nodefit.schedules" -}}
-{{- if ne (toString .Values.scheduler.enabled) "false" }}true{{ end -}}
-{{- end }}
-
-{{- define "nodefit.scrapesScheduler" -}}
-{{- if and .Values.serviceMonitor.enabled (.Values.serviceMonitor.scheduler).enabled }}{{ include "nodefit.schedules" . }}{{ end -}}
-{{- end }}
-
 {{- define "nodefit.steeringNamespace" -}}
-{{- dig "steering" "namespace" "" .Values.config | default (.Values.steering).namespace | default .Release.Namespace -}}
+{{- dig "steering" "namespace" "" .Values.config | default .Values.steering.namespace | default .Release.Namespace -}}
 {{- end }}
 
 {{- define "nodefit.startupTaint" -}}
@@ -102,7 +89,7 @@ startup-taint.cluster-autoscaler.kubernetes.io/nodefit
 
 {{- define "nodefit.podSecurity" -}}
 runAsNonRoot: true
-{{- if not (.Values.securityContext).platformAssignsIDs }}
+{{- if not .Values.securityContext.platformAssignsIDs }}
 runAsUser: 65532
 runAsGroup: 65532
 fsGroup: 65532
@@ -124,10 +111,10 @@ capabilities: {drop: [ALL]}
 {{- $_ = set $config "lookups" (set ($config.lookups | default dict) "pullSecrets" .Values.pullSecrets) -}}
 {{- $state := dict "name" (include "nodefit.stateName" .) "namespace" (include "nodefit.stateNamespace" .) -}}
 {{- $_ = set $config "rollout" (set ($config.rollout | default dict) "state" $state) -}}
-{{- if not (include "nodefit.schedules" .) -}}
+{{- if not .Values.scheduler.enabled -}}
 {{- $_ = set $config.waking "enabled" false -}}
 {{- end -}}
-{{- if include "nodefit.steers" . -}}
+{{- if .Values.steering.enabled -}}
 {{- $steering := merge (dict "namespace" (include "nodefit.steeringNamespace" .)) ($config.steering | default dict) .Values.steering -}}
 {{- $_ = set $config "steering" $steering -}}
 {{- end -}}

@@ -1,4 +1,4 @@
-{{- $steers := include "nodefit.steers" . -}}
+{{- $steers := .Values.steering.enabled -}}
 {{- $isOurs := empty $steers | ternary "key == 'nodefit.io/retry'" "key in ['nodefit.io/retry', 'nodefit.io/steered']" -}}
 # Waking or ungating a Pod needs `patch`, which RBAC cannot limit to a field. This policy does.
 apiVersion: admissionregistration.k8s.io/v1
@@ -57,7 +57,7 @@ spec:
         (key in variables.before && variables.before[key] == variables.after[key]))
     message: nodefit may change only the nodefit.io/retry annotation of a Pod{{ if $steers }}, and lift its own gate as it adds its own affinity{{ end }}
     reason: Forbidden
-  {{- if not (include "nodefit.schedules" .) }}
+  {{- if not .Values.scheduler.enabled }}
   # A scheduler under the same account would write more of the status.
   - expression: >-
       {{ include "nodefit.sameExcept" (dict "field" "status" "keys" (list "conditions")) }} &&

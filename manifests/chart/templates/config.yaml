@@ -9,7 +9,7 @@ data:
   {{- with .Values.files }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
-{{- if include "nodefit.schedules" . }}
+{{- if .Values.scheduler.enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -1,7 +1,7 @@
 {{- $name := include "nodefit.name" . -}}
 {{- $metricsPort := int .Values.nodefit.metricsPort -}}
-{{- $schedules := include "nodefit.schedules" . -}}
-{{- $steers := include "nodefit.steers" . -}}
+{{- $schedules := .Values.scheduler.enabled -}}
+{{- $steers := .Values.steering.enabled -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,7 +27,7 @@ spec:
         # nodefit reads these, and whether to steer at all, only at start.
         checksum/steering: {{ pick (include "nodefit.config" . | fromYaml).steering "namespace" "leaseDuration" | toJson | sha256sum | quote }}
         {{- end }}
-        {{- with (.Values.serviceAccount).annotations }}
+        {{- with .Values.serviceAccount.annotations }}
         # A cloud's identity is put into a Pod only when that is created.
         checksum/service-account: {{ toJson . | sha256sum | quote }}
         {{- end }}

@@ -16,7 +16,7 @@ spec:
   endpoints:
   # Without honorLabels, the target's namespace would replace that of a stuck Pod.
   - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}, honorLabels: true}
-  {{- if include "nodefit.scrapesScheduler" . }}
+  {{- if and .Values.scheduler.enabled .Values.serviceMonitor.scheduler.enabled }}
   - port: scheduler
     interval: {{ .Values.serviceMonitor.interval }}
     scheme: https

@@ -1,4 +1,4 @@
-{{- if (.Values.networkPolicy).enabled -}}
+{{- if .Values.networkPolicy.enabled -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -12,7 +12,7 @@ spec:
   ingress:
   - ports:
     - {protocol: TCP, port: {{ .Values.nodefit.metricsPort | int }}}
-    {{- if include "nodefit.schedules" . }}
+    {{- if .Values.scheduler.enabled }}
     - {protocol: TCP, port: 10259}
     {{- end }}
     {{- with .Values.networkPolicy.metricsFrom }}

@@ -5,7 +5,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "nodefit.metadata" . | nindent 2 }}
-  {{- with (.Values.serviceAccount).annotations }}
+  {{- with .Values.serviceAccount.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -38,7 +38,7 @@ rules:
   verbs: [patch]
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}
-{{- if include "nodefit.schedules" . }}
+{{- if .Values.scheduler.enabled }}
 ---
 # What kube-scheduler needs changes with its version, and the cluster keeps this role in step.
 {{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".scheduler") "kind" "ClusterRole" "role" "system:kube-scheduler") }}

@@ -8,7 +8,7 @@ spec:
   # By number, since not every controller resolves the port names of a sidecar.
   ports:
   - {name: metrics, port: {{ .Values.nodefit.metricsPort | int }}, targetPort: {{ .Values.nodefit.metricsPort | int }}}
-  {{- if include "nodefit.scrapesScheduler" . }}
+  {{- if and .Values.scheduler.enabled .Values.serviceMonitor.enabled .Values.serviceMonitor.scheduler.enabled }}
   - {name: scheduler, port: 10259, targetPort: 10259}
   {{- end }}
   {{- if .Values.webhook.enabled }}

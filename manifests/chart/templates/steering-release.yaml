@@ -2,7 +2,7 @@
 Lifts the gates and taints once the webhook is gone: after an uninstall, and after an upgrade that
 turns steering off. The release's own account has lost its rights by then, so the Job has another.
 */ -}}
-{{- $steers := include "nodefit.steers" . -}}
+{{- $steers := .Values.steering.enabled -}}
 {{- $steered := and .Release.IsUpgrade (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "nodefit.clusterName" .)) -}}
 {{- if or $steers $steered -}}
 {{- $name := printf "%s-release" (include "nodefit.name" .) -}}
@@ -34,7 +34,7 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $clusterName }}}
 subjects:
 - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
-{{- if (.Values.networkPolicy).enabled }}
+{{- if .Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

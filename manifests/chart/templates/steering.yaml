@@ -1,4 +1,4 @@
-{{- if include "nodefit.steers" . -}}
+{{- if .Values.steering.enabled -}}
 {{- if not .Values.webhook.enabled }}{{ fail "steering.enabled needs webhook.enabled" }}{{ end -}}
 {{- $name := printf "%s.steering" (include "nodefit.clusterName" .) -}}
 {{- $namespace := include "nodefit.steeringNamespace" . -}}

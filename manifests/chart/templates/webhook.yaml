@@ -42,7 +42,7 @@ spec:
   issuerRef: {kind: Issuer, name: {{ $name }}}
 {{- end }}
 {{- $kinds := list "Validating" }}
-{{- if include "nodefit.steers" . }}
+{{- if .Values.steering.enabled }}
 {{- $kinds = append $kinds "Mutating" }}
 {{- end }}
 {{- range $kind := $kinds }}
