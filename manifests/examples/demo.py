@@ -63,7 +63,7 @@ def show_image_without_spec(nodefit: str) -> None:
         container = {"image": f"{host}/llm:3", "resources": {"limits": {"nvidia.com/gpu": 1}}}
         pod = {"kind": "Pod", "metadata": {"name": "llm"}, "spec": {"containers": [container]}}
         source = ["--config", config.name, "--cluster", str(EXAMPLES / "gpu/nodes.yaml")]
-        command = [nodefit, "explain", "--pod", "-", *source]
+        command = [nodefit, "explain", "-f", "-", *source]
         subprocess.run(command, input=json.dumps(pod), text=True, check=True)
 
 
@@ -80,7 +80,7 @@ def main() -> None:
         finally:
             server.terminate()
     print("\nThe same from `nodefit explain`, with what the nodes have instead:\n", flush=True)
-    explain = [nodefit, "explain", "--pod", str(EXAMPLES / "pods/dpdk.json"), *SOURCE]
+    explain = [nodefit, "explain", "-f", str(EXAMPLES / "pods/dpdk.json"), *SOURCE]
     subprocess.run(explain, check=True)
     show_image_without_spec(nodefit)
 

@@ -57,7 +57,7 @@ def test_explain_reads_a_template_that_comes_with_its_workload(fleet, image, tmp
     file = write_objects(tmp_path / "app.json", [claiming_pod(image, TEMPLATE), TEMPLATE])
     config = write_config(tmp_path / "config.yaml", **fleet.config())
     flags = ("--config", config, "--cluster", fleet.file, "-o", "json")
-    report = json.loads(nodefit("explain", "--pod", file, *flags).stdout)
+    report = json.loads(nodefit("explain", "-f", file, *flags).stdout)
     assert [each["name"] for each in report["nodes"] if each["fits"]] == ["new"]
 
 
@@ -68,5 +68,5 @@ def test_no_node_has_to_list_the_resource_of_a_device_class(fleet, image, tmp_pa
     workload["spec"]["containers"][0]["resources"]["limits"] = limits
     config = write_config(tmp_path / "config.yaml", **fleet.config())
     flags = ("--config", config, "--cluster", fleet.file)
-    said = nodefit("explain", "--pod", "-", *flags, stdin=json.dumps(workload)).stdout
+    said = nodefit("explain", "-f", "-", *flags, stdin=json.dumps(workload)).stdout
     assert "1 of 2 nodes fit" in said and "too little allocatable" not in said

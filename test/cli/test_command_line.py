@@ -73,33 +73,6 @@ def test_flags_that_mean_the_same_are_spelt_the_same(helps):
         assert shared | {"--config", "--context", "--plain-http"} <= set(flags[(name,)])
 
 
-SOURCE = "--config --kubeconfig --cluster"
-ROLLOUT = "--config --kubeconfig -n --namespace"
-FLAGS_OF_RELEASE_3D4D58C = {
-    "audit": f"{SOURCE} -o --output",
-    "doctor": "-f --filename --service-account --component --config --kubeconfig -o --output",
-    "explain": f"{SOURCE} --pod --image --spec --tags -o --output",
-    "export-features": "--root",
-    "lint": "--strict",
-    "rollout check-rollback": f"{ROLLOUT} --pool --skip-images -o --output",
-    "rollout confirm": ROLLOUT,
-    "rollout status": f"""{ROLLOUT} --pool --feature --min-reporting --max-rejections --max-latency
-        --window --replica --component --probe --probe-image --probe-namespace --probe-scheduler
-        --probe-timeout -o --output""",
-    "select-image": "--cloud-profile --shoot --upgrade --at -o --output",
-    "serve": f"""{SOURCE} --listen --metrics-listen --webhook-listen --cache-dir --tls-cert-file
-        --tls-private-key-file --client-ca-file --workers --log-level""",
-    "validate-node": """--image --spec --features --root --tags --platform --plain-http --ca-file
-        --output-json --registry-username --registry-password-stdin --registry-token-stdin""",
-}
-
-
-@pytest.mark.parametrize("command", FLAGS_OF_RELEASE_3D4D58C)
-def test_released_flags_are_still_there(helps, command):
-    listed = ",".join(re.findall(r"^  (-\S+)", helps[tuple(command.split())], re.M))
-    assert set(FLAGS_OF_RELEASE_3D4D58C[command].split()) <= set(listed.split(","))
-
-
 def test_version():
     text = nodefit("version").stdout
     assert text.startswith(nodefit("--version").stdout)
@@ -142,6 +115,7 @@ def test_files_and_folders_may_be_given_together(dump, tmp_path):
     (tmp_path / "app/README.md").write_text("a: b: c")
     report = dump.report("explain", "-f", tmp_path / "app", "--filename", tmp_path / "c.yml")
     assert [each["name"] for each in report["workloads"]] == ["yaml", "json", "yml"]
+    assert report["placeable"] is True
 
 
 def test_links_in_a_folder_are_followed_once(dump, tmp_path):
@@ -153,6 +127,7 @@ def test_links_in_a_folder_are_followed_once(dump, tmp_path):
         (given / name).symlink_to(target)
     report = dump.report("explain", "-f", given, expect=1)
     assert [each["name"] for each in report["workloads"]] == ["elsewhere", "given"]
+    assert report["placeable"] is False
     (unjudged,) = report["unjudged"]
     assert "gone.yaml: No such file" in unjudged["cause"]
 

@@ -28,7 +28,7 @@ def scores(output):
 
 def test_a_pod_an_image_and_a_spec_give_the_same_nodes():
     for subject in (
-        ("--pod", EXAMPLES / "pods/solver.json"),
+        ("-f", EXAMPLES / "pods/solver.json"),
         ("--image", "registry.example/solver:2"),
         ("--spec", EXAMPLES / "specs/avx512.yaml"),
     ):
@@ -63,8 +63,8 @@ def test_every_workload_of_a_file_is_explained(tmp_path):
         {"kind": "CronJob", "metadata": {"name": "train"}, "spec": {"jobTemplate": cuda}},
     ]
     (tmp_path / "app.yaml").write_text(yaml.safe_dump_all(documents))
-    output = explain("--pod", tmp_path / "app.yaml", *SOURCE, expect=1)
-    assert scores(output) == {"telco-1": 0}
+    output = explain("-f", tmp_path / "app.yaml", *SOURCE, expect=1)
+    assert set(output) == {"workloads", "placeable", "unjudged"} and not output["placeable"]
     assert {each["name"]: len(scores(each)) for each in output["workloads"]} == {
         "dpdk": 1,
         "train": 0,
@@ -78,8 +78,8 @@ def test_files_saved_on_windows_give_the_same_result(tmp_path, encoding):
         copy.parent.mkdir(exist_ok=True)
         copy.write_text(path.read_text(), encoding=encoding, newline="\r\n")
     source = ("--config", tmp_path / "config.yaml", "--cluster", tmp_path / "cluster")
-    expected = explain("--pod", EXAMPLES / "pods/dpdk.json", *SOURCE)
-    assert explain("--pod", tmp_path / "pods/dpdk.json", *source) == expected
+    expected = explain("-f", EXAMPLES / "pods/dpdk.json", *SOURCE)
+    assert explain("-f", tmp_path / "pods/dpdk.json", *source) == expected
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,8 @@ def test_files_saved_on_windows_give_the_same_result(tmp_path, encoding):
     [
         (["explain", *SOURCE], "exactly one of"),
         (["explain", "--image", "Bad Name", *SOURCE], "invalid image name"),
-        (["explain", "--pod", "absent.yaml", *SOURCE], "absent.yaml: No such file"),
-        (["explain", "--pod", EXAMPLES / "config.yaml", *SOURCE], "found no Pod"),
+        (["explain", "-f", "absent.yaml", *SOURCE], "absent.yaml: No such file"),
+        (["explain", "-f", EXAMPLES / "config.yaml", *SOURCE], "found no Pod"),
         (["explain", "--spec", EXAMPLES / "config.yaml", *SOURCE], "config.yaml:3:7"),
         (["explain", "--image", DPDK, "--tags", "x", *SOURCE], 'no set has the tag "x"'),
         (["audit", *SOURCE], "hold no Pod"),
@@ -112,7 +112,7 @@ def test_what_is_passed_over_is_warned_of(tmp_path):
 
     metadata = {"name": "a", "annotations": {"nodefit.io/tags": "x"}}
     job = {"kind": "Job", "metadata": metadata, "spec": {"template": pod("", DPDK)}}
-    result = nodefit("explain", "--pod", "-", *SOURCE, stdin=json.dumps(job))
+    result = nodefit("explain", "-f", "-", *SOURCE, stdin=json.dumps(job))
     assert "only in the Pod template" in result.stderr
 
     orphan = json.dumps({"kind": "NodeFeature", "metadata": {"name": "cpu-1"}})

@@ -30,7 +30,7 @@ def explain(fleet, workload, *flags, **config):
     file = write_objects(fleet.folder / "pod.json", [workload])
     settings = write_config(fleet.folder / "explain.yaml", **fleet.config(**config))
     source = ("--config", settings, "--cluster", fleet.file)
-    return nodefit("explain", "--pod", file, *source, *flags, expect=None).stdout
+    return nodefit("explain", "-f", file, *source, *flags, expect=None).stdout
 
 
 def test_a_config_is_read_once_and_only_for_the_nodes_platforms(fleet, scripted, serve_fleet):

@@ -45,7 +45,7 @@ def test_the_versions_decide(tmp_path, need):
     if need == "recursiveReadOnly":
         workload["spec"]["containers"][0]["volumeMounts"] = [{need: "Enabled"}]
     flags = (
-        *("--pod", write_objects(tmp_path / "pod.json", [workload])),
+        *("-f", write_objects(tmp_path / "pod.json", [workload])),
         *("--cluster", write_objects(tmp_path / "nodes.json", [*nodes, backported])),
         *("--config", write_config(tmp_path / "config.yaml"), "-o", "json"),
     )

@@ -32,7 +32,7 @@ def case(scripted, tmp_path):
                 ]
                 is_index = image.get("index", True)
                 scripted.tag(tag, scripted.index(children) if is_index else children[0])
-        flags = ("--pod", "pod.yaml", "--config", "config.yaml", "--cluster", "cluster.yaml")
+        flags = ("-f", "pod.yaml", "--config", "config.yaml", "--cluster", "cluster.yaml")
         result = nodefit("explain", *flags, "-o", "json", cwd=folder, expect=None)
         assert result.returncode in (0, 1), result.stderr
         return {each["name"]: each["fits"] for each in json.loads(result.stdout)["nodes"]}

@@ -111,5 +111,5 @@ def test_a_file_of_several_objects_must_hold_one_shoot(shoot, error):
 def test_the_configs_gardener_files_may_hold_other_kinds(tmp_path, name):
     shutil.copytree(GARDENER, tmp_path, dirs_exist_ok=True)
     (tmp_path / name).write_text(BINDING + "---\n" + (GARDENER / name).read_text())
-    flags = ("--pod", "pod.yaml", "--config", "config.yaml", "--cluster", "nodes.yaml")
+    flags = ("-f", "pod.yaml", "--config", "config.yaml", "--cluster", "nodes.yaml")
     assert "Fit, score 0 (1): secure-1" in nodefit("explain", *flags, cwd=tmp_path).stdout

@@ -10,7 +10,7 @@ CASES = ROOT / "test/cases/reported"
 
 
 def explain_pod(case, file="pod.yaml"):
-    flags = ("--pod", file, "--config", "config.yaml", "--cluster", "cluster.yaml")
+    flags = ("-f", file, "--config", "config.yaml", "--cluster", "cluster.yaml")
     return nodefit("explain", *flags, cwd=CASES / case, expect=1).stdout
 
 

@@ -39,7 +39,7 @@ def test_the_manuals_example_is_lint_clean_and_gives_the_reason_shown(tmp_path, 
     (tmp_path / "deploy.yaml").write_text(f"{EXAMPLE}---\n{workload}\n")
     arm = node("arm", architecture="arm64")
     old = (node("old"), cpu_features("old", "x86-64-v2"))
-    output = nodefit("explain", "--pod", tmp_path / "deploy.yaml", *source(arm, *old)).stdout
+    output = nodefit("explain", "-f", tmp_path / "deploy.yaml", *source(arm, *old)).stdout
     assert "1 of 4 nodes fit" in output
     assert blocks("image-requirements.md", "text")[0] in output
     assert "skipped by the config, so only its ImageRequirements apply" in output
@@ -107,9 +107,9 @@ def test_explain_takes_the_files_object_over_the_clusters(tmp_path, source):
     flags = source(requirement("own", "*", "absent"))
     file = tmp_path / "deploy.json"
     write_objects(file, [requirement("own", "*", "vfio_pci"), pod("app", PLAIN_IMAGE)])
-    assert "1 of 2 nodes fit" in nodefit("explain", "--pod", file, *flags).stdout
+    assert "1 of 2 nodes fit" in nodefit("explain", "-f", file, *flags).stdout
     write_objects(file, [pod("app", PLAIN_IMAGE), requirement("own", "app", "vfio_pci")])
-    assert f"{file}:2:" in nodefit("explain", "--pod", file, *flags, expect=2).stderr
+    assert f"{file}:2:" in nodefit("explain", "-f", file, *flags, expect=2).stderr
     spec = module_spec("vfio_pci")
     (tmp_path / "spec.yaml").write_text(spec)
     result = nodefit("explain", "--spec", "spec.yaml", *flags, cwd=tmp_path)

@@ -50,7 +50,7 @@ def test_a_secure_boot_pod_lands_on_the_secure_pool_only(plane, server):
     assert {api.bound_node(f"web-{i}") for i in range(4)} == {"general-1"}
 
     source = ["--config", server.config_file, "--kubeconfig", plane.kubeconfig]
-    report = nodefit("explain", "--pod", EXAMPLE / "pod.yaml", *source, "-o", "json")
+    report = nodefit("explain", "-f", EXAMPLE / "pod.yaml", *source, "-o", "json")
     nodes = {each["name"]: each for each in json.loads(report.stdout)["nodes"]}
     assert [name for name, each in nodes.items() if each["fits"]] == ["secure-1"]
     assert SECURE in nodes["secure-1"]["capabilities"]

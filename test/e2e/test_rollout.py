@@ -147,7 +147,7 @@ def test_a_mixed_pool_from_audit_to_rollback(plane, proxy, serve, scheduler):
     api.create(needy("held"))
     api.pending_message("held", "isolated")
     source = ("--config", server.config_file, "--kubeconfig", proxy.kubeconfig)
-    explained = nodefit("explain", "--pod", "-", *source, stdin=json.dumps(needy("p")), expect=1)
+    explained = nodefit("explain", "-f", "-", *source, stdin=json.dumps(needy("p")), expect=1)
     assert "isolated" in explained.stdout
     ordinary_pods_are_bound()
 

@@ -18,50 +18,41 @@ namespace {
 
 using doc::Value;
 
-// The JSON or YAML of `explain`. The first workload's report is at the top level. If there are
-// several, `workloads` lists them all.
+// The JSON or YAML of `explain`: one workload's report, or a list of them under `workloads`.
 class ExplainDocument {
  public:
   ExplainDocument(std::unique_ptr<doc::Writer> writer, bool has_several)
       : writer_(std::move(writer)), has_several_(has_several) {
     writer_->BeginMap();
-  }
-
-  void Add(const reports::ExplainReport& report) {
-    if (!std::exchange(has_first_, true)) {
-      report.Write(*writer_);
-      BeginWorkloads();
-    }
-    if (!has_several_) return;
-    writer_->BeginMap();
-    report.Write(*writer_);
-    writer_->EndMap();
-  }
-
-  void Finish(const std::vector<reports::Unjudged>& unjudged) {
-    if (!has_first_) {
-      for (const char* key : {"nodes", "needs", "warnings"})
-        writer_->WriteMembers(Value::Map().Set(key, Value::List()));
-      BeginWorkloads();
-    }
-    if (has_several_) writer_->EndList();
-    Value list = Value::List();
-    for (const auto& [title, cause] : unjudged)
-      list.Append(Value::Map().SetText("object", title).SetText("cause", cause));
-    writer_->WriteMembers(Value::Map().Set("unjudged", std::move(list)));
-    writer_->EndMap();
-  }
-
- private:
-  void BeginWorkloads() {
     if (!has_several_) return;
     writer_->Key("workloads");
     writer_->BeginList();
   }
 
+  void Add(const reports::ExplainReport& report) {
+    if (has_several_) writer_->BeginMap();
+    report.Write(*writer_);
+    if (has_several_) writer_->EndMap();
+  }
+
+  void Finish(bool all_placeable, const std::vector<reports::Unjudged>& unjudged) {
+    Value rest = Value::Map();
+    if (has_several_) {
+      writer_->EndList();
+      rest.Set("placeable", Value::Bool(all_placeable && unjudged.empty()));
+    } else if (!unjudged.empty()) {
+      for (const char* key : {"nodes", "needs", "warnings"}) rest.Set(key, Value::List());
+    }
+    Value list = Value::List();
+    for (const auto& [title, cause] : unjudged)
+      list.Append(Value::Map().SetText("object", title).SetText("cause", cause));
+    writer_->WriteMembers(rest.Set("unjudged", std::move(list)));
+    writer_->EndMap();
+  }
+
+ private:
   const std::unique_ptr<doc::Writer> writer_;
   const bool has_several_;
-  bool has_first_ = false;
 };
 
 class ExplainCommand : public Command {
@@ -72,8 +63,6 @@ class ExplainCommand : public Command {
         {{"WORKLOAD", &question_.resources, "TYPE/NAME",
           "Workloads in the cluster, such as deploy/web"},
          FilenameFlag(&question_.files, "Pods and workloads of any kind"),
-         {"--pod", &question_.pod_file, "FILE",
-          "Like -f, but the namespace is by default \"default\""},
          NamespaceFlag(&options_.ns, "The workloads' namespace; given alone, all workloads in it"),
          AllNamespacesFlag(&question_.all_namespaces, "The workloads of every namespace"),
          SelectorFlag(&question_.selector),
@@ -104,7 +93,7 @@ class ExplainCommand : public Command {
           all_placeable_ &= report.placeable();
           document.Add(report);
         });
-    document.Finish(unjudged);
+    document.Finish(all_placeable_, unjudged);
     return unjudged;
   }
 

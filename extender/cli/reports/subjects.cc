@@ -47,8 +47,7 @@ class Gatherer {
   absl::StatusOr<Subjects> Gather() && {
     NODEFIT_RETURN_IF_ERROR(CheckUsage());
     NODEFIT_ASSIGN_OR_RETURN(selector_, workloads::LabelSelector::Parse(question_.selector));
-    for (const std::string& path : question_.files) NODEFIT_RETURN_IF_ERROR(ReadPath(path, false));
-    if (!question_.pod_file.empty()) NODEFIT_RETURN_IF_ERROR(ReadPath(question_.pod_file, true));
+    for (const std::string& path : question_.files) NODEFIT_RETURN_IF_ERROR(ReadPath(path));
 
     NODEFIT_ASSIGN_OR_RETURN(result_.runtime, serve::Runtime::ReadOnce(options_));
     result_.view = *result_.runtime->source().views().Latest();
@@ -61,11 +60,10 @@ class Gatherer {
  private:
   struct File {
     std::string path;
-    bool ignores_kubeconfig;
     std::vector<Value> objects;
   };
 
-  bool names_files() const { return !question_.files.empty() || !question_.pod_file.empty(); }
+  bool names_files() const { return !question_.files.empty(); }
 
   absl::Status CheckUsage() const {
     const bool names_workloads = names_files() || !question_.resources.empty() ||
@@ -74,22 +72,22 @@ class Gatherer {
     if (int{names_workloads} + int{!question_.images.empty()} + int{!question_.spec_file.empty()} !=
         1) {
       return absl::InvalidArgumentError(
-          "give exactly one of workloads (TYPE/NAME, -f, --pod, -n or -A), --image and --spec");
+          "give exactly one of workloads (TYPE/NAME, -f, -n or -A), --image and --spec");
     }
     if (names_workloads && !question_.tags.empty())
-      return absl::InvalidArgumentError("--tags does not go with --pod or -f; annotate the Pod");
+      return absl::InvalidArgumentError("--tags does not go with workloads; annotate the Pod");
     for (const std::string& image : question_.images)
       NODEFIT_RETURN_IF_ERROR(matcher::Reference::Parse(image).status());
     return absl::OkStatus();
   }
 
-  absl::Status ReadPath(const std::string& path, bool ignores_kubeconfig) {
+  absl::Status ReadPath(const std::string& path) {
     NODEFIT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesAt(path));
     for (const std::string& file : paths) {
       absl::StatusOr<std::vector<Value>> objects = ReadObjectsAt(path, file);
       if (file == path && absl::IsNotFound(objects.status())) return objects.status();
       if (objects.ok()) {
-        files_.push_back({file, ignores_kubeconfig, *std::move(objects)});
+        files_.push_back({file, *std::move(objects)});
       } else {
         result_.unjudged.push_back({"a file", std::string(objects.status().message())});
       }
@@ -97,10 +95,10 @@ class Gatherer {
     return absl::OkStatus();
   }
 
-  std::string DefaultNamespace(bool ignores_kubeconfig) const {
+  std::string DefaultNamespace() const {
     if (!options_.ns.empty()) return options_.ns;
     const kube::ApiClient* api = result_.runtime->api();
-    return api == nullptr || ignores_kubeconfig ? "default" : api->connection().default_namespace;
+    return api == nullptr ? "default" : api->connection().default_namespace;
   }
 
   absl::Status AddWorkloads() {
@@ -142,13 +140,12 @@ class Gatherer {
     }
     if (!own.text().empty()) return absl::OkStatus();
     Value metadata = object["metadata"].is_map() ? object["metadata"] : Value::Map();
-    object.Set("metadata",
-               metadata.SetText("namespace", DefaultNamespace(file.ignores_kubeconfig)));
+    object.Set("metadata", metadata.SetText("namespace", DefaultNamespace()));
     return absl::OkStatus();
   }
 
   absl::Status AddFromCluster() {
-    const std::string ns = question_.all_namespaces ? "" : DefaultNamespace(false);
+    const std::string ns = question_.all_namespaces ? "" : DefaultNamespace();
     const auto add = [this](const Value& object) {
       if (selector_.Selects(object)) AddObject(object, "");
     };

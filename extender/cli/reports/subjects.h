@@ -17,7 +17,6 @@ struct ExplainQuestion {
 
   std::vector<std::string> resources;  // As kubectl takes them: TYPE/NAME..., or TYPE [NAME...].
   std::vector<std::string> files;
-  std::string pod_file;  // Like one of `files`, but its default namespace is always "default".
   bool all_namespaces = false;
   std::string selector;
 
