@@ -7,7 +7,7 @@
 
 #include "extender/cli/draft/output.h"
 #include "extender/images/analysis/cache.h"
-#include "extender/images/analysis/examiner.h"
+#include "extender/images/analysis/evidence_finder.h"
 #include "extender/images/entry_point/script.h"
 #include "extender/registry/layers/file_tree.h"
 #include "matcher/lint/lint.h"

@@ -12,7 +12,7 @@
 #include "extender/cli/draft/output.h"
 #include "extender/cli/draft/sources.h"
 #include "extender/config/load.h"
-#include "extender/images/analysis/image_reader.h"
+#include "extender/images/analysis/analyze.h"
 #include "extender/io/system/files.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"

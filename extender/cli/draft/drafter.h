@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "extender/cli/draft/image_draft.h"
 #include "extender/cli/draft/question.h"
-#include "extender/images/analysis/examiner.h"
+#include "extender/images/analysis/evidence_finder.h"
 
 namespace nodefit::draft {
 

@@ -1,4 +1,4 @@
-#include "extender/images/analysis/image_reader.h"
+#include "extender/images/analysis/analyze.h"
 
 #include <cstdint>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "extender/images/analysis/examiner.h"
+#include "extender/images/analysis/evidence_finder.h"
 
 #include <algorithm>
 #include <vector>

@@ -9,7 +9,7 @@
 #include "extender/images/analysis/cache.h"
 #include "extender/images/analysis/emulator.h"
 #include "extender/images/analysis/evidence.h"
-#include "extender/images/analysis/examiner.h"
+#include "extender/images/analysis/evidence_finder.h"
 #include "extender/registry/oci/registry_client.h"
 #include "matcher/doc/value.h"
 #include "matcher/needs/platform.h"
