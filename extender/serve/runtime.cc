@@ -5,30 +5,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/config/load.h"
-#include "extender/images/look_ups/registry_look_up.h"
-#include "extender/io/system/files.h"
 #include "extender/io/system/log.h"
+#include "extender/registry/oci/access.h"
 #include "extender/rollout/state.h"
 #include "extender/serve/served_config.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::serve {
-namespace {
-
-absl::StatusOr<images::ImageStore::LookUp> WithRegistryFlags(const Options& options,
-                                                             images::ImageStore::LookUp look_up) {
-  if (!options.plain_http && options.ca_file.empty()) return look_up;
-  NODEFIT_ASSIGN_OR_RETURN(std::string ca_pem, ReadFileIfNamed(options.ca_file));
-  return
-      [look_up = std::move(look_up), plain_http = options.plain_http, ca_pem = std::move(ca_pem)](
-          config::Config config, const images::ImageKey& key, oci::LookUpOptions how) {
-        config.registries.TrustNamedHost(key.reference.host, plain_http, ca_pem);
-        return look_up(config, key, std::move(how));
-      };
-}
-
-}  // namespace
 
 absl::StatusOr<config::ConfigPtr> LoadConfig(const Options& options) {
   NODEFIT_ASSIGN_OR_RETURN(config::ConfigPtr config, config::Load(options.config_file));
@@ -53,7 +37,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
 
   auto opened = std::make_unique<Runtime>();
   opened->source_ = std::make_unique<cluster::Source>(config, opened->registry_);
-  images::SecretReader read_secret;
+  oci::Access::Options how{.plain_http = options.plain_http, .ca_file = options.ca_file};
   if (options.cluster_paths.empty()) {
     using enum kube::ApiClient::Caller;
     const auto caller = cluster == Cluster::kFollow ? kService : kCommand;
@@ -66,16 +50,20 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
       NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(
           *opened->api_, cluster::Source::Reading::kAll, options.ns.empty() ? usual : options.ns));
     }
-    read_secret = [api = opened->api()](const std::string& ns, const std::string& name) {
+    how.read_secret = [api = opened->api()](const std::string& ns, const std::string& name) {
       return api->Do({.path = kube::CorePath(ns, "secrets", name), .timeout = absl::Seconds(3)});
     };
   } else {
     NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_,
                              opened->source_->LoadFiles(options.cluster_paths, options.progress));
   }
-  NODEFIT_ASSIGN_OR_RETURN(
-      images::ImageStore::LookUp look_up,
-      WithRegistryFlags(options, images::RegistryLookUp(std::move(read_secret))));
+  NODEFIT_ASSIGN_OR_RETURN(oci::Access access, oci::Access::Open(std::move(how)));
+  auto look_up = [access = std::move(access)](const config::Config& current,
+                                              const images::ImageKey& key,
+                                              const oci::LookUpOptions& wanted) {
+    return access.To(current.registries, key.reference, key.ns, key.pull_secrets, wanted.cancelled)
+        .LookUp(wanted);
+  };
   opened->images_ = std::make_unique<images::ImageStore>(config, std::move(look_up),
                                                          std::move(disk), opened->registry_);
   return opened;

@@ -443,6 +443,19 @@ def test_unreadable_images_are_named_and_the_rest_drafted(image, registry, tmp_p
     assert "left out skipped.test/app:1 in namespace default" in result.stderr
 
 
+def test_an_image_that_is_never_pulled_is_not_looked_up(image, registry, tmp_path):
+    absent, fast = f"{registry.host}/absent:1", image(Cmd=["fast"])
+    local = [running("p", absent, "local"), running("p", fast, "mixed", command=["slow"])]
+    for each in local:
+        each["spec"]["containers"][0]["imagePullPolicy"] = "Never"
+    objects = [*local, running("q", fast, "mixed"), running("q", fast, "pulled")]
+    result = draft("-f", write_objects(tmp_path / "objects.json", objects))
+    assert f"left out {absent} in namespace local: its imagePullPolicy is Never" in result.stderr
+    # A requirement in "mixed" would also apply to the Pod that runs another command.
+    drafted = [each["metadata"]["namespace"] for each in yaml.safe_load_all(result.stdout)]
+    assert drafted == ["pulled"]
+
+
 def test_a_pod_cannot_send_draft_to_a_loopback_address_that_nobody_listed(image):
     item = json.dumps(pod("p", image(Cmd=["fast"])))
     error = nodefit("draft", "--no-cache", "-f", "-", stdin=item, expect=2).stderr

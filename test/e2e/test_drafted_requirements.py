@@ -124,3 +124,14 @@ def test_each_namespace_is_drafted_with_its_own_pull_secrets(plane, files, tmp_p
     result = nodefit("draft", "-A", *flags, expect=2)
     assert result.stdout == own
     assert "in namespace lacks-secret: " in result.stderr and 'pull secret "pull"' in result.stderr
+
+    account = {"metadata": {"name": "puller", "namespace": "has-secret"}}
+    secrets = [{"name": "pull"}]
+    plane.api.create(
+        {"apiVersion": "v1", "kind": "ServiceAccount", **account, "imagePullSecrets": secrets}
+    )
+    template = pod("p", image, namespace="has-secret")
+    template["spec"]["containers"][0]["command"] = ["/fast"]
+    nodefit("draft", "-f", "-", *flags, stdin=json.dumps(template), expect=2)
+    template["spec"]["serviceAccountName"] = "puller"
+    assert nodefit("draft", "-f", "-", *flags, stdin=json.dumps(template)).stdout == own

@@ -16,7 +16,7 @@
 namespace nodefit::fuzz {
 namespace {
 
-void ExpectLintCleanDraft(const draft::Findings& findings) {
+void ExpectLintCleanDraft(const analysis::Findings& findings) {
   draft::ImageDraft image{.reference = {"registry.test", "app", "1"}};
   image.AddPod({"linux", "amd64"}, {&findings}, /*trust_hints=*/false);
   Expect(matcher::LintSpec(draft::SpecText(image)).empty(), "a draft to pass lint");
@@ -32,10 +32,10 @@ void TryAsLayer(absl::string_view input, const entry_point::Invocation& invocati
                                                             layers::Keep::kStartupFiles, budget);
     if (!layer.ok() || !tree.Apply(*std::move(layer)).ok()) return;
   }
-  draft::Examiner examiner(tree, "amd64", nullptr, [](absl::string_view /*progress*/) {});
-  const absl::StatusOr<draft::Findings> findings = examiner.Examine(invocation);
+  analysis::EvidenceFinder finder(tree, {.architecture = "amd64"});
+  const absl::StatusOr<analysis::Findings> findings = finder.Find(invocation);
   Expect(findings.ok(), "only emulation to fail");
-  Expect(draft::DecodeFindings("k", draft::EncodeFindings("k", *findings)) == *findings,
+  Expect(analysis::DecodeFindings("k", analysis::EncodeFindings("k", *findings)) == *findings,
          "the cache to keep findings as they are");
   ExpectLintCleanDraft(*findings);
 }
@@ -47,7 +47,7 @@ void Try(absl::string_view input) {
                                            .mounts = {"/mnt/volume"}};
   TryAsLayer(input, invocation);
   entry_point::HandoverOf(input, invocation);
-  if (const std::optional<draft::Findings> kept = draft::DecodeFindings("0f1e", input)) {
+  if (const std::optional<analysis::Findings> kept = analysis::DecodeFindings("0f1e", input)) {
     ExpectLintCleanDraft(*kept);
   }
 }

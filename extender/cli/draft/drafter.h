@@ -1,14 +1,19 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "extender/cli/draft/image_draft.h"
 #include "extender/cli/draft/question.h"
-#include "extender/images/analysis/evidence_finder.h"
 
 namespace nodefit::draft {
+
+// Is told what is being done, in a line for a person. Calls come from any thread, but one at a
+// time.
+using Progress = std::function<void(absl::string_view)>;
 
 struct Drafts {
   std::vector<ImageDraft> images;  // By namespace, then by name.

@@ -11,6 +11,10 @@
 
 namespace nodefit::draft {
 
+using analysis::Demands;
+using analysis::Findings;
+using analysis::Strength;
+
 // Marks the objects that a draft has written, and that a later one may therefore replace.
 inline constexpr const char* kDraftedLabel = "nodefit.io/drafted";
 

@@ -35,7 +35,8 @@ size_t ImageUses::PositionOf(doc::Value container, const std::string& ns, ImageU
   return entry->second;
 }
 
-void ImageUses::AddPod(const std::string& ns, const doc::Value& spec) {
+void ImageUses::AddPod(const std::string& ns, const doc::Value& spec,
+                       const std::vector<std::string>& account_secrets) {
   std::map<ImageUse*, std::set<size_t>> containers;
   for (const char* key : {"initContainers", "containers"}) {
     for (const doc::Value& container : spec[key].items()) {
@@ -48,13 +49,16 @@ void ImageUses::AddPod(const std::string& ns, const doc::Value& spec) {
       }
       ImageUse& use = by_namespace_[ns][reference->ToString()];
       use.reference = *reference;
+      use.is_pulled |= container["imagePullPolicy"].text() != "Never";
       containers[&use].insert(PositionOf(WhatDecidesTheCommand(container), ns, use));
     }
   }
+  std::vector<std::string> secrets = account_secrets;
+  for (const doc::Value& secret : spec["imagePullSecrets"].items())
+    secrets.push_back(secret["name"].text());
   for (auto& [use, positions] : containers) {
     use->pods.insert(std::move(positions));
-    for (const doc::Value& secret : spec["imagePullSecrets"].items()) {
-      const std::string& name = secret["name"].text();
+    for (const std::string& name : secrets) {
       if (!name.empty() && use->pull_secrets.size() < decision::Pod::kMaxPullSecrets) {
         use->pull_secrets.insert(name);
       }
@@ -65,6 +69,7 @@ void ImageUses::AddPod(const std::string& ns, const doc::Value& spec) {
 void ImageUses::AddImage(const matcher::Reference& reference) {
   ImageUse& use = by_namespace_[""][reference.ToString()];
   use.reference = reference;
+  use.is_pulled = true;
   use.pods.insert({PositionOf(doc::Value(), "", use)});
 }
 

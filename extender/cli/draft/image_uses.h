@@ -14,6 +14,7 @@ namespace nodefit::draft {
 // How the Pods of one namespace use one image.
 struct ImageUse {
   matcher::Reference reference;
+  bool is_pulled = false;  // False if all its containers have `imagePullPolicy: Never`.
   std::set<std::string> pull_secrets;
   // The distinct containers, cut down to what decides the files that they run. A null one stands
   // for the image's own command.
@@ -29,7 +30,8 @@ class ImageUses {
   using OfNamespace = std::map<std::string, ImageUse>;
 
   // Adds the containers and init containers. An image whose name is not valid goes to errors().
-  void AddPod(const std::string& ns, const doc::Value& spec);
+  void AddPod(const std::string& ns, const doc::Value& spec,
+              const std::vector<std::string>& account_secrets = {});
   // Adds an image that is run with its own command, in no namespace.
   void AddImage(const matcher::Reference& reference);
 

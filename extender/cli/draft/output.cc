@@ -48,7 +48,7 @@ std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool we
   std::string sets;
   for (const uint32_t size :
        std::set{draft.required.max_page_size, draft.preferred.max_page_size}) {
-    if (size != kLargestPageSize) sets += PageSizeProbeSet(size);
+    if (size != analysis::kLargestPageSize) sets += PageSizeProbeSet(size);
   }
   if (HasPreference(draft)) {
     return absl::StrCat(sets, SetOf("preferred, on hints", true, rules(draft.preferred)),

@@ -104,11 +104,13 @@ std::string EvidenceComments(const std::vector<Evidence>& evidence,
   constexpr size_t kMostShown = 5;
   std::string comments;
   size_t count = 0;
-  for (const Strength strength : {Strength::kHard, Strength::kHint, Strength::kPreference}) {
+  for (const Strength strength :
+       {analysis::Strength::kHard, analysis::Strength::kHint, analysis::Strength::kPreference}) {
     for (const Evidence& each : evidence) {
       if (each.strength != strength || !supports(each.demands) || ++count > kMostShown) continue;
-      comments += Comment(absl::StrCat(strength == Strength::kHard ? "Hard evidence: " : "Hint: ",
-                                       each.file, ": ", each.reason));
+      comments += Comment(absl::StrCat(
+          strength == analysis::Strength::kHard ? "Hard evidence: " : "Hint: ", each.file, ": ",
+          each.reason));
     }
   }
   if (count > kMostShown) comments += Comment(absl::StrCat("And ", count - kMostShown, " more."));
@@ -152,7 +154,7 @@ std::string RulesFor(const Demands& demands, const std::vector<Evidence>& eviden
     add([](const Demands& each) { return each.arm64_atomics; }, "Armv8.1 atomics",
         MatchFlags("cpu.cpuid", {"ATOMICS"}));
   }
-  if (demands.max_page_size != kLargestPageSize) {
+  if (demands.max_page_size != analysis::kLargestPageSize) {
     add([&](const Demands& each) { return each.max_page_size <= demands.max_page_size; },
         absl::StrCat("pages of at most ", demands.max_page_size >> 10, " KiB"),
         MatchFeature("rule.matched",
@@ -185,7 +187,7 @@ std::string RulesForAnyNode() {
 std::string PageSizeProbeSet(uint32_t max_page_size) {
   std::vector<std::string> absent;
   std::string present = "matchAny:\n";
-  for (uint32_t size = kLargestPageSize; size > max_page_size; size /= 4) {
+  for (uint32_t size = analysis::kLargestPageSize; size > max_page_size; size /= 4) {
     const std::string option = absl::StrCat("ARM64_", size >> 10, "K_PAGES");
     absent.push_back(option + ": {op: DoesNotExist}");
     present += ListItem(MatchFeature("kernel.config", {option + ": {op: In, value: [\"y\"]}"}));

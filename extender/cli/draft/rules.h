@@ -9,6 +9,9 @@
 
 namespace nodefit::draft {
 
+using analysis::Demands;
+using analysis::Evidence;
+
 // YAML is written as text here, because a document tree has no place for comments.
 
 // "# TEXT" and a newline. Nothing in `text` can end the comment or make the file unreadable.

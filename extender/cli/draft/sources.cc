@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/cli/draft/image_draft.h"
+#include "extender/cli/reports/account_secrets.h"
 #include "extender/decision/workloads/templates.h"
 #include "extender/io/http_client/url.h"
 #include "extender/io/system/files.h"
@@ -16,7 +17,7 @@
 
 namespace nodefit::draft {
 
-absl::StatusOr<Sources> Sources::Read(const Question& question) {
+absl::StatusOr<Sources> Sources::Read(const Question& question, const config::Config& config) {
   const bool lists_pods = question.all_namespaces || !question.ns.empty();
   if (int{!question.images.empty()} + int{!question.files.empty()} + int{!question.ns.empty()} +
           int{question.all_namespaces} !=
@@ -29,12 +30,12 @@ absl::StatusOr<Sources> Sources::Read(const Question& question) {
     NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(name));
     sources.uses_.AddImage(reference);
   }
-  if (!question.files.empty()) {
-    NODEFIT_RETURN_IF_ERROR(sources.ReadFiles(question.files, selector));
-  }
   if (lists_pods || !question.kubeconfig.empty() || !question.context.empty()) {
     NODEFIT_ASSIGN_OR_RETURN(sources.api_,
                              kube::ApiClient::Connect(question.kubeconfig, question.context));
+  }
+  if (!question.files.empty()) {
+    NODEFIT_RETURN_IF_ERROR(sources.ReadFiles(question.files, selector, config));
   }
   if (lists_pods) {
     // Pods that have ended count too: a CronJob will run its command again.
@@ -66,7 +67,8 @@ void Sources::ListDraftedObjects(const std::string& ns) {
 }
 
 absl::Status Sources::ReadFiles(const std::vector<std::string>& paths,
-                                const workloads::LabelSelector& selector) {
+                                const workloads::LabelSelector& selector,
+                                const config::Config& config) {
   std::vector<doc::Value> pods;
   std::vector<doc::Value> secrets;
   NODEFIT_RETURN_IF_ERROR(
@@ -94,7 +96,15 @@ absl::Status Sources::ReadFiles(const std::vector<std::string>& paths,
     const std::string& ns = object["metadata"]["namespace"].text();
     return ns.empty() && names_default ? "default" : ns;
   };
-  for (const doc::Value& pod : pods) uses_.AddPod(namespace_of(pod), pod["spec"]);
+  reports::AccountSecrets accounts;
+  for (const doc::Value& pod : pods) {
+    const std::string ns = namespace_of(pod);
+    std::vector<std::string> of_account;
+    if (api_ != nullptr && pod["spec"]["imagePullSecrets"].items().empty() &&
+        config.MayReadPullSecrets(ns))
+      of_account = accounts.Of(OrDefault(ns), pod["spec"], *api_);
+    uses_.AddPod(ns, pod["spec"], of_account);
+  }
   for (const doc::Value& secret : secrets) {
     secrets_[{namespace_of(secret), secret["metadata"]["name"].text()}] = secret;
   }
@@ -107,8 +117,7 @@ absl::StatusOr<doc::Value> Sources::Secret(const std::string& ns, const std::str
     return absl::NotFoundError(
         "it is not in the files; --kubeconfig or --context reads it from a cluster");
   }
-  return api_->Get(
-      kube::CorePath(ns.empty() ? api_->connection().default_namespace : ns, "secrets", name));
+  return api_->Get(kube::CorePath(OrDefault(ns), "secrets", name));
 }
 
 }  // namespace nodefit::draft

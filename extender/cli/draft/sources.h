@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "extender/cli/draft/image_uses.h"
 #include "extender/cli/draft/question.h"
+#include "extender/config/config.h"
 #include "extender/decision/workloads/label_selector.h"
 #include "extender/io/kube/api_client.h"
 #include "matcher/doc/value.h"
@@ -20,7 +21,7 @@ namespace nodefit::draft {
 // Where the images to draft and their pull secrets come from: the command line, files or a cluster.
 class Sources {
  public:
-  static absl::StatusOr<Sources> Read(const Question& question);
+  static absl::StatusOr<Sources> Read(const Question& question, const config::Config& config);
 
   const ImageUses& uses() const { return uses_; }
 
@@ -34,10 +35,14 @@ class Sources {
   }
 
  private:
+  // What an object without a namespace has in the cluster. REQUIRES: there is one.
+  const std::string& OrDefault(const std::string& ns) const {
+    return ns.empty() ? api_->connection().default_namespace : ns;
+  }
   // Of all namespaces, if `ns` is empty. Only warns if they cannot be listed.
   void ListDraftedObjects(const std::string& ns);
   absl::Status ReadFiles(const std::vector<std::string>& paths,
-                         const workloads::LabelSelector& selector);
+                         const workloads::LabelSelector& selector, const config::Config& config);
 
   ImageUses uses_;
   std::map<std::pair<std::string, std::string>, doc::Value> secrets_;  // By namespace and name.

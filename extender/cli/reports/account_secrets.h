@@ -5,17 +5,17 @@
 #include <utility>
 #include <vector>
 
-#include "extender/decision/pods/pod.h"
 #include "extender/io/kube/api_client.h"
 
 namespace nodefit::reports {
 
-// The API server gives a new Pod that names no pull secret those of its service account. This does
-// the same for a template. Each account is read once. Thread-compatible.
+// The API server gives a new Pod that names no pull secret those of its service account. This finds
+// them for a template. Each account is read once. Thread-compatible.
 class AccountSecrets {
  public:
-  // `pod` was read from `object`. An account that cannot be read adds nothing.
-  void AddTo(decision::Pod& pod, const doc::Value& object, kube::ApiClient& api);
+  // Those of the account that a Pod's `spec` names. An account that cannot be read has none.
+  const std::vector<std::string>& Of(const std::string& ns, const doc::Value& spec,
+                                     kube::ApiClient& api);
 
  private:
   // By namespace and account.

@@ -1,6 +1,5 @@
 #include "extender/cli/reports/inspection.h"
 
-#include <atomic>
 #include <memory>
 #include <set>
 #include <utility>
@@ -12,8 +11,7 @@
 #include "extender/cli/reports/explain_report.h"
 #include "extender/cli/reports/table.h"
 #include "extender/images/look_ups/compiler.h"
-#include "extender/images/look_ups/registry_look_up.h"
-#include "extender/io/system/files.h"
+#include "extender/registry/oci/access.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
@@ -25,13 +23,12 @@ namespace {
 // Asks the registry on the spot, and keeps its whole answer.
 class DirectLookUp : public images::ImageSource {
  public:
-  DirectLookUp(const config::Config& config, oci::Image& answer)
-      : config_(config), answer_(answer) {}
+  DirectLookUp(oci::ImageAccess access, oci::Image& answer)
+      : access_(std::move(access)), answer_(answer) {}
 
-  images::ImageState Get(const images::ImageKey& key, const images::Requester& requester) override {
-    const std::atomic<bool> never = false;
-    absl::StatusOr<oci::Image> image = images::RegistryLookUp(nullptr)(
-        config_, key, {.cancelled = &never, .configs_for = requester.configs_for});
+  images::ImageState Get(const images::ImageKey& /*key*/,
+                         const images::Requester& requester) override {
+    absl::StatusOr<oci::Image> image = access_.LookUp({.configs_for = requester.configs_for});
     if (!image.ok()) return {.failure = image.status()};
     answer_ = *std::move(image);
     const absl::StatusOr<matcher::ImageNeedsPtr> needs = images::Compiler().Compile(answer_);
@@ -40,7 +37,7 @@ class DirectLookUp : public images::ImageSource {
   }
 
  private:
-  const config::Config& config_;
+  const oci::ImageAccess access_;
   oci::Image& answer_;
 };
 
@@ -80,9 +77,10 @@ absl::StatusOr<cluster::View> ViewToInspectIn(const serve::Options& options) {
 absl::StatusOr<Inspection> Inspection::Of(const serve::Options& options, const std::string& image) {
   NODEFIT_ASSIGN_OR_RETURN(const matcher::Reference reference, matcher::Reference::Parse(image));
   NODEFIT_ASSIGN_OR_RETURN(cluster::View view, ViewToInspectIn(options));
-  NODEFIT_ASSIGN_OR_RETURN(const std::string ca_pem, ReadFileIfNamed(options.ca_file));
+  const oci::Access::Options how{
+      .images_named_by_user = true, .plain_http = options.plain_http, .ca_file = options.ca_file};
+  NODEFIT_ASSIGN_OR_RETURN(const oci::Access access, oci::Access::Open(how));
   auto config = std::make_shared<config::Config>(*view.config);
-  config->registries.TrustNamedHost(reference.host, options.plain_http, ca_pem);
   config->exempt_namespaces.clear();
   view.config = config;
   view.platforms = matcher::PlatformSet::All();
@@ -92,7 +90,7 @@ absl::StatusOr<Inspection> Inspection::Of(const serve::Options& options, const s
   const decision::Pod pod{.ns = options.ns.empty() ? "default" : options.ns,
                           .images = {image},
                           .facts = {.containers = {{.image = image, .requests_gpu = true}}}};
-  DirectLookUp source(*config, result.image_);
+  DirectLookUp source(access.To(config->registries, reference), result.image_);
   result.needs_ = decision::NeedsOf(pod, view, source);
   const decision::PodImage& found = result.needs_.images.at(0);
   if (found.looked_up && found.state.needs == nullptr) {

@@ -201,8 +201,9 @@ class Gatherer {
       read.placement.one_per_node = on_every_node;
       kube::ApiClient* api = result_.runtime->api();
       const bool was_admitted = kind == "Pod" && file.empty();
-      if (api != nullptr && !was_admitted && result_.view.config->MayReadPullSecrets(read.ns)) {
-        account_secrets_.AddTo(read, pod, *api);
+      if (api != nullptr && !was_admitted && read.pull_secrets.empty() &&
+          result_.view.config->MayReadPullSecrets(read.ns)) {
+        read.pull_secrets = account_secrets_.Of(read.ns, pod["spec"], *api);
       }
       decision::Placement placement(read.placement);
       Add({kind, title, has_several ? path : "", std::move(placement), on_every_node},

@@ -15,7 +15,7 @@
 #include "extender/images/look_ups/compiler.h"
 #include "extender/io/system/files.h"
 #include "extender/io/system/log.h"
-#include "extender/registry/oci/registry_client.h"
+#include "extender/registry/oci/access.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
@@ -87,11 +87,12 @@ absl::StatusOr<oci::Image> LookUp(const ValidationQuestion& question) {
   NODEFIT_ASSIGN_OR_RETURN(const std::vector<oci::Credential> credentials,
                            GivenCredentials(question));
   NODEFIT_ASSIGN_OR_RETURN(const config::ConfigPtr config, config::Load(question.config_file));
-  oci::Settings settings = config->registries;
-  NODEFIT_ASSIGN_OR_RETURN(const std::string ca_pem, ReadFileIfNamed(question.ca_file));
-  settings.TrustNamedHost(reference.host, question.plain_http, ca_pem);
-  absl::StatusOr<oci::Image> image = oci::RegistryClient().LookUp(
-      settings, reference, {.credentials = [&](const matcher::Reference&) { return credentials; }});
+  const oci::Access::Options how{
+      .images_named_by_user = true, .plain_http = question.plain_http, .ca_file = question.ca_file};
+  NODEFIT_ASSIGN_OR_RETURN(const oci::Access access, oci::Access::Open(how));
+  absl::StatusOr<oci::Image> image =
+      access.To(config->registries, reference)
+          .LookUp({.credentials = [&](const matcher::Reference&) { return credentials; }});
   if (!image.ok()) return doc::WithContext(question.image, image.status());
   return image;
 }

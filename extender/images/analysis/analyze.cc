@@ -8,12 +8,11 @@
 #include "extender/images/entry_point/invocation.h"
 #include "extender/registry/layers/download.h"
 #include "extender/registry/oci/content_reader.h"
-#include "matcher/base/mutex.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 namespace {
 
 // All the evidence that nodefit knows is about these.
@@ -22,77 +21,9 @@ bool CanHaveEvidence(const matcher::Platform& platform) {
          (platform.architecture == "amd64" || platform.architecture == "arm64");
 }
 
-// Passes a download's progress on once for each megabyte, whichever thread reports it.
-class MegabyteCounter {
- public:
-  explicit MegabyteCounter(const Progress& progress) : progress_(progress) {}
-
-  void Show(uint64_t done, uint64_t total) {
-    constexpr uint64_t kMegabyte = 1'000'000;
-    const MutexLock lock(mutex_);
-    if (done / kMegabyte < next_) return;
-    next_ = done / kMegabyte + 1;
-    progress_(absl::StrCat(done / kMegabyte, " of ", (total + kMegabyte - 1) / kMegabyte, " MB"));
-  }
-
- private:
-  const Progress& progress_;
-  Mutex mutex_;
-  uint64_t next_ ABSL_GUARDED_BY(mutex_) = 0;
-};
-
-}  // namespace
-
-ImageReader::ImageReader(Options options)
-    : options_(std::move(options)), cache_(options_.cache_folder) {}
-
-absl::StatusOr<ImageFindings> ImageReader::Read(const oci::Settings& settings,
-                                                const matcher::Reference& reference,
-                                                const oci::Keyring& keyring,
-                                                const std::vector<doc::Value>& containers) {
-  const oci::LookUpOptions access{
-      .credentials = [&](const matcher::Reference& each) { return keyring.Find(each); }};
-  options_.progress(reference.ToString());
-  NODEFIT_ASSIGN_OR_RETURN(const oci::Image image, registry_.LookUp(settings, reference, access));
-
-  ImageFindings found{image.digest};
-  std::vector<std::string> others;
-  for (const oci::PlatformManifest& manifest : image.manifests) {
-    if (!manifest.platform.known()) continue;
-    const std::string platform = Printable(manifest.platform.ToString());
-    if (options_.platform && manifest.platform != *options_.platform) {
-      others.push_back(platform);
-      continue;
-    }
-    std::vector<Findings>& findings =
-        found.manifests.emplace_back(ManifestFindings{manifest.platform}).by_container;
-    if (!CanHaveEvidence(manifest.platform)) {
-      findings.assign(containers.size(),
-                      {.notes = {"not read: only linux/amd64 and linux/arm64 are"}});
-      continue;
-    }
-    const Progress progress = [&](absl::string_view text) {
-      options_.progress(absl::StrCat(reference.ToString(), " ", platform, ": ", text));
-    };
-    const absl::Status status =
-        registry_.Read(settings, reference, access, [&](oci::Session& session) {
-          NODEFIT_ASSIGN_OR_RETURN(findings, ReadManifest(session, manifest, containers, progress));
-          return absl::OkStatus();
-        });
-    NODEFIT_RETURN_IF_ERROR(doc::WithContext(platform, status));
-  }
-  found.has_other_platforms = !others.empty();
-  if (!found.manifests.empty()) return found;
-  if (others.empty()) {
-    return absl::InvalidArgumentError("it names no platform, so it is not a container image");
-  }
-  return absl::NotFoundError(absl::StrCat("it is for ", absl::StrJoin(others, ", "), ", not ",
-                                          Printable(options_.platform->ToString())));
-}
-
-absl::StatusOr<std::vector<Findings>> ImageReader::ReadManifest(
-    oci::Session& session, const oci::PlatformManifest& manifest,
-    const std::vector<doc::Value>& containers, const Progress& progress) {
+absl::StatusOr<std::vector<Findings>> AnalyzeManifest(oci::Session& session,
+                                                      const oci::PlatformManifest& manifest,
+                                                      const Request& request, Cache& cache) {
   oci::ContentCache fetched;
   const oci::ContentReader content(session, fetched);
   NODEFIT_ASSIGN_OR_RETURN(const oci::Manifest listing, content.ReadManifest(manifest.digest));
@@ -101,33 +32,74 @@ absl::StatusOr<std::vector<Findings>> ImageReader::ReadManifest(
   const absl::StatusOr<doc::Value> config = oci::ParseManifest(config_bytes);
   if (!config.ok()) return doc::WithContext("its config", config.status());
 
-  const Emulator* emulator = options_.emulator ? &*options_.emulator : nullptr;
+  const auto on_bytes = [&](uint64_t done, uint64_t total) {
+    if (request.on_bytes) request.on_bytes(manifest.platform, done, total);
+  };
+  const auto on_file = [&](Activity activity, const std::string& path) {
+    if (request.on_file) request.on_file(manifest.platform, activity, path);
+  };
+  const bool emulates = request.emulator != nullptr;
   const std::string& architecture = manifest.platform.architecture;
+  const layers::Keep keep =
+      emulates && architecture == "amd64" ? layers::Keep::kEverything : layers::Keep::kStartupFiles;
   layers::FileTree tree;
-  std::optional<Examiner> examiner;
+  std::optional<EvidenceFinder> finder;
   std::vector<Findings> all;
-  for (const doc::Value& container : containers) {
+  for (const doc::Value& container : request.containers) {
     const entry_point::Invocation invocation = entry_point::InvocationOf(*config, container);
     const std::string key =
-        CacheKey(absl::StrCat(manifest.digest, " ", architecture), invocation, emulator != nullptr);
-    if (std::optional<Findings> kept = cache_.Load(key)) {
+        CacheKey(absl::StrCat(manifest.digest, " ", architecture), invocation, emulates);
+    if (std::optional<Findings> kept = cache.Load(key)) {
       all.push_back(*std::move(kept));
       continue;
     }
-    if (!examiner) {
-      const bool runs = emulator != nullptr && architecture == "amd64";
-      MegabyteCounter counter(progress);
-      NODEFIT_ASSIGN_OR_RETURN(
-          tree,
-          layers::Download(content, listing.content,
-                           runs ? layers::Keep::kEverything : layers::Keep::kStartupFiles,
-                           [&](uint64_t done, uint64_t total) { counter.Show(done, total); }));
-      examiner.emplace(tree, architecture, emulator, progress);
+    if (!finder) {
+      NODEFIT_ASSIGN_OR_RETURN(tree, layers::Download(content, listing.content, keep, on_bytes));
+      finder.emplace(tree, EvidenceFinder::Options{architecture, request.emulator,
+                                                   request.cancelled, on_file});
     }
-    NODEFIT_ASSIGN_OR_RETURN(all.emplace_back(), examiner->Examine(invocation));
-    cache_.Save(key, all.back());
+    NODEFIT_ASSIGN_OR_RETURN(all.emplace_back(), finder->Find(invocation));
+    cache.Save(key, all.back());
   }
   return all;
 }
 
-}  // namespace nodefit::draft
+}  // namespace
+
+absl::StatusOr<ImageFindings> Analyze(const oci::ImageAccess& image, const Request& request,
+                                      Cache& cache) {
+  const oci::LookUpOptions options{.cancelled = request.cancelled};
+  NODEFIT_ASSIGN_OR_RETURN(const oci::Image listed, image.LookUp(options));
+  ImageFindings found{listed.digest};
+  std::vector<std::string> others;
+  for (const oci::PlatformManifest& manifest : listed.manifests) {
+    if (!manifest.platform.known()) continue;
+    const std::string platform = Printable(manifest.platform.ToString());
+    if (request.platform && manifest.platform != *request.platform) {
+      others.push_back(platform);
+      continue;
+    }
+    std::vector<Findings>& findings =
+        found.manifests.emplace_back(ManifestFindings{manifest.platform, manifest.digest})
+            .by_container;
+    if (!CanHaveEvidence(manifest.platform)) {
+      findings.assign(request.containers.size(),
+                      {.notes = {"not read: only linux/amd64 and linux/arm64 are"}});
+      continue;
+    }
+    const absl::Status status = image.Read(options, [&](oci::Session& session) {
+      NODEFIT_ASSIGN_OR_RETURN(findings, AnalyzeManifest(session, manifest, request, cache));
+      return absl::OkStatus();
+    });
+    NODEFIT_RETURN_IF_ERROR(doc::WithContext(platform, status));
+  }
+  found.has_other_platforms = !others.empty();
+  if (!found.manifests.empty()) return found;
+  if (others.empty()) {
+    return absl::InvalidArgumentError("it names no platform, so it is not a container image");
+  }
+  return absl::NotFoundError(absl::StrCat("it is for ", absl::StrJoin(others, ", "), ", not ",
+                                          Printable(request.platform->ToString())));
+}
+
+}  // namespace nodefit::analysis

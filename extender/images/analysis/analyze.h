@@ -1,25 +1,40 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "extender/images/analysis/cache.h"
 #include "extender/images/analysis/emulator.h"
 #include "extender/images/analysis/evidence.h"
 #include "extender/images/analysis/evidence_finder.h"
-#include "extender/registry/oci/registry_client.h"
+#include "extender/registry/oci/access.h"
 #include "matcher/doc/value.h"
 #include "matcher/needs/platform.h"
-#include "matcher/needs/reference.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
+
+struct Request {
+  std::optional<matcher::Platform> platform;  // Nothing means all.
+  // The commands, as entries of a Pod's `containers`. A null one stands for the image's own.
+  std::vector<doc::Value> containers;
+  const Emulator* emulator = nullptr;  // Without one, none of the image's code is run.
+  // Noticed within a second while waiting, and otherwise between one file and the next.
+  const std::atomic<bool>* cancelled = nullptr;
+
+  // Either may be empty. Several threads may call the first at once.
+  std::function<void(const matcher::Platform&, uint64_t done, uint64_t total)> on_bytes;
+  std::function<void(const matcher::Platform&, Activity, const std::string& path)> on_file;
+};
 
 struct ManifestFindings {
   matcher::Platform platform;
-  std::vector<Findings> by_container;  // In the order of the question's containers.
+  std::string digest;
+  std::vector<Findings> by_container;  // In the order of the request's containers.
 };
 
 struct ImageFindings {
@@ -28,35 +43,10 @@ struct ImageFindings {
   bool has_other_platforms = false;         // Than the one that was asked for.
 };
 
-// Takes images from their registries to their findings. Layers are downloaded only if the cache
-// lacks some command, and then once for all commands. Thread-compatible.
-class ImageReader {
- public:
-  struct Options {
-    std::optional<matcher::Platform> platform;  // Nothing means all.
-    std::optional<Emulator> emulator;
-    std::string cache_folder;
-    Progress progress;  // Calls come from any thread, but one at a time.
-  };
+// What an image's programs need of a node. Layers are downloaded only if `cache` lacks some
+// command, and then once for all commands. See oci::RegistryClient and layers::Download() for the
+// errors. Thread-safe.
+absl::StatusOr<ImageFindings> Analyze(const oci::ImageAccess& image, const Request& request,
+                                      Cache& cache);
 
-  explicit ImageReader(Options options);
-
-  // `containers` are entries of Pods; a null one stands for the image's own command. See
-  // oci::RegistryClient and layers::Download() for the errors.
-  absl::StatusOr<ImageFindings> Read(const oci::Settings& settings,
-                                     const matcher::Reference& reference,
-                                     const oci::Keyring& keyring,
-                                     const std::vector<doc::Value>& containers);
-
- private:
-  absl::StatusOr<std::vector<Findings>> ReadManifest(oci::Session& session,
-                                                     const oci::PlatformManifest& manifest,
-                                                     const std::vector<doc::Value>& containers,
-                                                     const Progress& progress);
-
-  const Options options_;
-  oci::RegistryClient registry_;
-  Cache cache_;
-};
-
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

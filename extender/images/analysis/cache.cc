@@ -1,5 +1,6 @@
 #include "extender/images/analysis/cache.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
 #include <system_error>
@@ -8,26 +9,25 @@
 #include "absl/strings/str_cat.h"
 #include "extender/images/analysis/evidence_json.h"
 #include "extender/io/system/files.h"
-#include "extender/io/system/log.h"
+#include "extender/io/system/prune.h"
 #include "matcher/base/digest.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 namespace {
 
 constexpr int kCacheFormatVersion = 1;
 // Raise this when the same image and command may give other findings, so that none are stale.
 constexpr int kAnalysisRevision = 2;
 constexpr size_t kMaxCacheFileBytes = size_t{4} << 20;
+constexpr size_t kDiskBlockBytes = 4096;  // No file counts as less.
+
+// The folder is the user's choice, and may hold other files.
+bool IsFileOfFindings(absl::string_view name) {
+  return name.find_first_not_of("0123456789abcdef") == 64 && name.substr(64) == ".json";
+}
 
 }  // namespace
-
-std::string DefaultCacheFolder() {
-  const std::string chosen = Environment("XDG_CACHE_HOME");
-  if (!chosen.empty()) return chosen + "/nodefit/drafts";
-  const std::string home = Environment("HOME");
-  return home.empty() ? "" : home + "/.cache/nodefit/drafts";
-}
 
 std::string CacheKey(const std::string& manifest_digest, const entry_point::Invocation& invocation,
                      bool emulated) {
@@ -51,6 +51,7 @@ std::optional<Findings> DecodeFindings(const std::string& key, absl::string_view
 }
 
 std::optional<Findings> Cache::Load(const std::string& key) const {
+  const MutexLock lock(mutex_);
   if (const auto found = saved_.find(key); found != saved_.end()) return found->second;
   if (folder_.empty()) return std::nullopt;
   const absl::StatusOr<std::string> bytes = ReadFile(PathOf(key), kMaxCacheFileBytes);
@@ -58,14 +59,28 @@ std::optional<Findings> Cache::Load(const std::string& key) const {
 }
 
 void Cache::Save(const std::string& key, const Findings& findings) {
-  saved_[key] = findings;
+  const std::string encoded = EncodeFindings(key, findings);
+  const size_t size = std::max(encoded.size(), kDiskBlockBytes);
+  const MutexLock lock(mutex_);
+  if (!saved_.emplace(key, findings).second) return;
+  order_.emplace_back(key, size);
+  for (bytes_ += size; bytes_ > max_bytes_; order_.pop_front()) {
+    saved_.erase(order_.front().first);
+    bytes_ -= order_.front().second;
+  }
   if (folder_.empty()) return;
   std::error_code shows_in_the_write;
   std::filesystem::create_directories(folder_, shows_in_the_write);
-  const absl::Status written = WriteFileAtomically(PathOf(key), EncodeFindings(key, findings));
-  if (!written.ok() && !std::exchange(warned_, true)) {
-    Log(LogLevel::kWarning, "results are not kept", {{"error", written.message()}});
-  }
+  write_error_.Update(WriteFileAtomically(PathOf(key), encoded));
+  unpruned_bytes_ += size;
+  if (unpruned_bytes_ < max_bytes_ / 16) return;
+  unpruned_bytes_ = 0;
+  PruneFolder(folder_, IsFileOfFindings, max_bytes_ / kDiskBlockBytes, max_bytes_);
 }
 
-}  // namespace nodefit::draft
+absl::Status Cache::write_error() const {
+  const MutexLock lock(mutex_);
+  return write_error_;
+}
+
+}  // namespace nodefit::analysis

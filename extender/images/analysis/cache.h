@@ -1,18 +1,19 @@
 #pragma once
 
+#include <cstddef>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "extender/images/analysis/evidence.h"
 #include "extender/images/entry_point/invocation.h"
+#include "matcher/base/mutex.h"
 
-namespace nodefit::draft {
-
-// $XDG_CACHE_HOME/nodefit/drafts, or the same under ~/.cache; empty if there is no home.
-std::string DefaultCacheFolder();
+namespace nodefit::analysis {
 
 // A digest of all that findings depend on. It does not reveal the command or its environment.
 std::string CacheKey(const std::string& manifest_digest, const entry_point::Invocation& invocation,
@@ -23,22 +24,31 @@ std::string EncodeFindings(const std::string& key, const Findings& findings);
 std::optional<Findings> DecodeFindings(const std::string& key, absl::string_view bytes);
 
 // Keeps findings in memory and, one file for each key, in a folder. A file that is damaged or of
-// another version counts as absent. Thread-compatible.
+// another version counts as absent. Thread-safe.
 class Cache {
  public:
-  // With an empty `folder`, nothing outlasts the process.
-  explicit Cache(std::string folder) : folder_(std::move(folder)) {}
+  // With an empty `folder`, nothing outlasts the process. Past `max_bytes` the oldest findings go,
+  // from memory at once and from the folder before it holds a sixteenth more.
+  explicit Cache(std::string folder, size_t max_bytes = size_t{64} << 20)
+      : folder_(std::move(folder)), max_bytes_(max_bytes), unpruned_bytes_(max_bytes) {}
 
   std::optional<Findings> Load(const std::string& key) const;
-  // Warns once if the folder cannot be written.
   void Save(const std::string& key, const Findings& findings);
+  // The first failure to write to the folder.
+  absl::Status write_error() const;
 
  private:
   std::string PathOf(const std::string& key) const { return folder_ + "/" + key + ".json"; }
 
   const std::string folder_;
-  std::map<std::string, Findings> saved_;
-  bool warned_ = false;
+  const size_t max_bytes_;
+  mutable Mutex mutex_;
+  std::map<std::string, Findings> saved_ ABSL_GUARDED_BY(mutex_);
+  // The keys of `saved_` with their sizes, the oldest first.
+  std::deque<std::pair<std::string, size_t>> order_ ABSL_GUARDED_BY(mutex_);
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t unpruned_bytes_ ABSL_GUARDED_BY(mutex_);
+  absl::Status write_error_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

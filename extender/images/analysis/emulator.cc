@@ -20,7 +20,7 @@
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 namespace {
 
 using matcher::CpuLevel;
@@ -67,7 +67,7 @@ std::vector<std::string> GuestEnvironment(const entry_point::Invocation& invocat
 
 }  // namespace
 
-absl::StatusOr<Emulator> Emulator::Find() {
+absl::StatusOr<Emulator> Emulator::Find(const std::atomic<bool>* cancelled) {
   Emulator emulator;
   NODEFIT_ASSIGN_OR_RETURN(emulator.qemu_, FindInstalled("qemu-x86_64", "qemu-user"));
   NODEFIT_RETURN_IF_ERROR(FindInstalled("bwrap", "bubblewrap").status());
@@ -81,11 +81,11 @@ absl::StatusOr<Emulator> Emulator::Find() {
   }
 
   ScratchRoot root;
-  NODEFIT_RETURN_IF_ERROR(root.Write(layers::FileTree()));
+  NODEFIT_RETURN_IF_ERROR(root.Write(layers::FileTree(), cancelled));
   NODEFIT_ASSIGN_OR_RETURN(std::vector<std::string> argv,
                            emulator.Sandboxed(root, "/", {"--version"}));
-  const absl::StatusOr<std::string> version = RunForOutput(
-      {.argv = std::move(argv), .cancelled = &ScratchRoot::interrupted(), .shows_errors = true});
+  const absl::StatusOr<std::string> version =
+      RunForOutput({.argv = std::move(argv), .cancelled = cancelled, .shows_errors = true});
   if (version.ok()) return emulator;
   return absl::FailedPreconditionError(absl::StrCat(
       "--emulate cannot isolate qemu here, so nothing was run. It needs bubblewrap 0.8 or later, "
@@ -129,9 +129,10 @@ absl::StatusOr<std::vector<std::string>> Emulator::Sandboxed(
 }
 
 absl::StatusOr<Emulation> Emulator::Try(const layers::FileTree& tree,
-                                        const entry_point::Program& program) const {
+                                        const entry_point::Program& program,
+                                        const std::atomic<bool>* cancelled) const {
   ScratchRoot root;
-  NODEFIT_RETURN_IF_ERROR(root.Write(tree));
+  NODEFIT_RETURN_IF_ERROR(root.Write(tree, cancelled));
   const entry_point::Invocation& invocation = program.invocation;
   const absl::StatusOr<layers::FoundFile> folder =
       tree.Find(invocation.working_folder.value_or("/"));
@@ -144,8 +145,8 @@ absl::StatusOr<Emulation> Emulator::Try(const layers::FileTree& tree,
                                        program.file.path, "--version"});
     NODEFIT_ASSIGN_OR_RETURN(std::vector<std::string> argv,
                              Sandboxed(root, has_folder ? folder->path : "/", arguments));
-    const absl::StatusOr<SubprocessResult> result = Run(
-        {.argv = std::move(argv), .timeout = kTimeLimit, .cancelled = &ScratchRoot::interrupted()});
+    const absl::StatusOr<SubprocessResult> result =
+        Run({.argv = std::move(argv), .timeout = kTimeLimit, .cancelled = cancelled});
     if (!result.ok() && !WasStoppedAtLimit(result.status())) return result.status();
     const int status = result.ok() ? result->exit_status : 0;
     if (status == kKilledBy + SIGILL) {
@@ -171,4 +172,4 @@ absl::StatusOr<Emulation> Emulator::Try(const layers::FileTree& tree,
                        "which confirms no level"};
 }
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 #include "extender/registry/layers/file_tree.h"
 #include "matcher/elf/cpu_level.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 
 struct Emulation {
   // Above kBaseline only if the program met an illegal instruction on one CPU and not on the next.
@@ -26,11 +27,11 @@ class Emulator {
   static constexpr absl::Duration kTimeLimit = absl::Seconds(15);  // For each CPU model.
 
   // FailedPrecondition, saying what to do, unless qemu is installed and starts in the sandbox.
-  static absl::StatusOr<Emulator> Find();
+  static absl::StatusOr<Emulator> Find(const std::atomic<bool>* cancelled);
 
-  // Runs `program` with the one argument --version. Not thread-safe: see ScratchRoot.
-  absl::StatusOr<Emulation> Try(const layers::FileTree& tree,
-                                const entry_point::Program& program) const;
+  // Runs `program` with the one argument --version. Thread-safe.
+  absl::StatusOr<Emulation> Try(const layers::FileTree& tree, const entry_point::Program& program,
+                                const std::atomic<bool>* cancelled) const;
 
  private:
   Emulator() = default;
@@ -46,4 +47,4 @@ class Emulator {
   std::vector<std::string> libraries_;
 };
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

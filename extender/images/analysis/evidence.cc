@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <utility>
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 
 Demands Demands::Both(const Demands& a, const Demands& b) {
   Demands both = a;
@@ -62,4 +62,4 @@ void Findings::Note(std::string text) {
   }
 }
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

@@ -8,7 +8,7 @@
 #include "matcher/elf/cpu_level.h"
 #include "matcher/elf/gpu_targets.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 
 inline constexpr uint32_t kLargestPageSize = 65536;
 
@@ -66,4 +66,4 @@ struct Findings {
   std::vector<std::string> notes;  // What was followed, and what could not be. Safe to print.
 };
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

@@ -12,7 +12,7 @@
 #include "matcher/elf/cpu_level.h"
 #include "matcher/elf/elf.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 namespace {
 
 using matcher::CpuLevel;
@@ -115,7 +115,7 @@ void AddDeviceEvidence(const entry_point::LoadedFile& loaded, Findings& findings
 
 }  // namespace
 
-absl::StatusOr<Findings> Examiner::Examine(const entry_point::Invocation& invocation) {
+absl::StatusOr<Findings> EvidenceFinder::Find(const entry_point::Invocation& invocation) {
   Findings findings;
   const entry_point::Startup startup = entry_point::FollowEntryPoint(tree_, invocation);
   if (!startup.programs.empty()) {
@@ -127,23 +127,24 @@ absl::StatusOr<Findings> Examiner::Examine(const entry_point::Invocation& invoca
   if (!startup.stopped_because.empty()) findings.Note("not followed: " + startup.stopped_because);
   for (const entry_point::Program& program : startup.programs) {
     const std::optional<entry_point::LoadedFiles> loaded = ExamineProgram(program, findings);
+    if (IsCancelled()) return absl::CancelledError("interrupted");
     if (!loaded) break;
-    if (emulator_ != nullptr && &program == &startup.programs.back()) {
+    if (options_.emulator != nullptr && &program == &startup.programs.back()) {
       NODEFIT_RETURN_IF_ERROR(Emulate(program, *loaded, findings));
     }
   }
   return findings;
 }
 
-std::optional<entry_point::LoadedFiles> Examiner::ExamineProgram(
+std::optional<entry_point::LoadedFiles> EvidenceFinder::ExamineProgram(
     const entry_point::Program& program, Findings& findings) {
   const std::string path = Printable(program.file.path);
-  progress_("reading " + path);
+  Report(Activity::kReading, path);
   const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*program.file.file);
-  if (!facts.ok() || facts->architecture != architecture_) {
-    findings.Note(absl::StrCat(
-        "not read: ", path, ": ",
-        facts.ok() ? "it is not built for " + architecture_ : Printable(facts.status().message())));
+  if (!facts.ok() || facts->architecture != options_.architecture) {
+    findings.Note(absl::StrCat("not read: ", path, ": ",
+                               facts.ok() ? "it is not built for " + options_.architecture
+                                          : Printable(facts.status().message())));
     return std::nullopt;
   }
   entry_point::LoadedFiles all = entry_point::FindLibraries(tree_, program, *facts, elf_files_);
@@ -153,6 +154,7 @@ std::optional<entry_point::LoadedFiles> Examiner::ExamineProgram(
   if (all.reached_limit)
     findings.Note("the search for the libraries of " + path + " reached its limit");
   for (const entry_point::LoadedFile& loaded : all.files) {
+    if (IsCancelled()) break;
     AddCpuEvidence(program, all, loaded, findings);
     AddPageEvidence(program, loaded, findings);
     AddDeviceEvidence(loaded, findings);
@@ -164,9 +166,9 @@ std::optional<entry_point::LoadedFiles> Examiner::ExamineProgram(
   return all;
 }
 
-void Examiner::ScanCode(const layers::FoundFile& file, Findings& findings) {
+void EvidenceFinder::ScanCode(const layers::FoundFile& file, Findings& findings) {
   const std::string path = Printable(file.path);
-  progress_("scanning " + path);
+  Report(Activity::kScanning, path);
   const absl::StatusOr<matcher::InstructionHint>& hint = elf_files_.Scan(*file.file);
   if (!hint.ok()) {
     findings.Note(absl::StrCat("not scanned: ", path, ": ", Printable(hint.status().message())));
@@ -175,15 +177,16 @@ void Examiner::ScanCode(const layers::FoundFile& file, Findings& findings) {
   }
 }
 
-absl::Status Examiner::Emulate(const entry_point::Program& program,
-                               const entry_point::LoadedFiles& loaded, Findings& findings) {
-  if (architecture_ != "amd64") {
+absl::Status EvidenceFinder::Emulate(const entry_point::Program& program,
+                                     const entry_point::LoadedFiles& loaded, Findings& findings) {
+  if (options_.architecture != "amd64") {
     findings.Note("not emulated: only x86-64 has levels to confirm");
     return absl::OkStatus();
   }
   const std::string path = Printable(program.file.path);
-  progress_("emulating " + path);
-  NODEFIT_ASSIGN_OR_RETURN(const Emulation emulation, emulator_->Try(tree_, program));
+  Report(Activity::kEmulating, path);
+  NODEFIT_ASSIGN_OR_RETURN(const Emulation emulation,
+                           options_.emulator->Try(tree_, program, options_.cancelled));
   if (emulation.level == CpuLevel::kBaseline) {
     findings.Note(absl::StrCat(path, ": ", emulation.account));
   } else {
@@ -198,4 +201,4 @@ absl::Status Examiner::Emulate(const entry_point::Program& program,
   return absl::OkStatus();
 }
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

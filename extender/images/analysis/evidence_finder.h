@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -7,7 +9,6 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
 #include "extender/images/analysis/emulator.h"
 #include "extender/images/analysis/evidence.h"
 #include "extender/images/entry_point/elf_files.h"
@@ -15,28 +16,34 @@
 #include "extender/images/entry_point/libraries.h"
 #include "extender/registry/layers/file_tree.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 
-// Is told what is being done, in a line for a person.
-using Progress = std::function<void(absl::string_view)>;
+enum class Activity : uint8_t { kReading, kScanning, kEmulating };
 
 // Gathers the evidence in the files of one platform's image, and judges its strength. Each file is
 // read once, however many commands use it. Thread-compatible.
-class Examiner {
+class EvidenceFinder {
  public:
-  // `architecture` is "amd64" or "arm64". Without an `emulator`, none of the image's code is run.
-  // REQUIRES: `tree` and `emulator` outlive this. For emulation the tree has Keep::kEverything.
-  Examiner(const layers::FileTree& tree, std::string architecture, const Emulator* emulator,
-           Progress progress)
-      : tree_(tree),
-        architecture_(std::move(architecture)),
-        emulator_(emulator),
-        progress_(std::move(progress)) {}
+  struct Options {
+    std::string architecture;  // "amd64" or "arm64".
+    // Without one, none of the image's code is run. With one, the tree needs Keep::kEverything.
+    const Emulator* emulator = nullptr;
+    const std::atomic<bool>* cancelled = nullptr;
+    std::function<void(Activity, const std::string& path)> on_file;  // May be empty.
+  };
 
-  // What cannot be followed or read is a note. Only emulation can fail.
-  absl::StatusOr<Findings> Examine(const entry_point::Invocation& invocation);
+  // REQUIRES: `tree` and what `options` point to outlive this.
+  EvidenceFinder(const layers::FileTree& tree, Options options)
+      : tree_(tree), options_(std::move(options)) {}
+
+  // What cannot be followed or read is a note. It fails only in emulation, or if it is cancelled.
+  absl::StatusOr<Findings> Find(const entry_point::Invocation& invocation);
 
  private:
+  bool IsCancelled() const { return options_.cancelled != nullptr && *options_.cancelled; }
+  void Report(Activity activity, const std::string& path) const {
+    if (options_.on_file) options_.on_file(activity, path);
+  }
   // Returns what the program loads, or nothing if it could not run on this platform.
   std::optional<entry_point::LoadedFiles> ExamineProgram(const entry_point::Program& program,
                                                          Findings& findings);
@@ -45,10 +52,8 @@ class Examiner {
                        Findings& findings);
 
   const layers::FileTree& tree_;
-  const std::string architecture_;
-  const Emulator* const emulator_;
-  const Progress progress_;
+  const Options options_;
   entry_point::ElfFiles elf_files_;
 };
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

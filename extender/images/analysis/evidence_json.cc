@@ -12,7 +12,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 namespace {
 
 using doc::Value;
@@ -103,4 +103,4 @@ std::optional<Findings> FindingsFromValue(const Value& value) {
   return findings;
 }
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

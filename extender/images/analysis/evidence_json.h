@@ -5,7 +5,7 @@
 #include "extender/images/analysis/evidence.h"
 #include "matcher/doc/value.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 
 // The form in which `-o json` prints these and the cache keeps them; docs/reference/draft.md
 // describes it.
@@ -15,4 +15,4 @@ doc::Value FindingsAsValue(const Findings& findings);
 // Gives nothing unless FindingsAsValue() could have made `value`.
 std::optional<Findings> FindingsFromValue(const doc::Value& value);
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

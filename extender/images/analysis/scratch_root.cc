@@ -22,31 +22,24 @@
 #include "extender/registry/layers/scratch.h"
 #include "matcher/base/status_macros.h"
 
-namespace nodefit::draft {
+namespace nodefit::analysis {
 namespace {
 
 using layers::FileKind;
 using layers::ScratchError;
-
-std::atomic<bool> was_interrupted = false;
-std::atomic<int> interrupting_signal = 0;
-
-void NoteInterruption(int signal) {
-  interrupting_signal = signal;
-  was_interrupted = true;
-}
 
 // Every folder on the way to a new file is one that this class has made, because a FileTree has
 // children only under folders, and their names hold no '/' and are not "..". So no link in an image
 // can lead a write elsewhere.
 class RootWriter {
  public:
-  explicit RootWriter(std::string root) : root_(std::move(root)) {}
+  RootWriter(std::string root, const std::atomic<bool>* cancelled)
+      : root_(std::move(root)), cancelled_(cancelled) {}
 
   absl::Status WriteFolder(const layers::File& folder, const std::string& path) {
     NODEFIT_RETURN_IF_ERROR(MakeFolder(path));
     for (const auto& [name, file] : folder.children) {
-      if (was_interrupted) return absl::CancelledError("interrupted");
+      if (IsCancelled()) return absl::CancelledError("interrupted");
       const std::string child = absl::StrCat(path, "/", name);
       if (IsLeftOut(child) || name.size() > NAME_MAX || root_.size() + child.size() >= PATH_MAX) {
         continue;
@@ -84,7 +77,7 @@ class RootWriter {
     if (fchmod(out, file.executable ? 0755 : 0644) != 0) return ScratchError(errno);
     constexpr uint64_t kStride = uint64_t{64} << 20;
     auto offset = static_cast<off_t>(contents.offset);
-    for (uint64_t left = contents.size; left > 0 && !was_interrupted;) {
+    for (uint64_t left = contents.size; left > 0 && !IsCancelled();) {
       const ssize_t count =
           sendfile(out, contents.file->descriptor(), &offset, std::min(left, kStride));
       if (count <= 0) return ScratchError(count == 0 ? EIO : errno);
@@ -94,6 +87,8 @@ class RootWriter {
   }
 
  private:
+  bool IsCancelled() const { return cancelled_ != nullptr && *cancelled_; }
+
   // The emulator's own loader would obey an ld.so.preload.
   static bool IsLeftOut(const std::string& path) {
     return path == "/dev" || path == "/proc" || path == kEmulatorFolder ||
@@ -101,36 +96,22 @@ class RootWriter {
   }
 
   const std::string root_;
+  const std::atomic<bool>* const cancelled_;
   std::map<std::tuple<const layers::ScratchFile*, uint64_t, uint64_t>, std::string> written_;
 };
 
 }  // namespace
 
-ScratchRoot::ScratchRoot() {
-  struct sigaction handler = {};
-  handler.sa_handler = NoteInterruption;
-  handler.sa_flags = SA_RESTART;
-  for (size_t i = 0; i < kSignals.size(); ++i) {
-    sigaction(kSignals[i], nullptr, &earlier_handlers_[i]);
-    if (earlier_handlers_[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &handler, nullptr);
-  }
-}
-
 ScratchRoot::~ScratchRoot() {
   std::error_code nothing_to_be_done;
   if (!folder_.empty()) std::filesystem::remove_all(folder_, nothing_to_be_done);
-  for (size_t i = 0; i < kSignals.size(); ++i)
-    sigaction(kSignals[i], &earlier_handlers_[i], nullptr);
-  if (was_interrupted.exchange(false)) std::raise(interrupting_signal);
 }
 
-const std::atomic<bool>& ScratchRoot::interrupted() { return was_interrupted; }
-
-absl::Status ScratchRoot::Write(const layers::FileTree& tree) {
+absl::Status ScratchRoot::Write(const layers::FileTree& tree, const std::atomic<bool>* cancelled) {
   std::string name = layers::ScratchNamePattern();
   if (mkdtemp(name.data()) == nullptr) return ScratchError(errno);
   folder_ = name;
-  RootWriter writer(root());
+  RootWriter writer(root(), cancelled);
   NODEFIT_RETURN_IF_ERROR(writer.WriteFolder(tree.root(), ""));
   for (const char* path : {"/dev", "/proc", kEmulatorFolder}) {
     NODEFIT_RETURN_IF_ERROR(writer.MakeFolder(path));
@@ -138,4 +119,4 @@ absl::Status ScratchRoot::Write(const layers::FileTree& tree) {
   return writer.WriteRegular({}, empty_file());
 }
 
-}  // namespace nodefit::draft
+}  // namespace nodefit::analysis

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <memory>
 
@@ -11,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "extender/io/system/files.h"
 #include "extender/io/system/log.h"
+#include "extender/io/system/prune.h"
 #include "matcher/base/digest.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
@@ -162,24 +162,10 @@ void DiskCache::Save(const std::string& key, const oci::Image& image) const {
 
 size_t DiskCache::Prune() const {
   if (folder_.empty()) return 0;
-  std::vector<std::tuple<fs::file_time_type, size_t, fs::path>> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder_, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (!absl::StartsWith(entry->path().filename().string(), kCacheFilePrefix)) continue;
-    std::error_code gone;
-    const size_t size = entry->file_size(gone);
-    if (!gone) files.emplace_back(entry->last_write_time(gone), size, entry->path());
-  }
-  std::sort(files.rbegin(), files.rend());
-  size_t count = 0;
-  size_t removed = 0;
-  size_t bytes = 0;
-  for (const auto& [time, size, path] : files) {
-    bytes += size;
-    if ((++count > kMaxFiles || bytes > kMaxBytes) && fs::remove(path, error)) ++removed;
-  }
-  return removed;
+  const auto is_entry = [](absl::string_view name) {
+    return absl::StartsWith(name, kCacheFilePrefix);
+  };
+  return PruneFolder(folder_, is_entry, kMaxFiles, kMaxBytes);
 }
 
 }  // namespace nodefit::images

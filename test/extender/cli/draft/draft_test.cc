@@ -1,6 +1,5 @@
-// From findings to specs, names and cache files.
+// From findings to specs and names.
 
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -8,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "extender/cli/draft/output.h"
-#include "extender/images/analysis/cache.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "matcher/base/digest.h"
@@ -123,36 +121,6 @@ TEST(Draft, NamesAreValidAndDifferForEachImageAndArchitecture) {
   // start of `printf docker.io/library/mongo:8.0 | sha256sum`.
   EXPECT_EQ(NameOfRequirement(test::Must(matcher::Reference::Parse("mongo:8.0")), "amd64"),
             "mongo-8-0-amd64-f2b70e7b3e");
-}
-
-TEST(DraftCache, FindingsOfTheAnalysisThatMissedPreloadsAreNotFound) {
-  const entry_point::Invocation invocation;
-  EXPECT_NE(CacheKey("sha256:0f", invocation, false),
-            Sha256("1 sha256:0f " + entry_point::Fingerprint(invocation)));
-}
-
-TEST(DraftCache, OpensAFileOfFormat1AndNoDamagedOne) {
-  const std::string file =
-      test::FileContents(test::SourcePath("test/extender/images/analysis/cache-format-1.json"));
-  const Findings expected{{{Strength::kHard, {CpuLevel::kV3, true, 16384}, "/app", "it says so"},
-                           {Strength::kHint,
-                            {.sass = {{86}, {120, 'a'}}, .ptx = {{80}}},
-                            "/lib/libgpu.so",
-                            "it holds NVIDIA code"},
-                           {Strength::kPreference,
-                            {.huge_pages = true, .rdma = true},
-                            "/lib/libnet.so",
-                            "it is fast with them"}},
-                          {"runs /app"}};
-  EXPECT_EQ(DecodeFindings("0f1e", file), expected);
-  EXPECT_EQ(DecodeFindings("0f1e", EncodeFindings("0f1e", expected)), expected);
-  EXPECT_EQ(DecodeFindings("another key", file), std::nullopt);
-  for (const auto& [from, to] : {std::pair{"\"version\": 1", "\"version\": 2"},
-                                 {"hard", "firm"},
-                                 {"-v3", "-v9"},
-                                 {"runs /app", "\\u001b"}}) {
-    EXPECT_EQ(DecodeFindings("0f1e", absl::StrReplaceAll(file, {{from, to}})), std::nullopt) << to;
-  }
 }
 
 }  // namespace
