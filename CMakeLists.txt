@@ -16,8 +16,8 @@ set(NODEFIT_TESTS AUTO CACHE STRING
     "Build the tests and benchmarks: ON, OFF, or AUTO for when their packages are installed")
 option(NODEFIT_WERROR "Treat compiler warnings as errors" OFF)
 option(NODEFIT_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
-option(NODEFIT_UNITE_LIBRARIES
-       "In a unity build, compile each library as one file: faster whole, slower after an edit" OFF)
+option(NODEFIT_UNITE_TREES
+       "In a unity build, compile each tree as a few files: faster whole, slower after an edit" OFF)
 set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
@@ -45,21 +45,25 @@ include(third_party/packages.cmake)
 include_directories(${PROJECT_SOURCE_DIR})
 
 # In a unity build, has each folder of the target's sources compiled as one file.
-function(nodefit_unite_by_folder target)
-  if(NODEFIT_UNITE_LIBRARIES)
-    return()
-  endif()
+function(nodefit_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    # Beast and libcurl bring macros and headers that no other folder should see.
+    if(NODEFIT_UNITE_TREES AND folder MATCHES "extender/io/")
+      set(group io)
+    elseif(NODEFIT_UNITE_TREES)
+      set(group all)
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
 
-# Makes the sources in and below the current folder a library named after its path (matcher/spec is
-# matcher_spec) that links the libraries given as arguments.
+# Makes the sources in and below the current folder a library named after its path (test/support is
+# test_support) that links the libraries given as arguments.
 function(nodefit_library)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" name ${folder})
@@ -67,17 +71,15 @@ function(nodefit_library)
   list(FILTER sources EXCLUDE REGEX "(_main|/cli/commands/[a-z_]+)\\.cc$")
   add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${ARGN})
-  nodefit_unite_by_folder(${name})
+  nodefit_unite(${name})
 endfunction()
 
-file(GLOB lists CONFIGURE_DEPENDS matcher/*/CMakeLists.txt extender/*/CMakeLists.txt
-     manifests/CMakeLists.txt)
-if(with_tests)
+add_subdirectory(matcher)
+add_subdirectory(extender)
+add_subdirectory(manifests)
+# The image's build context has neither.
+if(with_tests AND EXISTS ${PROJECT_SOURCE_DIR}/test/CMakeLists.txt)
   enable_testing()
-  file(GLOB development_lists CONFIGURE_DEPENDS bench/CMakeLists.txt test/CMakeLists.txt)
-  list(APPEND lists ${development_lists})
+  add_subdirectory(bench)
+  add_subdirectory(test)
 endif()
-foreach(list IN LISTS lists)
-  cmake_path(GET list PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()

@@ -1,4 +1,4 @@
-nodefit_library(extender_io)
+nodefit_library(extender)
 
 foreach(program fleet load micro)
   add_executable(nodefit-${program} ${program}_main.cc)
@@ -6,5 +6,5 @@ foreach(program fleet load micro)
 endforeach()
 target_link_libraries(nodefit-fleet PRIVATE CLI11::CLI11)
 target_link_libraries(nodefit-load PRIVATE CLI11::CLI11)
-target_link_libraries(nodefit-micro PRIVATE extender_scheduler benchmark::benchmark)
+target_link_libraries(nodefit-micro PRIVATE benchmark::benchmark)
 target_compile_definitions(nodefit-micro PRIVATE NODEFIT_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -3,19 +3,14 @@ include(GoogleTest)
 add_subdirectory(support)
 add_subdirectory(fuzz)
 
-# One test program for each source tree; it links every library of that tree.
+# One test program for each source tree.
 foreach(tree matcher extender)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${tree}/*.cc)
-  if(NOT sources)
-    continue()
-  endif()
-  file(GLOB libraries RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/${tree}/*/CMakeLists.txt)
-  list(TRANSFORM libraries REPLACE "^(.+)/(.+)/CMakeLists.txt$" "\\1_\\2")
   add_executable(${tree}_test ${sources})
-  nodefit_unite_by_folder(${tree}_test)
+  nodefit_unite(${tree}_test)
   # Optimising test bodies doubles their compile time and gains nothing.
   target_compile_options(${tree}_test PRIVATE -O0)
-  target_link_libraries(${tree}_test PRIVATE ${libraries} test_support GTest::gmock_main)
+  target_link_libraries(${tree}_test PRIVATE ${tree} test_support GTest::gmock_main)
   gtest_discover_tests(${tree}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()

@@ -65,12 +65,12 @@ class CudaRequirement : public Check {
     // Such a node is inside a window of the image's forward-compatibility libraries, which only
     // some brands of card may use.
     constexpr double kPreferenceIfBrandDecides = 0.75;
-    constexpr size_t kStepsPerTerm = 8;
+    constexpr size_t kStepsPerCudaTerm = 8;
     const GpuFacts gpu = GpuFactsOf(inputs[0]);
     Outcome outcome{.fits = true};
     for (const CudaDemand& demand : demands_) {
       const CudaRule rule(demand.value);
-      meter.Spend(kStepsPerTerm * rule.term_count());
+      meter.Spend(kStepsPerCudaTerm * rule.term_count());
       if (test_ == CudaTest::kMajorGap) {
         if (rule.HasMajorGap(gpu)) return Unmet(demand, rule.MajorGap(gpu));
         continue;

@@ -17,7 +17,7 @@ def test_folders_include_only_what_the_architecture_page_says():
         (ROOT / "docs/internals/architecture.md").read_text(),
         re.MULTILINE,
     )
-    folders = {f"{tree}/{each.name}" for tree in TREES for each in (ROOT / tree).iterdir()}
+    folders = {f"{tree}/{each.name}" for tree in TREES for each in (ROOT / tree).glob("*/")}
     assert {name for name, _ in rows} == folders
 
     def in_full(user, name):
@@ -31,11 +31,8 @@ def test_folders_include_only_what_the_architecture_page_says():
         return {name}.union(*map(reachable, uses[name]))
 
     for name in folders:
-        rules = (ROOT / name / "CMakeLists.txt").read_text()
-        linked = {"/".join(each) for each in re.findall(r"\b(matcher|extender)_([a-z]+)", rules)}
-        assert linked - {name} == uses[name], name
         included = re.findall(r'#include "((?:matcher|extender)/\w+)/', text_of(ROOT / name))
-        assert set(included) <= reachable(name), name
+        assert uses[name] <= set(included) <= reachable(name), name
 
 
 def test_beast_and_libcurl_each_have_one_user():

@@ -9,12 +9,12 @@ foreach(source IN LISTS sources)
     add_library(${name} OBJECT ${source})
     target_compile_options(${name} PRIVATE -O0)
   endif()
-  target_link_libraries(${name} PRIVATE extender_cli)
+  target_link_libraries(${name} PRIVATE extender)
   list(APPEND targets ${name})
 endforeach()
 add_custom_target(fuzzers DEPENDS ${targets})
 
 if(NODEFIT_FUZZ)
-  target_compile_options(matcher_doc PRIVATE
+  target_compile_options(matcher PRIVATE
                          -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/ignorelist.txt)
 endif()

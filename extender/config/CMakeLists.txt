@@ -1,1 +1,0 @@
-nodefit_library(extender_registry matcher_declared matcher_infer)

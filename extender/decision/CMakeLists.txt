@@ -1,1 +1,0 @@
-nodefit_library(extender_cluster extender_images)

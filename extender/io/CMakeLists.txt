@@ -1,2 +1,0 @@
-nodefit_library(matcher_doc Threads::Threads OpenSSL::SSL CURL::libcurl Boost::headers
-                PkgConfig::PROMETHEUS PkgConfig::ZSTD)

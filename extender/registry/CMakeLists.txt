@@ -1,1 +1,0 @@
-nodefit_library(extender_io matcher_needs tar_reader)

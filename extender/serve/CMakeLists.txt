@@ -1,1 +1,0 @@
-nodefit_library(extender_monitors extender_rollout extender_scheduler extender_steering)

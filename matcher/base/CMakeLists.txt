@@ -1,1 +1,0 @@
-nodefit_library(abseil OpenSSL::Crypto)

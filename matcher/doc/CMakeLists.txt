@@ -1,1 +1,0 @@
-nodefit_library(matcher_base yaml-cpp)
