@@ -30,13 +30,6 @@ absl::Status SystemError(int error) {
           std::generic_category().message(error)};
 }
 
-absl::Status Collect(doc::ByteReader read, const std::string& source, ObjectReader& reader,
-                     ClusterFiles& files) {
-  ObjectCollector collector(source, reader, files);
-  NODEFIT_RETURN_IF_ERROR(doc::StreamObjects(std::move(read), source, collector));
-  return collector.has_document() ? collector.status() : EmptyFileError(source);
-}
-
 absl::Status ReadClusterFile(const std::string& path, ObjectReader& reader, ClusterFiles& files,
                              const ReadProgress& progress) {
   const int file = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -60,14 +53,16 @@ absl::Status ReadClusterFile(const std::string& path, ObjectReader& reader, Clus
     done += count;
     return absl::string_view(block.data(), count);
   };
-  return Collect(read_block, path, reader, files);
+  return ReadClusterStream(read_block, path, reader, files);
 }
 
 }  // namespace
 
-absl::Status ReadClusterBytes(absl::string_view bytes, const std::string& source,
-                              ObjectReader& reader, ClusterFiles& files) {
-  return Collect([&bytes] { return std::exchange(bytes, {}); }, source, reader, files);
+absl::Status ReadClusterStream(doc::ByteReader read, const std::string& source,
+                               ObjectReader& reader, ClusterFiles& files) {
+  ObjectCollector collector(source, reader, files);
+  NODEFIT_RETURN_IF_ERROR(doc::StreamObjects(std::move(read), source, collector));
+  return collector.has_document() ? collector.status() : EmptyFileError(source);
 }
 
 absl::Status ReadClusterPath(const std::string& path, ObjectReader& reader, ClusterFiles& files,

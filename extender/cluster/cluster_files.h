@@ -10,6 +10,7 @@
 #include "extender/cluster/objects.h"
 #include "extender/cluster/pod_store.h"
 #include "extender/cluster/requirement_object.h"
+#include "matcher/doc/text_input.h"
 
 namespace nodefit::cluster {
 
@@ -32,7 +33,7 @@ absl::Status ReadClusterPath(const std::string& path, ObjectReader& reader, Clus
                              const ReadProgress& progress = nullptr);
 
 // The same for one file's bytes.
-absl::Status ReadClusterBytes(absl::string_view bytes, const std::string& source,
-                              ObjectReader& reader, ClusterFiles& files);
+absl::Status ReadClusterStream(doc::ByteReader read, const std::string& source,
+                               ObjectReader& reader, ClusterFiles& files);
 
 }  // namespace nodefit::cluster

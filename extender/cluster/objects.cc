@@ -8,6 +8,7 @@
 #include "extender/cluster/view.h"
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/features/names.h"
 #include "matcher/infer/local_images.h"
 #include "matcher/infer/node_facts.h"
@@ -85,11 +86,8 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
   for (const Value& condition : status["conditions"].items()) {
     if (condition["type"].text() != "Ready") continue;
     node.ready = condition["status"].text() == "True";
-    absl::Time time;
-    if (absl::ParseTime(absl::RFC3339_full, condition["lastHeartbeatTime"].text(), &time,
-                        nullptr)) {
-      node.heartbeat = time;
-    }
+    if (const auto time = ParseTimestamp(condition["lastHeartbeatTime"].text()))
+      node.heartbeat = *time;
   }
 
   matcher::ElementList declared;

@@ -308,13 +308,15 @@ class ConfigParser {
   }
 
   void ReadLookups(const Value& section) {
-    read_.Map(section, {"refreshInterval", "timeout", "patience", "maxPerHost", "allowedHosts",
-                        "pullSecrets", "dockerConfigFile", "credentialProviders"});
+    read_.Map(section, {"refreshInterval", "timeout", "patience", "tagsTrustedFor", "maxPerHost",
+                        "allowedHosts", "pullSecrets", "dockerConfigFile", "credentialProviders"});
     Config::Lookups& lookups = config_.lookups;
     oci::Settings& settings = config_.registries;
     lookups.refresh_interval =
         read_.Duration(section["refreshInterval"], lookups.refresh_interval, absl::Seconds(1));
     lookups.patience = read_.Duration(section["patience"], lookups.patience, absl::ZeroDuration());
+    lookups.tags_trusted_for = read_.Duration(section["tagsTrustedFor"], lookups.tags_trusted_for,
+                                              absl::Milliseconds(100));
     lookups.max_per_host = read_.Integer(section["maxPerHost"], lookups.max_per_host, 1, 64);
     settings.timeout =
         read_.Duration(section["timeout"], settings.timeout, absl::Milliseconds(100));

@@ -9,6 +9,7 @@
 #include "extender/io/system/pacing.h"
 #include "matcher/base/digest.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::control {
@@ -74,8 +75,7 @@ void EventRecorder::Accept(const Draft& draft) {
   if (unposted_ >= kMaxUnposted) return dropped_.Increment();
   quiet_until = queue_.clock().Now() + absl::Minutes(10);
 
-  const std::string now =
-      absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", queue_.clock().WallTime(), absl::UTCTimeZone());
+  const std::string now = Timestamp(queue_.clock().WallTime());
   const Value event = Value::Map()
                           .Set("metadata", Value::Map().SetText("name", name))
                           .Set("involvedObject", Value::Map()

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "extender/io/kube/pods.h"
 #include "matcher/doc/json_cursor.h"
 
 namespace nodefit::control {
@@ -11,8 +12,7 @@ PendingWatch::PendingWatch(const Context& context, std::vector<Controller*> obse
       context_(context),
       observers_(std::move(observers)),
       watch_({.resource = "pods",
-              .path = kube::WithQuery("/api/v1/pods", "fieldSelector",
-                                      "spec.nodeName=,status.phase=Pending"),
+              .path = kube::PodQuery{.fields = "spec.nodeName=,status.phase=Pending"}.Path(),
               .watch_timeout = context.views.Latest()->config->watch_timeout},
              context.api, *this, context.registry) {}
 

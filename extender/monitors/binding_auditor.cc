@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/decision/pods/workload.h"
+#include "extender/io/kube/pods.h"
 #include "extender/io/metrics/limits.h"
 #include "extender/io/system/pacing.h"
 
@@ -100,8 +101,7 @@ void BindingAuditor::AdmittedUnchecked(const decision::Pod& claimed) {
 // The watch of pending Pods does not say where one went. nodefit may list Pods, but not get one.
 absl::StatusOr<doc::Value> BindingAuditor::ReadBound(const decision::Pod& pod) {
   const absl::StatusOr<doc::Value> list =
-      context_.api.Do({.path = kube::WithQuery(kube::CorePath(pod.ns, "pods"), "fieldSelector",
-                                               "metadata.name=" + pod.name),
+      context_.api.Do({.path = kube::PodQuery{pod.ns, "metadata.name=" + pod.name}.Path(),
                        .timeout = absl::Seconds(5),
                        .cancelled = &context_.queue.stopping()});
   if (!list.ok()) return list.status();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "extender/decision/workloads/coverage.h"
+#include "extender/io/kube/pods.h"
 #include "extender/io/system/log.h"
 
 namespace nodefit::monitors {
@@ -79,14 +80,13 @@ void CoverageSurvey::Report(Counts counts) {
 
 bool CoverageSurvey::ListPods(const cluster::View& view) {
   listed_.emplace();
-  const absl::Status status = context_.api.List(
-      kube::WithQuery("/api/v1/pods", "fieldSelector",
-                      "status.phase!=Succeeded,status.phase!=Failed"),
+  const absl::Status status = kube::ListPods(
+      context_.api, {.fields = kube::kUnfinished},
       [&](const doc::Value& pod) { listed_->Add(pod, view); }, &context_.queue.stopping());
   if (status.ok()) return true;
   listed_.reset();
   if (!context_.queue.stopping())
-    Log(LogLevel::kWarning, "cannot list Pods to measure coverage", {{"error", status.message()}});
+    Log(LogLevel::kWarning, "cannot measure coverage", {{"error", status.message()}});
   return false;
 }
 

@@ -3,6 +3,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "extender/decision/verdicts/decider.h"
+#include "extender/io/kube/pods.h"
 #include "extender/io/metrics/limits.h"
 #include "extender/io/system/log.h"
 #include "extender/io/system/pacing.h"
@@ -123,15 +124,9 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
         pod, {"NodeNoLongerFits", reason,
               absl::StrCat("Node ", after.name, " changed and no longer fits: ", reason), count});
   };
-  // Version 0 is served from the API server's cache, which has an index by node.
-  const absl::StatusOr<doc::Value> list = context_.api.Do(
-      {.path = kube::WithQuery("/api/v1/pods?resourceVersion=0", "fieldSelector",
-                               absl::StrCat("spec.nodeName=", after.name,
-                                            ",status.phase!=Succeeded,status.phase!=Failed")),
-       .cancelled = &context_.queue.stopping()});
-  if (!list.ok()) return false;
-  for (const doc::Value& object : (*list)["items"].items()) judge(object);
-  return told;
+  const kube::PodQuery on_node = {
+      .fields = absl::StrCat("spec.nodeName=", after.name, ",", kube::kUnfinished), .cached = true};
+  return kube::ListPods(context_.api, on_node, judge, &context_.queue.stopping()).ok() && told;
 }
 
 }  // namespace nodefit::monitors

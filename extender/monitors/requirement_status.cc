@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "extender/io/http_client/url.h"
 #include "extender/io/system/pacing.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/index/verdicts.h"
 
 namespace nodefit::monitors {
@@ -60,9 +61,7 @@ doc::Value StatusPatch(const RequirementRecord& record, const RequirementStatus&
           .SetText("reason", status.reason)
           .SetText("message", status.message)
           .Set("observedGeneration", Value::Integer(status.observed_generation))
-          .SetText("lastTransitionTime",
-                   turns ? absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", now, absl::UTCTimeZone())
-                         : stored.transition_time);
+          .SetText("lastTransitionTime", turns ? Timestamp(now) : stored.transition_time);
   // In a merge patch, null removes a member.
   Value patch = Value::Map()
                     .Set("conditions", Value::List().Append(condition))

@@ -1,5 +1,6 @@
 #include "extender/rollout/isolation.h"
 
+#include "matcher/base/timestamp.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::rollout {
@@ -39,7 +40,7 @@ State Advance(State state, const Reports& reports, const config::Config::Rollout
         static_cast<double>(count) / counted < limits.isolation_min_share) {
       continue;
     }
-    pool.isolated_at = absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", now, absl::UTCTimeZone());
+    pool.isolated_at = Timestamp(now);
     pool.stale = std::move(stale);
   }
   std::erase_if(state, [](const auto& pool) { return pool.second == PoolState(); });

@@ -10,6 +10,7 @@
 #include "extender/io/kube/write_result.h"
 #include "extender/io/metrics/limits.h"
 #include "extender/io/system/log.h"
+#include "matcher/base/timestamp.h"
 
 namespace nodefit::scheduler {
 namespace {
@@ -32,7 +33,7 @@ size_t WindowsOf(size_t offered, const cluster::View& view) {
 kube::Call RetryPatch(const decision::Pod& pod, absl::Time time,
                       const std::atomic<bool>& cancelled) {
   using doc::Value;
-  const std::string now = absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", time, absl::UTCTimeZone());
+  const std::string now = Timestamp(time, 6);
   const Value annotations = Value::Map().SetText(decision::kRetryAnnotation, now);
   // With the uid, a new Pod of the same name is left alone.
   const Value metadata = Value::Map().SetText("uid", pod.uid).Set("annotations", annotations);

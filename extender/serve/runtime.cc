@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/config/load.h"
+#include "extender/io/kube/pods.h"
 #include "extender/io/system/log.h"
 #include "extender/registry/oci/access.h"
 #include "extender/rollout/state.h"
@@ -86,11 +87,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::ReadOnce(const Options& option
 
 absl::Status Runtime::ForEachPod(const std::string& ns,
                                  const std::function<void(const doc::Value&)>& visit) {
-  if (api_ != nullptr) {
-    return doc::WithContext(
-        "cannot list Pods",
-        api_->List(ns.empty() ? "/api/v1/pods" : kube::CorePath(ns, "pods"), visit));
-  }
+  if (api_ != nullptr) return kube::ListPods(*api_, {.ns = ns}, visit);
   if (file_pods_.size() == 0) {
     return absl::NotFoundError(
         "the --cluster files hold no Pod; add the output of \"kubectl get pods -A -o json\"");

@@ -67,12 +67,6 @@ std::optional<Quantity> Quantity::Parse(absl::string_view text) {
   return quantity;
 }
 
-Quantity Quantity::RoundedToMilli() const {
-  Quantity rounded = *this;
-  rounded.RoundUpTo(-3);
-  return rounded;
-}
-
 int64_t Quantity::CountOf(int exponent) const {
   Quantity rounded = *this;
   rounded.RoundUpTo(exponent);

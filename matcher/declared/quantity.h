@@ -15,9 +15,6 @@ class Quantity {
   // As Kubernetes parses: rounds away from zero to 10^-9, and caps binary suffixes at 2^63-1.
   static std::optional<Quantity> Parse(absl::string_view text);
 
-  // As the API server stores requests and limits: rounded away from zero to 0.001.
-  Quantity RoundedToMilli() const;
-
   // How many times 10^exponent it is, rounded up, and from 0 to the largest int64_t.
   int64_t CountOf(int exponent) const;
 

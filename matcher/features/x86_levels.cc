@@ -28,10 +28,6 @@ constexpr std::array<X86Level, kHighestX86Level> kX86Levels = {
 
 absl::string_view X86LevelName(int level) { return kX86Levels[level - 1].name; }
 
-absl::Span<const absl::string_view> X86LevelFlags(int level) {
-  return {kFlagsByLevel.data(), kX86Levels[level - 1].flag_count};
-}
-
 int X86LevelOf(const Feature::Elements& flags) {
   size_t present = 0;
   while (present < kFlagsByLevel.size() && flags.IndexOf(kFlagsByLevel[present])) ++present;

@@ -4,7 +4,6 @@
 // Linux distributions build for. `-march=x86-64-v3` and `GOAMD64=v3` mean level 3.
 
 #include "absl/strings/string_view.h"
-#include "absl/types/span.h"
 #include "matcher/features/feature.h"
 
 namespace nodefit::matcher {
@@ -15,10 +14,6 @@ inline constexpr int kHighestX86Level = 4;
 // The flag of cpu.cpuid that stands for the level, such as X86_64_V3.
 // REQUIRES: 1 <= level <= kHighestX86Level.
 absl::string_view X86LevelName(int level);
-
-// The flags of cpu.cpuid that a CPU of this level has, including those of the lower levels.
-// REQUIRES: 1 <= level <= kHighestX86Level.
-absl::Span<const absl::string_view> X86LevelFlags(int level);
 
 // The highest level whose flags are all among `flags`, or 0, as for any other architecture.
 int X86LevelOf(const Feature::Elements& flags);

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/gardener/shoot.h"
 
 namespace nodefit::matcher {
@@ -217,11 +218,10 @@ class ProfileReader : public GardenerReader {
   }
 
   absl::Time Time(const Value& value) {
-    absl::Time time = absl::InfinitePast();
-    if (!value.is_null() && !absl::ParseTime(absl::RFC3339_full, Text(value), &time, nullptr)) {
-      Fail(value, Quoted(value.text()) + " is no time such as 2030-01-31T23:59:59Z");
-    }
-    return time;
+    if (value.is_null()) return absl::InfinitePast();
+    const std::optional<absl::Time> time = ParseTimestamp(Text(value));
+    if (!time) Fail(value, Quoted(value.text()) + " is no time such as 2030-01-31T23:59:59Z");
+    return time.value_or(absl::InfinitePast());
   }
 
   Classification ReadClassification(const Value& value) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <array>
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "matcher/base/status_macros.h"
@@ -93,37 +94,72 @@ absl::StatusOr<CheckPtr> ReadCudaCheck(const Value& value) {
   return CudaCheck(std::move(demands), static_cast<CudaTest>(test - kCudaTestNames.begin()));
 }
 
+absl::StatusOr<CheckPtr> ReadSpecCheck(const Value& value) {
+  NODEFIT_ASSIGN_OR_RETURN(const ImageNeedsPtr image, ReadSavedImage(value));
+  if (!image->HasSpec()) return Incomplete(value);
+  return SpecCheck(image, value["tags"].Texts(), value["required"].AsBool() == true);
+}
+
+absl::StatusOr<CheckPtr> ReadPlatformCheck(const Value& value) {
+  NODEFIT_ASSIGN_OR_RETURN(const ImageNeedsPtr image, ReadSavedImage(value));
+  if (image->platforms.empty()) return Incomplete(value);
+  return PlatformCheck(image);
+}
+
+absl::StatusOr<CheckPtr> ReadDeclaredCheck(const Value& value) {
+  return DeclaredCheck(value["names"].Texts());
+}
+
+absl::StatusOr<CheckPtr> ReadCapabilityCheck(const Value& value) {
+  std::vector<CapabilityRequest> requests;
+  for (const Value& each : value["requests"].members())
+    requests.push_back({each.key(), each.Texts()});
+  return CapabilityCheck(std::move(requests));
+}
+
+absl::StatusOr<CheckPtr> ReadLocalImageCheck(const Value& value) {
+  return LocalImageCheck(value["name"].text());
+}
+
+absl::StatusOr<CheckPtr> ReadX86LevelCheck(const Value& value) {
+  const int64_t level = value["level"].AsInteger().value_or(0);
+  if (level < 1 || level > kHighestX86Level) return Incomplete(value);
+  return X86LevelCheck(static_cast<int>(level), Printable(value["evidence"].text()));
+}
+
+absl::StatusOr<CheckPtr> ReadWindowsBuildCheck(const Value& value) {
+  NODEFIT_ASSIGN_OR_RETURN(std::vector<Platform> builds, ReadSavedPlatforms(value["builds"]));
+  return WindowsBuildCheck(std::move(builds));
+}
+
+absl::StatusOr<CheckPtr> ReadRuntimeCheck(const Value& value) {
+  return RuntimeCheck(Printable(value["ability"].text()), Printable(value["field"].text()),
+                      value["anyHandler"].AsBool() == true);
+}
+
+struct SavedKind {
+  absl::string_view name;
+  absl::StatusOr<CheckPtr> (*read)(const Value&);
+};
+
+constexpr auto kSavedKinds = std::to_array<SavedKind>({
+    {"spec", ReadSpecCheck},
+    {"platform", ReadPlatformCheck},
+    {"perPlatform", ReadPerPlatformCheck},
+    {"declared", ReadDeclaredCheck},
+    {"capability", ReadCapabilityCheck},
+    {"localImage", ReadLocalImageCheck},
+    {"cuda", ReadCudaCheck},
+    {"x86Level", ReadX86LevelCheck},
+    {"windowsBuild", ReadWindowsBuildCheck},
+    {"runtime", ReadRuntimeCheck},
+});
+
 }  // namespace
 
 absl::StatusOr<CheckPtr> ReadCheck(const Value& value) {
-  const std::string& kind = value["kind"].text();
-  if (kind == "spec" || kind == "platform") {
-    NODEFIT_ASSIGN_OR_RETURN(const ImageNeedsPtr image, ReadSavedImage(value));
-    if (kind == "platform" && !image->platforms.empty()) return PlatformCheck(image);
-    if (kind == "platform" || !image->HasSpec()) return Incomplete(value);
-    return SpecCheck(image, value["tags"].Texts(), value["required"].AsBool() == true);
-  }
-  if (kind == "perPlatform") return ReadPerPlatformCheck(value);
-  if (kind == "declared") return DeclaredCheck(value["names"].Texts());
-  if (kind == "capability") {
-    std::vector<CapabilityRequest> requests;
-    for (const Value& each : value["requests"].members())
-      requests.push_back({each.key(), each.Texts()});
-    return CapabilityCheck(std::move(requests));
-  }
-  if (kind == "localImage") return LocalImageCheck(value["name"].text());
-  if (kind == "cuda") return ReadCudaCheck(value);
-  if (const int64_t level = value["level"].AsInteger().value_or(0);
-      kind == "x86Level" && level > 0 && level <= kHighestX86Level) {
-    return X86LevelCheck(static_cast<int>(level), Printable(value["evidence"].text()));
-  }
-  if (kind == "windowsBuild") {
-    NODEFIT_ASSIGN_OR_RETURN(std::vector<Platform> builds, ReadSavedPlatforms(value["builds"]));
-    return WindowsBuildCheck(std::move(builds));
-  }
-  if (kind == "runtime") {
-    return RuntimeCheck(Printable(value["ability"].text()), Printable(value["field"].text()),
-                        value["anyHandler"].AsBool() == true);
+  for (const SavedKind& kind : kSavedKinds) {
+    if (kind.name == value["kind"].text()) return kind.read(value);
   }
   return Incomplete(value);
 }

@@ -39,12 +39,20 @@ inline constexpr auto kReasonNames = std::to_array(
 
 inline const char* NameOf(Reason reason) { return kReasonNames[static_cast<size_t>(reason)]; }
 
-inline bool IsKnownMismatch(Reason reason) { return reason <= Reason::kInferred; }
+inline bool IsKnownMismatch(Reason reason) {
+  using enum Reason;
+  return reason == kSpec || reason == kPlatform || reason == kDeclaredFeature ||
+         reason == kCapability || reason == kInferred;
+}
 // Whether the Pod is held only until nodefit has an answer that it is waiting for.
 inline bool PassesByItself(Reason reason) {
   return reason == Reason::kUnsynced || reason == Reason::kLookupPending;
 }
 // Whether the Pod is held until somebody changes it, its image or the config.
-inline bool NeedsAPerson(Reason reason) { return reason >= Reason::kSpecRequired; }
+inline bool NeedsAPerson(Reason reason) {
+  using enum Reason;
+  return reason == kSpecRequired || reason == kInvalidAnnotation || reason == kDraining ||
+         reason == kTooManyImages;
+}
 
 }  // namespace nodefit::matcher

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import time
 from pathlib import Path
 
 import pytest
 
 from harness.command import nodefit
-from harness.lookups import RDMA, VFIO
+from harness.lookups import BRIEF_TRUST, RDMA, VFIO, outlast_trust
 from harness.objects import gpu_node, gpu_pod, node, node_feature, pod, requirement
 from harness.serve import write_config, write_objects
 
@@ -61,9 +60,9 @@ def test_a_new_pod_gets_the_cuda_needs_of_a_tag_that_has_just_moved(fleet, scrip
     write_gpu_fleet(fleet)
     cuda_11 = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=11.8"]}}
     image = scripted.tag("llm:latest", scripted.manifest("llm", config=cuda_11))
-    server = serve_fleet()
+    server = serve_fleet(lookups=BRIEF_TRUST)
     assert server.filter(gpu_pod("a", image), GPUS)[0] == GPUS
-    time.sleep(5.5)
+    outlast_trust(server, scripted.push("last:1", VFIO))
     scripted.tag("llm:latest", scripted.manifest("llm", config=CUDA_12))
     assert server.filter(gpu_pod("b", image), GPUS)[0] == ["new"]
 

@@ -2,15 +2,13 @@
 
 import json
 import threading
-import time
 
-from harness.lookups import NODES, RDMA, VFIO, passing
+from harness.lookups import BRIEF_TRUST, NODES, RDMA, VFIO, outlast_trust, passing
 from harness.objects import node, pod, timestamp
 
 pytest_plugins = ["harness.lookups"]
 
-RARELY = {"refreshInterval": "1h"}
-TRUSTED_SECONDS = 5.2
+RARELY = {"refreshInterval": "1h", **BRIEF_TRUST}
 
 
 def first_answer(server, candidate):
@@ -77,7 +75,7 @@ def test_a_new_pod_gets_the_spec_of_a_tag_that_has_just_moved(scripted, serve_fl
     moved, kept, plain = [scripted.push(*each) for each in (("a:1", VFIO), ("b:1", VFIO), ("c:1",))]
     pinned = f"{moved}@{scripted.tags['a:1']}"
     assert passing(server, moved, kept, plain, pinned) == ["vfio"]
-    time.sleep(TRUSTED_SECONDS)
+    outlast_trust(server, scripted.push("last:1", VFIO))
     scripted.push("a:1", RDMA)
     scripted.calls.clear()
 
@@ -101,7 +99,7 @@ def test_the_last_result_stands_if_the_tag_cannot_be_resolved_in_time(scripted, 
     hung, failing = scripted.push("hung:1", VFIO), scripted.push("failing:1", VFIO)
     plain = scripted.push("plain:1")
     assert passing(server, hung, failing, plain) == ["vfio"]
-    time.sleep(TRUSTED_SECONDS)
+    outlast_trust(server, scripted.push("last:1", VFIO))
     scripted.hold("/hung/")
     scripted.fail("/failing/", 401)
     assert first_answer(server, pod("new", hung)) == []
@@ -112,14 +110,15 @@ def test_the_last_result_stands_if_the_tag_cannot_be_resolved_in_time(scripted, 
 
 
 def test_a_move_that_a_refresh_has_found_holds_a_new_pod_too(scripted, serve_fleet):
-    server = serve_fleet(lookups={"refreshInterval": "2s", "timeout": "5m"})
+    server = serve_fleet(lookups={"refreshInterval": "2s", "timeout": "5m", **BRIEF_TRUST})
     image = scripted.push("app:1", VFIO)
     assert passing(server, image) == ["vfio"]
+    blobs = scripted.count("/blobs/")
     release = scripted.hold("/blobs/")
     scripted.push("app:1", RDMA)
-    time.sleep(TRUSTED_SECONDS)
-    assert first_answer(server, pod("new", image)) == []
-    time.sleep(1.5)
+    server.wait_until("the refresh", lambda: scripted.count("/blobs/") > blobs)
+    server.wait_until("the hold", lambda: first_answer(server, pod("new", image)) == [])
+    assert server.metric("nodefit_tag_checks_total", result="moved") == 1
     assert first_answer(server, pod("new", image)) == []
     release.set()
     assert passing(server, image) == ["rdma"]
@@ -131,7 +130,7 @@ def test_waiting_for_a_tag_sends_no_pod_to_a_pool_that_only_audits(fleet, script
     server = serve_fleet(lookups=RARELY, rollout={"poolModes": {"trial": "Audit"}})
     image = scripted.push("app:1", VFIO)
     assert passing(server, image) == ["vfio"]
-    time.sleep(TRUSTED_SECONDS)
+    outlast_trust(server, scripted.push("last:1", VFIO))
     scripted.hold("")
     reply = server.call("filter", {"Pod": pod("new", image), "NodeNames": [*NODES, "audited"]})
     assert reply["NodeNames"] == ["vfio", "audited"]

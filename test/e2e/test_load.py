@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness.api_proxy import ApiProxy
-from harness.lookups import RDMA, VFIO
+from harness.lookups import BRIEF_TRUST, RDMA, VFIO, outlast_trust
 from harness.objects import module_spec, node, node_feature, pod
 from harness.process import wait_for
 from harness.scripted_registry import ScriptedRegistry
@@ -59,11 +59,12 @@ def test_1000_new_images_misplace_no_pod_and_hold_up_no_other_namespace(
 def test_a_pod_is_placed_by_its_tags_new_spec_and_a_broken_one_draws_an_event(
     plane, api, registry, serve, scheduler
 ):
-    server = serve("--kubeconfig", plane.kubeconfig, registries=[registry.settings])
+    flags = ("--kubeconfig", plane.kubeconfig)
+    server = serve(*flags, registries=[registry.settings], lookups=BRIEF_TRUST)
     scheduler(server.url)
     api.create(pod("first", registry.push("moving:1", VFIO)))
     assert api.bound_node("first") == "vfio"
-    time.sleep(5.2)
+    outlast_trust(server, registry.push("last:1", VFIO))
     image = registry.push("moving:1", RDMA)
     registry.attach(image, "version: v9")
     api.create(pod("second", image))
@@ -79,13 +80,14 @@ def test_a_pod_that_waits_for_its_tag_evicts_nothing_while_a_fitting_node_is_fre
     for name in ("free", "full"):
         api.create_all([node(name, cpu="2"), node_feature(name, "vfio_pci")])
     plane.add_priority_class("urgent", 100)
-    server = serve("--kubeconfig", plane.kubeconfig, registries=[scripted.settings])
+    flags = ("--kubeconfig", plane.kubeconfig)
+    server = serve(*flags, registries=[scripted.settings], lookups=BRIEF_TRUST)
     image = scripted.push("app:1", VFIO)
     api.create(pod("resident", PLAIN_IMAGE, cpu="2", nodeName="full"))
     scheduler(server.url)
     api.create(pod("first", image))
     assert api.bound_node("first") == "free"
-    time.sleep(5.2)
+    outlast_trust(server, scripted.push("last:1", VFIO))
     scripted.delay(0.5)
     api.create(pod("urgent", image, cpu="1", priorityClassName="urgent"))
     assert api.bound_node("urgent") == "free"

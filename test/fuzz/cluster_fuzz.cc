@@ -10,6 +10,7 @@
 #include "extender/steering/model/config_maps.h"
 #include "matcher/doc/documents.h"
 #include "matcher/needs/requirement_set.h"
+#include "test/extender/cluster/cluster_bytes.h"
 #include "test/fuzz/fuzz.h"
 
 namespace nodefit::fuzz {

@@ -33,8 +33,7 @@ void Try(absl::string_view input) {
   MatchesWildcard(input, "registry.test/team/app:1");
 
   if (const auto quantity = matcher::Quantity::Parse(input)) {
-    const matcher::Quantity rounded = quantity->RoundedToMilli();
-    Expect(rounded.RoundedToMilli() == rounded, "rounding twice to change nothing");
+    Expect(quantity->CountOf(-3) >= quantity->CountOf(0), "a smaller unit to count no less");
   }
   const std::optional<matcher::Version> version = matcher::Version::Parse(input);
   matcher::SemVer::Parse(input);

@@ -22,6 +22,7 @@ from harness.serve import Serve, write_config, write_objects
 NODES = ["bare", "rdma", "vfio"]
 VFIO = module_spec("vfio_pci")
 RDMA = module_spec("ib_core")
+BRIEF_TRUST = {"tagsTrustedFor": "2s"}
 
 
 class Fleet:
@@ -75,6 +76,23 @@ def reason(server: Serve, *images: str) -> str:
     assert names == []
     (text,) = set(reasons.values())
     return text
+
+
+def outlast_trust(server: Serve, image: str) -> None:
+    """Returns once the tags that `server` has looked up so far are no longer trusted.
+
+    `image` must be new to it and have a spec. Its tag is the last to be resolved again.
+    """
+
+    def checks() -> float:
+        return server.metric("nodefit_tag_checks_total", result="unchanged")
+
+    def is_checked() -> bool:
+        server.filter(pod("app", image), NODES)
+        return checks() > before
+
+    before = checks()
+    server.wait_until("a tag's check", is_checked)
 
 
 def write_program(path: Path, source: str) -> Path:

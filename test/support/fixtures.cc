@@ -5,7 +5,9 @@
 #include <fstream>
 #include <sstream>
 
+#include <array>
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "matcher/doc/documents.h"
 #include "matcher/features/feature_json.h"
 #include "matcher/spec/parse.h"
@@ -46,6 +48,17 @@ std::shared_ptr<const matcher::Program> Compile(absl::string_view spec) {
 std::string SpecOfTerms(absl::string_view terms) {
   return absl::StrCat("version: v1alpha1\ncompatibilities:\n- rules:\n  - matchFeatures: [", terms,
                       "]\n");
+}
+
+std::vector<absl::string_view> X86LevelFlags(int level) {
+  constexpr auto kAddedBy = std::to_array<absl::string_view>(
+      {"CMOV CMPXCHG8 FXSR MMX SSE SSE2 X87", "CX16 LAHF POPCNT SSE3 SSE4 SSE42 SSSE3",
+       "AVX AVX2 BMI1 BMI2 F16C FMA3 LZCNT MOVBE", "AVX512F AVX512BW AVX512CD AVX512DQ AVX512VL"});
+  std::vector<absl::string_view> flags;
+  for (int i = 0; i < level; ++i) {
+    for (const absl::string_view flag : absl::StrSplit(kAddedBy.at(i), ' ')) flags.push_back(flag);
+  }
+  return flags;
 }
 
 TempDir::TempDir() : path_(std::filesystem::temp_directory_path() / "nodefit-test-XXXXXX") {

@@ -42,6 +42,9 @@ std::shared_ptr<const matcher::Program> Compile(absl::string_view spec);
 // A spec of one rule with these terms, given as the inside of a YAML flow list.
 std::string SpecOfTerms(absl::string_view terms);
 
+// The flags of cpu.cpuid that a CPU of this x86-64 level has.
+std::vector<absl::string_view> X86LevelFlags(int level);
+
 // A folder that is removed with the object.
 class TempDir {
  public:

@@ -101,20 +101,6 @@ Value StatusAsValue(const reports::Evidence& evidence, const std::vector<Gate>& 
       .Set("gates", MappedList(gates, of_gate));
 }
 
-// Followed by a blank line; nothing for an empty list.
-std::string ListAsTable(const Value& list, std::vector<std::string> heading,
-                        const std::vector<const char*>& keys) {
-  if (list.items().empty()) return "";
-  std::vector<std::vector<std::string>> rows = {std::move(heading)};
-  for (const Value& item : list.items()) {
-    std::vector<std::string>& row = rows.emplace_back();
-    for (const char* key : keys) {
-      row.push_back(item[key].is_list() ? absl::StrJoin(item[key].Texts(), ",") : item[key].text());
-    }
-  }
-  return reports::FormatTable(rows) + "\n";
-}
-
 std::string StatusAsText(const Value& status) {
   Value sets = Value::List();
   for (const Value& group : status["pools"].items()) {
@@ -124,19 +110,28 @@ std::string StatusAsText(const Value& status) {
     }
   }
   std::string text = absl::StrCat(
-      ListAsTable(status["pools"],
-                  {"POOL", "KUBELET", "MODE", "ISOLATED", "NODES", "READY", "REPORTING", "STALE",
-                   "FILTERED", "REFUSED", "AUDITED"},
-                  {"pool", "kubeletMinor", "mode", "isolated", "nodes", "ready", "reporting",
-                   "stale", "filterRejections", "updateRejections", "auditRejections"}),
-      ListAsTable(sets, {"POOL", "KUBELET", "DIGEST", "NODES", "FEATURES"},
-                  {"pool", "kubeletMinor", "digest", "nodes", "features"}),
-      ListAsTable(status["replicas"], {"REPLICA", "CONFIG", ""}, {"name", "fingerprint", "error"}),
-      ListAsTable(status["components"], {"COMPONENT", "FEATURE GATE", ""},
-                  {"name", "gate", "detail"}),
-      ListAsTable(status["gates"], {"GATE", "RESULT", ""}, {"name", "result", "detail"}));
-  text.pop_back();
-  return text;
+      reports::TableOf(status["pools"], {{"POOL", "pool"},
+                                         {"KUBELET", "kubeletMinor"},
+                                         {"MODE", "mode"},
+                                         {"ISOLATED", "isolated"},
+                                         {"NODES", "nodes"},
+                                         {"READY", "ready"},
+                                         {"REPORTING", "reporting"},
+                                         {"STALE", "stale"},
+                                         {"FILTERED", "filterRejections"},
+                                         {"REFUSED", "updateRejections"},
+                                         {"AUDITED", "auditRejections"}}),
+      reports::TableOf(sets, {{"POOL", "pool"},
+                              {"KUBELET", "kubeletMinor"},
+                              {"DIGEST", "digest"},
+                              {"NODES", "nodes"},
+                              {"FEATURES", "features"}}),
+      reports::TableOf(status["replicas"],
+                       {{"REPLICA", "name"}, {"CONFIG", "fingerprint"}, {"", "error"}}),
+      reports::TableOf(status["components"],
+                       {{"COMPONENT", "name"}, {"FEATURE GATE", "gate"}, {"", "detail"}}),
+      reports::TableOf(status["gates"], {{"GATE", "name"}, {"RESULT", "result"}, {"", "detail"}}));
+  return text.erase(0, 1);
 }
 
 class RolloutStatusCommand : public Command {

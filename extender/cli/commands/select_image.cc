@@ -10,6 +10,7 @@
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/documents.h"
 #include "matcher/gardener/gardener_file.h"
 #include "matcher/gardener/selection.h"
@@ -53,8 +54,8 @@ class SelectImageCommand : public Command {
   }
 
   Result Run() override {
-    absl::Time now = absl::Now();
-    if (!at_.empty() && !absl::ParseTime(absl::RFC3339_full, at_, &now, nullptr)) {
+    const absl::Time now = ParseTimestamp(at_).value_or(absl::Now());
+    if (!at_.empty() && !ParseTimestamp(at_)) {
       return absl::InvalidArgumentError(
           absl::StrCat("--at: ", Quoted(at_), " is no time such as 2030-01-31T00:00:00Z"));
     }

@@ -17,19 +17,6 @@
 namespace nodefit::cli {
 namespace {
 
-// `columns` pairs each heading with the key of its cells. An empty list gives no text.
-std::string TableOf(const doc::Value& list,
-                    const std::vector<std::pair<std::string, std::string>>& columns) {
-  if (list.items().empty()) return "";
-  std::vector<std::vector<std::string>> rows(1 + list.items().size());
-  for (const auto& [heading, key] : columns) {
-    rows[0].push_back(heading);
-    for (size_t i = 0; i < list.items().size(); ++i)
-      rows[i + 1].push_back(list.items()[i][key].text());
-  }
-  return "\n" + reports::FormatTable(rows);
-}
-
 std::string AsText(const steering::SteeringStatus& status) {
   const doc::Value all = status.AsValue();
   const std::vector<std::string> tainted = all["taintedNodes"].Texts();
@@ -40,21 +27,21 @@ std::string AsText(const steering::SteeringStatus& status) {
       " have the startup taint",
       tainted.empty() ? "" : ": " + Printable(absl::StrJoin(tainted, ", ")),
       "\nGated Pods:  ", status.usage.gated.size(), "\n",
-      TableOf(all["needs"], {{"NEED", "hash"},
-                             {"PHASE", "phase"},
-                             {"FIT", "fitNodes"},
-                             {"UNFIT", "unfitNodes"},
-                             {"USERS", "users"},
-                             {"STRENGTH", "strength"},
-                             {"ASKS FOR", "description"},
-                             {"FIRST IMAGE", "image"}}),
-      TableOf(
+      reports::TableOf(all["needs"], {{"NEED", "hash"},
+                                      {"PHASE", "phase"},
+                                      {"FIT", "fitNodes"},
+                                      {"UNFIT", "unfitNodes"},
+                                      {"USERS", "users"},
+                                      {"STRENGTH", "strength"},
+                                      {"ASKS FOR", "description"},
+                                      {"FIRST IMAGE", "image"}}),
+      reports::TableOf(
           all["samples"],
           {{"FORECAST POOL", "pool"}, {"SAMPLE NODE", "node"}, {"INSTANCE TYPE", "instanceType"}}),
-      TableOf(all["gatedPods"], {{"NAMESPACE", "namespace"},
-                                 {"GATED POD", "name"},
-                                 {"SECONDS", "ageSeconds"},
-                                 {"HELD FOR", "heldFor"}}));
+      reports::TableOf(all["gatedPods"], {{"NAMESPACE", "namespace"},
+                                          {"GATED POD", "name"},
+                                          {"SECONDS", "ageSeconds"},
+                                          {"HELD FOR", "heldFor"}}));
   for (const std::string& problem : status.problems)
     absl::StrAppend(&text, "\nUnreadable: ", problem, "\n");
   return text;

@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/cluster/view.h"
+#include "extender/io/kube/pods.h"
 #include "matcher/base/text.h"
 #include "matcher/features/version.h"
 
@@ -41,15 +42,14 @@ ComponentGate ReadGate(kube::ApiClient& api, const Endpoint& endpoint) {
 
 // Managed control planes have none. Without permission to list them, none is known either.
 void AddSchedulers(kube::ApiClient& api, std::vector<Endpoint>& endpoints) {
-  const std::string path = kube::WithQuery(kube::CorePath("kube-system", "pods"), "labelSelector",
-                                           "component=kube-scheduler");
   const auto add = [&](const doc::Value& pod) {
     const std::string& name = pod["metadata"]["name"].text();
     endpoints.push_back({"kube-scheduler " + name,
                          absl::StrCat(kube::CorePath("kube-system", "pods"),
                                       "/https:", net::Escape(name), ":10259/proxy/metrics")});
   };
-  api.List(path, add).IgnoreError();
+  kube::ListPods(api, {.ns = "kube-system", .labels = "component=kube-scheduler"}, add)
+      .IgnoreError();
 }
 
 void AddKubelets(const matcher::Snapshot& index, const std::vector<std::string>& pools,

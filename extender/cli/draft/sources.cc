@@ -8,6 +8,7 @@
 #include "extender/cli/reports/account_secrets.h"
 #include "extender/decision/workloads/templates.h"
 #include "extender/io/http_client/url.h"
+#include "extender/io/kube/pods.h"
 #include "extender/io/system/files.h"
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
@@ -39,13 +40,13 @@ absl::StatusOr<Sources> Sources::Read(const Question& question, const config::Co
   }
   if (lists_pods) {
     // Pods that have ended count too: a CronJob will run its command again.
-    const absl::Status listed = sources.api_->List(
-        question.all_namespaces ? "/api/v1/pods" : kube::CorePath(question.ns, "pods"),
-        [&](const doc::Value& pod) {
-          if (selector.Selects(pod))
-            sources.uses_.AddPod(pod["metadata"]["namespace"].text(), pod["spec"]);
-        });
-    NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Pods", listed));
+    const absl::Status listed =
+        kube::ListPods(*sources.api_, {.ns = question.all_namespaces ? "" : question.ns},
+                       [&](const doc::Value& pod) {
+                         if (selector.Selects(pod))
+                           sources.uses_.AddPod(pod["metadata"]["namespace"].text(), pod["spec"]);
+                       });
+    NODEFIT_RETURN_IF_ERROR(listed);
     sources.ListDraftedObjects(question.ns);
   }
   return sources;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::reports {
@@ -39,6 +40,20 @@ std::string FormatTable(const std::vector<std::vector<std::string>>& rows,
     table.append(line).append("\n");
   }
   return table;
+}
+
+std::string TableOf(const doc::Value& list,
+                    const std::vector<std::pair<std::string, std::string>>& columns) {
+  if (list.items().empty()) return "";
+  std::vector<std::vector<std::string>> rows(1 + list.items().size());
+  for (const auto& [heading, key] : columns) {
+    rows[0].push_back(heading);
+    for (size_t i = 0; i < list.items().size(); ++i) {
+      const doc::Value& cell = list.items()[i][key];
+      rows[i + 1].push_back(cell.is_list() ? absl::StrJoin(cell.Texts(), ",") : cell.text());
+    }
+  }
+  return "\n" + FormatTable(rows);
 }
 
 }  // namespace nodefit::reports

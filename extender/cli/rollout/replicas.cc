@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "extender/io/kube/pods.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::reports {
@@ -89,8 +90,8 @@ absl::StatusOr<std::vector<doctor::Endpoint>> FindReplicas(kube::ApiClient& api)
       }
     }
   };
-  const absl::Status status = api.List(
-      kube::WithQuery("/api/v1/pods", "labelSelector", "app.kubernetes.io/name=nodefit"), add);
+  const absl::Status status =
+      kube::ListPods(api, {.labels = "app.kubernetes.io/name=nodefit"}, add);
   if (!status.ok()) return doc::WithContext("cannot look for replicas; try --replica", status);
   return endpoints;
 }

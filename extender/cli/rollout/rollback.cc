@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "extender/decision/pods/workload.h"
+#include "extender/io/kube/pods.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/declared/quantity.h"
@@ -112,9 +113,8 @@ class Assessor {
     const std::set<std::string> isolated = rollout::IsolatedPools(stored.state);
     NODEFIT_RETURN_IF_ERROR(session_.api().List(
         cluster::kNodesPath, [&](const Value& node) { AddNode(node, isolated); }));
-    const absl::Status listed =
-        session_.api().List("/api/v1/pods", [this](const Value& pod) { AddPod(pod); });
-    if (!listed.ok()) return doc::WithContext("cannot list Pods", listed);
+    NODEFIT_RETURN_IF_ERROR(
+        kube::ListPods(session_.api(), {}, [this](const Value& pod) { AddPod(pod); }));
     if (!question_.skip_images) CheckImages();
     for (Candidate& candidate : candidates_) {
       if (candidate.found.cause.empty()) continue;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <array>
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -62,7 +63,13 @@ class NeedCollector {
  private:
   // Of several holds, one that a person must mend wins over one that will pass by itself.
   void HoldFor(Reason reason, std::string text) {
-    if (!result_.hold || result_.hold->reason < reason) result_.hold = {reason, std::move(text)};
+    using enum Reason;
+    static constexpr std::array kWeakestFirst = {kUnsynced,     kLookupPending,     kLookupFailed,
+                                                 kSpecRequired, kInvalidAnnotation, kDraining,
+                                                 kTooManyImages};
+    const auto rank = [](Reason each) { return std::ranges::find(kWeakestFirst, each); };
+    if (!result_.hold || rank(result_.hold->reason) < rank(reason))
+      result_.hold = {reason, std::move(text)};
   }
 
   void HoldForRequirements() {

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "matcher/base/timestamp.h"
 
 namespace nodefit::decision {
 namespace {
@@ -60,12 +61,10 @@ void ReadPullSecrets(const doc::Value& spec, Pod& pod) {
 // from since its creation will do: asking again at every attempt could keep it waiting for ever.
 absl::Time WantsTagsAsOf(const doc::Value& object) {
   const doc::Value& condition = ScheduledCondition(object);
-  absl::Time created;
-  if (condition.is_null() || condition["reason"].text() == "SchedulingGated" ||
-      !absl::ParseTime(absl::RFC3339_full, object["metadata"]["creationTimestamp"].text(), &created,
-                       nullptr)) {
+  if (condition.is_null() || condition["reason"].text() == "SchedulingGated")
     return absl::InfiniteFuture();
-  }
+  const absl::Time created = ParseTimestamp(object["metadata"]["creationTimestamp"].text())
+                                 .value_or(absl::InfiniteFuture());
   return created + absl::Seconds(1);  // The timestamp is cut to whole seconds.
 }
 
@@ -75,8 +74,7 @@ absl::Time UnschedulableSince(const doc::Value& object) {
   if (condition["reason"].text() != "Unschedulable") return absl::InfiniteFuture();
   for (const doc::Value* stamp :
        {&condition["lastTransitionTime"], &object["metadata"]["creationTimestamp"]}) {
-    absl::Time time;
-    if (absl::ParseTime(absl::RFC3339_full, stamp->text(), &time, nullptr)) return time;
+    if (const auto time = ParseTimestamp(stamp->text())) return *time;
   }
   return absl::InfiniteFuture();
 }

@@ -35,10 +35,9 @@ bool AwaitsLookUp(const ImageRecord& record, const Requester& requester,
 }
 
 bool WantsTagCheck(const ImageRecord& record, const ImageKey& key, const Requester& requester,
-                   absl::Time now) {
+                   absl::Duration trusted_for, absl::Time now) {
   const absl::Duration age = now - record.tag_checked;
-  return age > ImageStore::kTagTrustedFor && key.reference.digest.empty() &&
-         record.state.needs != nullptr &&
+  return age > trusted_for && key.reference.digest.empty() && record.state.needs != nullptr &&
          (record.state.needs->HasSpec() || record.state.needs->HasCudaVariables()) &&
          absl::Now() - age < requester.wants_tags_as_of;
 }
@@ -76,7 +75,7 @@ ImageState ImageStore::Reader::Get(const ImageKey& key, const Requester& request
   const StateTable& table = *tables_.Get();
   const ImageRecord* record = table.Find(table.NameFor(key));
   if (record == nullptr || AwaitsLookUp(*record, requester, table.refresh_interval, now) ||
-      WantsTagCheck(*record, key, requester, now)) {
+      WantsTagCheck(*record, key, requester, table.tags_trusted_for, now)) {
     const MutexLock lock(store_.mutex_);
     ImageState state = store_.GetAndSchedule(key, requester);
     (state.pending ? store_.misses_ : store_.hits_).Increment();
@@ -138,7 +137,7 @@ ImageState ImageStore::StateOf(const EntryPtr& entry, const Requester& requester
 
   record.MarkUsed(now);
   ImageState state = record.state;
-  if (WantsTagCheck(record, entry->key, requester, now)) {
+  if (WantsTagCheck(record, entry->key, requester, table_.tags_trusted_for, now)) {
     entry->awaited_by = std::string(requester.ns);
     if (!entry->checking_tag() && Schedule(entry, kTagCheck, requester.ns)) {
       entry->tag_check_ends = now + kLongestTagCheck;
@@ -237,6 +236,7 @@ void ImageStore::SetConfig(config::ConfigPtr config) {
   config_ = std::move(config);
   pool_.SetConfig(config_);
   table_.refresh_interval = config_->lookups.refresh_interval;
+  table_.tags_trusted_for = config_->lookups.tags_trusted_for;
   tables_.Publish(std::make_shared<const StateTable>(table_));
   // The change may be what a failing look-up needs, or a shorter interval.
   for (auto& [name, entry] : entries_) {

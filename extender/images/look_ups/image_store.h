@@ -44,8 +44,7 @@ inline absl::Duration KeepInUseEvery(const config::Config& config) {
 // the pool and of the published table.
 class ImageStore {
  public:
-  // See Requester: how old a result may be, and how long a Pod waits for the tag at most.
-  static constexpr absl::Duration kTagTrustedFor = absl::Seconds(5);
+  // See Requester: how long a Pod waits for its tag at most.
   static constexpr absl::Duration kLongestTagCheck = absl::Seconds(1);
 
   // Blocks, and must end by itself.

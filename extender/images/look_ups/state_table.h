@@ -48,6 +48,7 @@ class StateTable {
   std::string NameFor(const ImageKey& key) const;
 
   absl::Duration refresh_interval;
+  absl::Duration tags_trusted_for;
   // Whether the anonymous key's record answers for every key of its image, unless it is
   // inconclusive. A public image is then looked up once, whoever asks.
   bool anonymous_first = false;

@@ -12,6 +12,7 @@
 #include "extender/io/system/packed_texts.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 
@@ -149,10 +150,8 @@ absl::StatusOr<ApiClient::Identity> ApiClient::RunExecPlugin(const std::string& 
     return absl::UnauthenticatedError(
         absl::StrCat(process.argv[0], ": it printed no ExecCredential of ", plugin.api_version));
   }
-  if (!absl::ParseTime(absl::RFC3339_full, status["expirationTimestamp"].text(), &identity.expires,
-                       nullptr)) {
-    identity.expires = absl::InfiniteFuture();
-  }
+  identity.expires =
+      ParseTimestamp(status["expirationTimestamp"].text()).value_or(absl::InfiniteFuture());
   return identity;
 }
 

@@ -15,6 +15,7 @@
 #include "extender/io/system/files.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/doc/reader.h"
@@ -205,10 +206,8 @@ absl::StatusOr<std::string> OidcLogin::TokenAt(absl::Time now) const {
   if (token.empty()) token = id_token;
   const absl::Time expiry = ExpiryOfJwt(token);
   if (!token.empty() && now < expiry) return token;
-  const std::string fault = token.empty()
-                                ? "there is no id-token"
-                                : absl::FormatTime("the id-token expired at %Y-%m-%dT%H:%M:%SZ",
-                                                   expiry, absl::UTCTimeZone());
+  const std::string fault =
+      token.empty() ? "there is no id-token" : "the id-token expired at " + Timestamp(expiry);
   return absl::UnauthenticatedError(absl::StrCat(
       doc::Locate(file, place), ": auth-provider: ", fault,
       "; run `kubectl get --raw /version` with this kubeconfig, which stores a new one, or use an "

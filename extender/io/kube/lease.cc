@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::kube {
@@ -50,12 +51,10 @@ absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
   }
 
   const int64_t seconds = absl::ToInt64Seconds(absl::Ceil(duration_, absl::Seconds(1)));
-  lease.Set("spec",
-            Value::Map()
-                .SetText("holderIdentity", identity_)
-                .Set("leaseDurationSeconds", Value::Integer(seconds))
-                .SetText("renewTime", absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", clock_.WallTime(),
-                                                       absl::UTCTimeZone())));
+  lease.Set("spec", Value::Map()
+                        .SetText("holderIdentity", identity_)
+                        .Set("leaseDurationSeconds", Value::Integer(seconds))
+                        .SetText("renewTime", Timestamp(clock_.WallTime(), 6)));
   call.method = stored.ok() ? "PUT" : "POST";
   if (!stored.ok()) call.path = collection_;
   call.body = doc::ToJson(lease);

@@ -12,6 +12,7 @@
 #include "extender/io/system/loop.h"
 #include "extender/io/system/pacing.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit {
@@ -21,9 +22,8 @@ constexpr std::array<absl::string_view, 4> kLevelNames = {"debug", "info", "warn
 
 std::string JsonLine(LogLevel level, absl::string_view message,
                      std::initializer_list<LogField> fields) {
-  std::string line = absl::StrCat(
-      R"({"time":")", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone()),
-      R"(","level":")", kLevelNames[static_cast<size_t>(level)], R"(","msg":)");
+  std::string line = absl::StrCat(R"({"time":")", Timestamp(absl::Now(), 3), R"(","level":")",
+                                  kLevelNames[static_cast<size_t>(level)], R"(","msg":)");
   line += doc::ToJson(doc::Value::String(message));
   for (const LogField& field : fields) {
     absl::StrAppend(&line, ",\"", field.key, "\":");

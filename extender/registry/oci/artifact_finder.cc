@@ -9,6 +9,7 @@
 #include "absl/time/time.h"
 #include "extender/registry/oci/headers.h"
 #include "matcher/base/status_macros.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/documents.h"
 #include "matcher/needs/reference.h"
 #include "matcher/spec/parse.h"
@@ -37,10 +38,8 @@ const Value& CreatedAnnotation(const Value& holder) {
 }
 
 absl::Time CreatedTime(const Value& holder) {
-  absl::Time time;
-  const bool valid =
-      absl::ParseTime(absl::RFC3339_full, CreatedAnnotation(holder).text(), &time, nullptr);
-  return valid && time != absl::InfiniteFuture() ? time : absl::InfinitePast();
+  const std::optional<absl::Time> time = ParseTimestamp(CreatedAnnotation(holder).text());
+  return time && *time != absl::InfiniteFuture() ? *time : absl::InfinitePast();
 }
 
 // Whether the fault lies in one artifact, rather than in the way to the registry.
@@ -166,10 +165,7 @@ absl::StatusOr<Artifact> ArtifactFinder::NewestValid(const std::vector<Value>& d
   std::string problem;
   for (int broken = 0; !candidates.empty() && broken < kMaxBrokenArtifacts; candidates.pop_back()) {
     const auto& [time, digest] = candidates.back();
-    const std::string created =
-        time == absl::InfinitePast()
-            ? ""
-            : absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone());
+    const std::string created = time == absl::InfinitePast() ? "" : Timestamp(time);
     if (digest == known.digest) {
       // The fallback tag goes on listing an artifact that has been deleted.
       NODEFIT_ASSIGN_OR_RETURN(const Fetched reply,

@@ -11,6 +11,7 @@
 #include "matcher/base/digest.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 #include "matcher/features/feature_json.h"
@@ -51,8 +52,7 @@ Value ChangingDataOf(const SavedNeed& saved) {
   if (saved.lapsed) data.SetText("lapsed", "true");
   return data.SetText("phase", NameOf(saved.phase))
       .SetText("scores", absl::StrJoin(saved.scores, ","))
-      .SetText("lastUsed",
-               absl::FormatTime(absl::RFC3339_sec, saved.last_used, absl::UTCTimeZone()));
+      .SetText("lastUsed", Timestamp(saved.last_used));
 }
 
 absl::StatusOr<Value> JsonIn(const Value& data, const char* key) {
@@ -83,9 +83,9 @@ absl::StatusOr<SavedNeed> ReadSavedNeed(const Value& object) {
   const auto* const phase = std::find(kPhaseNames.begin(), kPhaseNames.end(), data["phase"].text());
   if (phase == kPhaseNames.end()) return absl::InvalidArgumentError("data.phase is unknown");
   saved.phase = static_cast<Phase>(phase - kPhaseNames.begin());
-  if (!absl::ParseTime(absl::RFC3339_full, data["lastUsed"].text(), &saved.last_used, nullptr)) {
-    return absl::InvalidArgumentError("data.lastUsed is no time");
-  }
+  const std::optional<absl::Time> last_used = ParseTimestamp(data["lastUsed"].text());
+  if (!last_used) return absl::InvalidArgumentError("data.lastUsed is no time");
+  saved.last_used = *last_used;
   for (const std::string& text : SplitList(data["scores"].text())) {
     int score = 0;
     if (!absl::SimpleAtoi(text, &score) || score < 0 || score > 10) {

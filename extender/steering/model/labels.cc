@@ -10,6 +10,7 @@
 #include "extender/cluster/steering_marks.h"
 #include "extender/steering/model/demand.h"
 #include "matcher/base/status_macros.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::steering {
@@ -68,10 +69,8 @@ std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::
 }
 
 absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config) {
-  absl::Time created;
-  if (!absl::ParseTime(absl::RFC3339_full, cluster::CreationTimeOf(node), &created, nullptr))
-    return absl::InfinitePast();
-  return created + config.steering.feature_timeout;
+  return ParseTimestamp(cluster::CreationTimeOf(node)).value_or(absl::InfinitePast()) +
+         config.steering.feature_timeout;
 }
 
 int ScoreOf(const matcher::Outcome& outcome, matcher::Strength strength) {

@@ -5,6 +5,7 @@
 
 #include "absl/time/clock.h"
 #include "extender/cluster/steering_marks.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::steering {
@@ -52,10 +53,7 @@ SteeredPod SteeredPod::Of(decision::Pod pod, const Value& object) {
                     .resource_version = metadata["resourceVersion"].text(),
                     .affinity = NodeAffinity::Of(spec),
                     .gated = IsGated(object)};
-  if (!absl::ParseTime(absl::RFC3339_full, metadata["creationTimestamp"].text(), &result.created,
-                       nullptr)) {
-    result.created = absl::Now();
-  }
+  result.created = ParseTimestamp(metadata["creationTimestamp"].text()).value_or(absl::Now());
   for (const Value& gate : spec["schedulingGates"].items()) {
     const std::string& name = gate["name"].text();
     if (name != kGate) result.other_gates.push_back(name);
@@ -119,8 +117,7 @@ kube::Call SetConditionCall(const SteeredPod& pod, const char* reason, const std
                            .SetText("status", "False")
                            .SetText("reason", reason)
                            .SetText("message", message)
-                           .SetText("lastTransitionTime",
-                                    absl::FormatTime(absl::RFC3339_sec, now, absl::UTCTimeZone())));
+                           .SetText("lastTransitionTime", Timestamp(now)));
 }
 
 kube::Call ClearConditionCall(const SteeredPod& pod) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "extender/cluster/steering_marks.h"
+#include "extender/io/kube/pods.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
 
@@ -29,10 +30,7 @@ absl::StatusOr<Usage> Usage::Read(kube::ApiClient& api, const std::atomic<bool>*
   const auto visit_daemon_set = [&](const doc::Value& object) {
     count(NodeAffinity::Of(object["spec"]["template"]["spec"]));
   };
-  const std::string pods = kube::WithQuery("/api/v1/pods", "fieldSelector",
-                                           "status.phase!=Succeeded,status.phase!=Failed");
-  NODEFIT_RETURN_IF_ERROR(
-      doc::WithContext("cannot list Pods", api.List(pods, visit_pod, cancelled)));
+  NODEFIT_RETURN_IF_ERROR(kube::ListPods(api, {.fields = kube::kUnfinished}, visit_pod, cancelled));
   NODEFIT_RETURN_IF_ERROR(doc::WithContext(
       "cannot list DaemonSets", api.List("/apis/apps/v1/daemonsets", visit_daemon_set, cancelled)));
   return usage;

@@ -11,6 +11,7 @@
 #include "extender/steering/model/config_maps.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/documents.h"
 
 namespace nodefit::steering {
@@ -24,11 +25,11 @@ absl::StatusOr<std::string> ReadLeader(kube::ApiClient& api, const std::string& 
   std::string leader;
   const auto visit = [&leader](const Value& lease) {
     const Value& spec = lease["spec"];
-    absl::Time renewed;
+    const absl::Time renewed =
+        ParseTimestamp(spec["renewTime"].text()).value_or(absl::InfinitePast());
     // The allowance is for this machine's clock.
-    if (absl::ParseTime(absl::RFC3339_full, spec["renewTime"].text(), &renewed, nullptr) &&
-        absl::Now() - renewed <
-            2 * absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0))) {
+    if (absl::Now() - renewed <
+        2 * absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0))) {
       leader = spec["holderIdentity"].text();
     }
   };

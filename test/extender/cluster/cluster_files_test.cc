@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "gmock/gmock.h"
+#include "test/extender/cluster/cluster_bytes.h"
 #include "test/support/fixtures.h"
 
 namespace nodefit::cluster {

@@ -9,6 +9,7 @@
 #include "gmock/gmock.h"
 #include "matcher/doc/json.h"
 #include "matcher/eval/explain.h"
+#include "test/extender/cluster/cluster_bytes.h"
 #include "test/extender/world.h"
 #include "test/support/random_json.h"
 

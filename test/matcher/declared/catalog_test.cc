@@ -104,7 +104,6 @@ TEST(Quantity, IsComparedExactly) {
                                   {"", "0"}}) {
     EXPECT_FALSE(SameQuantity(a, b)) << a << " " << b;
   }
-  EXPECT_EQ(Quantity::Parse("0.9991")->RoundedToMilli(), Quantity::Parse("1"));
 }
 
 }  // namespace

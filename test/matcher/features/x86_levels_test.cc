@@ -1,8 +1,10 @@
 #include "matcher/features/x86_levels.h"
 
 #include "absl/strings/match.h"
+#include "absl/types/span.h"
 #include "gmock/gmock.h"
 #include "matcher/features/feature_set.h"
+#include "test/support/fixtures.h"
 
 namespace nodefit::matcher {
 namespace {
@@ -27,7 +29,7 @@ std::vector<std::string> LevelsOfNodeWith(absl::Span<const absl::string_view> fl
 }
 
 TEST(X86Levels, EachMissingFlagCostsItsLevelAndThoseAbove) {
-  const absl::Span<const absl::string_view> all = X86LevelFlags(kHighestX86Level);
+  const std::vector<absl::string_view> all = test::X86LevelFlags(kHighestX86Level);
   EXPECT_THAT(LevelsOfNodeWith(all),
               testing::ElementsAre("X86_64_V1", "X86_64_V2", "X86_64_V3", "X86_64_V4"));
   for (const auto& [missing, levels] :
@@ -47,14 +49,14 @@ TEST(X86Levels, EachMissingFlagCostsItsLevelAndThoseAbove) {
 }
 
 TEST(X86Levels, PublishedLevelsAreKept) {
-  std::vector<absl::string_view> flags(X86LevelFlags(3).begin(), X86LevelFlags(3).end());
+  std::vector<absl::string_view> flags = test::X86LevelFlags(3);
   flags.insert(flags.end(), {"X86_64_V1", "X86_64_V2"});
   EXPECT_THAT(LevelsOfNodeWith(flags), testing::ElementsAre("X86_64_V1", "X86_64_V2"));
 }
 
 TEST(X86Levels, NodesUnderOldAndNewNfdShareOneFeature) {
   const FeaturePool pool;
-  std::vector<absl::string_view> flags(X86LevelFlags(2).begin(), X86LevelFlags(2).end());
+  std::vector<absl::string_view> flags = test::X86LevelFlags(2);
   const FeatureSet derived = FeatureSet::ForNode({CpuWith(flags, pool)}, pool);
   flags.insert(flags.end(), {"X86_64_V1", "X86_64_V2"});
   EXPECT_EQ(derived.Find(kCpuFlags), CpuWith(flags, pool).get());

@@ -48,7 +48,7 @@ class InferenceTest : public testing::Test {
   void PutNodeOfLevel(int level) {
     const std::string name = absl::StrCat("v", level);
     std::string flags;
-    for (const absl::string_view flag : matcher::X86LevelFlags(level)) {
+    for (const absl::string_view flag : test::X86LevelFlags(level)) {
       absl::StrAppend(&flags, flag, ": {},");
     }
     world_.PutNode(name, kLinux);
