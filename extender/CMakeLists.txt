@@ -1,5 +1,5 @@
 nodefit_library(matcher tar_reader Threads::Threads OpenSSL::SSL CURL::libcurl Boost::headers
-                PkgConfig::PROMETHEUS)
+                PkgConfig::PROMETHEUS PkgConfig::SECCOMP)
 
 # The versions file is compiled in, so that `doctor` cannot disagree with the test matrix.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cli/doctor/kubernetes-versions.json)

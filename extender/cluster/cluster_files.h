@@ -11,6 +11,7 @@
 #include "extender/cluster/pod_store.h"
 #include "extender/cluster/requirement_object.h"
 #include "matcher/doc/text_input.h"
+#include "matcher/profile/profile.h"
 
 namespace nodefit::cluster {
 
@@ -20,6 +21,7 @@ struct ClusterFiles {
   PodStore pods;
   std::vector<RequirementObject> requirements;
   std::vector<ClaimObject> claims;
+  std::vector<profile::Profile> profiles;
 };
 
 // Is told now and then how far a long read is, as in "Reading nodes.json: 120 of 340 MB".

@@ -92,8 +92,8 @@ ClusterClaims::Resolution ClusterClaims::Resolve(absl::string_view ns,
     for (const matcher::DeviceClaim& claim : container.claims) {
       const GpuClaims& kind = claim.is_template ? *templates : *claims;
       has_gpu |= kind.LeadsToGpu(ns, claim);
-      forbidden |= kind.listing == GpuClaims::Listing::kForbidden;
-      result.awaited |= kind.listing == GpuClaims::Listing::kAwaited;
+      forbidden |= kind.listing == Listing::kForbidden;
+      result.awaited |= kind.listing == Listing::kAwaited;
     }
     std::vector<std::string>& unchecked = result.unchecked_images;
     if (has_gpu) {

@@ -11,6 +11,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
+#include "extender/cluster/listing.h"
 #include "matcher/doc/value.h"
 #include "matcher/infer/pod_facts.h"
 
@@ -36,7 +37,6 @@ class GpuClaims {
   static constexpr size_t kMaxBytes = size_t{16} << 20;
   static constexpr size_t kMaxNamespaceBytes = size_t{1} << 20;
 
-  enum class Listing : uint8_t { kDone, kAwaited, kForbidden };
   enum class Effect : uint8_t { kNone, kChanged, kNoRoom };
 
   // Replaces the object of that name. One without `gpu_requests` takes no room.

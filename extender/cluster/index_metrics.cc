@@ -42,6 +42,12 @@ void ReportIndexMetrics(const View& view, size_t distinct_features,
          unpublished);
   report({"nodefit_nfd_installed", "0 while the NodeFeature CRD is missing."}, {},
          view.nfd_installed ? 1 : 0);
+  report({"nodefit_profiles", "ImageProfiles."}, {}, view.profiles->size());
+  report(
+      {"nodefit_profiles_listed", "0 while ImageProfiles cannot be listed, as without their CRD."},
+      {}, view.profiles->listing == Listing::kDone ? 1 : 0);
+  report({"nodefit_fleet_mixed", "1 if the nodes differ in something that a profile can ask."}, {},
+         view.machines->mixed() ? 1 : 0);
   report({"nodefit_config_info", "Always 1; the labels describe the config in force."},
          {{"fingerprint", view.config->fingerprint},
           {"mode", view.config->mode == config::Mode::kAudit ? "Audit" : "Enforce"}},

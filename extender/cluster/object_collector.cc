@@ -12,6 +12,7 @@
 #include "matcher/doc/json_cursor.h"
 #include "matcher/doc/packed_value.h"
 #include "matcher/doc/place_map.h"
+#include "matcher/profile/profile_json.h"
 
 namespace nodefit::cluster {
 namespace {
@@ -50,6 +51,7 @@ void ObjectCollector::BeginItems(const doc::Value& head) {
                    .pods = files_.pods.size(),
                    .requirements = files_.requirements.size(),
                    .claims = files_.claims.size(),
+                   .profiles = files_.profiles.size(),
                    .item_kind = ItemKindOf(head),
                    .is_bare = head.is_list()};
 }
@@ -61,6 +63,7 @@ void ObjectCollector::TakeBackItems() {
   files_.pods.Truncate(list_->pods);
   files_.requirements.resize(list_->requirements);
   files_.claims.resize(list_->claims);
+  files_.profiles.resize(list_->profiles);
 }
 
 void ObjectCollector::OnItem(doc::StreamedObject item) {
@@ -173,6 +176,10 @@ absl::Status ObjectCollector::AddTree(doc::Value object, absl::string_view defau
     files_.features.push_back(*std::move(features));
   } else if (kind == "Pod") {
     files_.pods.Add(object);
+  } else if (kind == profile::kProfileKind) {
+    absl::StatusOr<profile::Profile> read = profile::ProfileFromObject(object);
+    if (!read.ok()) return doc::WithContext(place, read.status());
+    files_.profiles.push_back(*std::move(read));
   } else if (std::optional<ClaimObject> claim = ClaimObject::FromFile(object)) {
     files_.claims.push_back(*std::move(claim));
   } else {

@@ -37,6 +37,7 @@ class ObjectCollector : public doc::ObjectHandler {
     size_t pods = 0;
     size_t requirements = 0;
     size_t claims = 0;
+    size_t profiles = 0;
     // The API server leaves `kind` out of the items of a NodeList. If the list's own kind has not
     // come yet, the first such item and all after it wait here, from doc::PackValue().
     std::optional<std::string> item_kind;

@@ -8,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/cluster/index_metrics.h"
+#include "extender/cluster/profile_store.h"
 #include "extender/io/http_client/url.h"
+#include "extender/io/kube/lease.h"
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
@@ -97,6 +99,11 @@ struct Source::Feed {
   // REQUIRES: it is one of `claim_feeds_`.
   ClaimStore& claims() const { return static_cast<ClaimStore&>(*store); }
 
+  // REQUIRES: it is `profiles_`.
+  ProfileStore& profiles() const { return static_cast<ProfileStore&>(*store); }
+  // REQUIRES: it is `examiner_lease_`.
+  ExaminerLeaseStore& lease() const { return static_cast<ExaminerLeaseStore&>(*store); }
+
   static kube::Reflector::Options Completed(kube::Reflector::Options options,
                                             const Source& source) {
     options.watch_timeout = source.next_.config->watch_timeout;
@@ -143,6 +150,8 @@ std::vector<Source::Feed*> Source::Feeds() const {
   std::vector<Feed*> feeds = {nodes_.get(), features_.get()};
   for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feeds.push_back(feed.get());
   for (const std::unique_ptr<Feed>& feed : claim_feeds_) feeds.push_back(feed.get());
+  feeds.insert(feeds.end(), {profiles_.get(), examiner_lease_.get()});
+  std::erase(feeds, nullptr);
   return feeds;
 }
 
@@ -168,18 +177,28 @@ absl::StatusOr<PodStore> Source::LoadFiles(const std::vector<std::string>& paths
   fleet_.ReplaceAll(std::move(files.features));
   for (RequirementObject& object : files.requirements) requirements_.Put(std::move(object));
   next_.gpu_claims.Add(files.claims);
+  auto profiles = std::make_shared<Profiles>();
+  for (profile::Profile& each : files.profiles) profiles->Put(std::move(each));
+  next_.profiles = std::move(profiles);
   nodes_listed_ = features_listed_ = true;
   Write();
   StartWriter();
   return std::move(files.pods);
 }
 
-void Source::CreateFeeds(kube::ApiClient& api) {
+void Source::CreateFeeds(kube::ApiClient& api, Reading reading) {
   judges_heartbeats_ = true;
   nodes_ = std::make_unique<Feed>(*this, api, "nodes", kNodesPath,
                                   std::make_unique<ObjectStore<NodeObject>>(*this));
   features_ = std::make_unique<Feed>(*this, api, "nodefeatures", kNodeFeaturesPath,
                                      std::make_unique<ObjectStore<FeatureObject>>(*this));
+  if (reading == Reading::kNodesOnly) return;
+  profiles_ =
+      std::make_unique<Feed>(*this, api, kProfilesResource, kProfilesPath,
+                             std::make_unique<ProfileStore>(ProfileStore::Hooks{
+                                 [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }}),
+                             /*optional=*/true);
+  if (reading == Reading::kNodesAndProfiles) return;
   for (const bool cluster_wide : {false, true}) {
     auto store = std::make_unique<RequirementStore>(cluster_wide, requirement_stores_, registry_);
     const char* resource = store->resource();
@@ -192,10 +211,21 @@ void Source::CreateFeeds(kube::ApiClient& api) {
   }
 }
 
+void Source::WatchExaminerLease(kube::ApiClient& api) {
+  const std::string& ns = next_.config->examiner.ns;
+  const std::string leases = kube::LeasesPath(ns.empty() ? api.connection().default_namespace : ns);
+  examiner_lease_ = std::make_unique<Feed>(
+      *this, api, "examiner_lease",
+      kube::WithQuery(leases, "fieldSelector", absl::StrCat("metadata.name=", kExaminerLease)),
+      std::make_unique<ExaminerLeaseStore>(Clock::Real(), [this] { writer_.Nudge(); }),
+      /*optional=*/true);
+}
+
 std::unique_ptr<Source::Feed> Source::ClaimFeed(kube::ApiClient& api, bool of_templates,
                                                 const std::string& ns) {
   auto store = std::make_unique<ClaimStore>(
-      of_templates, [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }, registry_);
+      of_templates, ClaimStore::Hooks{[this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }},
+      registry_);
   const auto path = [&](const char* version) {
     return absl::StrCat("/apis/resource.k8s.io/", version, ns.empty() ? "" : "/namespaces/",
                         net::Escape(ns), "/", store->resource());
@@ -233,11 +263,7 @@ absl::Status Source::FetchServerVersion(kube::ApiClient& api) {
 
 absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
                               const std::string& own_namespace) {
-  CreateFeeds(api);
-  if (reading == Reading::kNodesOnly) {
-    requirement_feeds_.clear();
-    claim_feeds_.clear();
-  }
+  CreateFeeds(api, reading);
   NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Nodes", nodes_->watch.reflector().List()));
   if (const absl::Status status = features_->watch.reflector().List(); absl::IsNotFound(status)) {
     features_->store->Missing();
@@ -264,14 +290,20 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
     return doc::WithContext("cannot list ImageRequirements", status);
   }
   NODEFIT_RETURN_IF_ERROR(ListClaimsOnce(api, own_namespace));
+  if (profiles_ != nullptr) {
+    const absl::Status status = profiles_->watch.reflector().List();
+    if (!status.ok() && !profiles_->store->DoesWithout(status))
+      return doc::WithContext("cannot list ImageProfiles", status);
+  }
   NODEFIT_RETURN_IF_ERROR(FetchServerVersion(api));
   Write();
   StartWriter();
   return absl::OkStatus();
 }
 
-void Source::Follow(kube::ApiClient& api, const std::string& cache_dir) {
-  CreateFeeds(api);
+void Source::Follow(kube::ApiClient& api, const std::string& cache_dir, Reading reading) {
+  CreateFeeds(api, reading);
+  if (reading == Reading::kAll) WatchExaminerLease(api);
   if (!cache_dir.empty()) {
     for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
       RequirementStore& store = feed->requirements();
@@ -306,8 +338,9 @@ absl::Duration Source::Step(Feed& feed) {
   const absl::Duration rest = feed.watch.reflector().Step();
   // A refusal of an optional resource can be believed now, and Pods may be waiting for that.
   if (!was_up && ServerIsUp()) {
-    for (const std::unique_ptr<Feed>& each : requirement_feeds_) each->watch.loop().Nudge();
-    for (const std::unique_ptr<Feed>& each : claim_feeds_) each->watch.loop().Nudge();
+    for (Feed* each : Feeds()) {
+      if (each != nodes_.get() && each != features_.get()) each->watch.loop().Nudge();
+    }
   }
   return rest;
 }
@@ -426,10 +459,19 @@ void Source::Write() {
     next_.gpu_claims.claims = claim_feeds_[0]->claims().Latest();
     next_.gpu_claims.templates = claim_feeds_[1]->claims().Latest();
   }
-  next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements;
+  if (profiles_ != nullptr) next_.profiles = profiles_->profiles().Latest();
+  next_.examiner_runs = examiner_lease_ != nullptr && examiner_lease_->lease().is_held() &&
+                        next_.profiles->listing == Listing::kDone;
+  next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements &&
+                 next_.profiles->listing != Listing::kAwaited;
   if (next_.synced) PublishIndex();
 
   const ViewPtr last = views_.Latest();
+  if (next_.index != last->index) {
+    auto machines = std::make_shared<MachineKinds>(*next_.machines);
+    machines->Update(*next_.index);
+    next_.machines = std::move(machines);
+  }
   if (next_ == *last) return;
   if (next_.index != last->index) last_change_.SetToCurrentTime();
   views_.Publish(std::make_shared<const View>(next_));

@@ -33,14 +33,15 @@ class Source {
   // Returns the Pods that were among the objects.
   absl::StatusOr<PodStore> LoadFiles(const std::vector<std::string>& paths,
                                      const ReadProgress& progress = nullptr);
-  enum class Reading { kAll, kNodesOnly };  // The second leaves requirements and claims out.
+  // Nodes and NodeFeatures are always read. Only kAll adds requirements and claims.
+  enum class Reading { kAll, kNodesAndProfiles, kNodesOnly };
   // A caller who may not list all ImageRequirements, or all claims, gets those of `own_namespace`,
   // if it is given.
   absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll,
                         const std::string& own_namespace = "");
   // Lists and watches in the background. `api` must outlive this object. The last lists of
   // requirements are kept in `cache_dir`, unless that is empty.
-  void Follow(kube::ApiClient& api, const std::string& cache_dir);
+  void Follow(kube::ApiClient& api, const std::string& cache_dir, Reading reading = Reading::kAll);
 
   Published<View>& views() { return views_; }
   // Every requirement object, in force or not.
@@ -65,7 +66,8 @@ class Source {
   class ObjectStore;
   struct Feed;
 
-  void CreateFeeds(kube::ApiClient& api);
+  void CreateFeeds(kube::ApiClient& api, Reading reading);
+  void WatchExaminerLease(kube::ApiClient& api);
   // An empty `ns` stands for all namespaces.
   std::unique_ptr<Feed> ClaimFeed(kube::ApiClient& api, bool of_templates, const std::string& ns);
   absl::Status ListClaimsOnce(kube::ApiClient& api, const std::string& own_namespace);
@@ -111,6 +113,8 @@ class Source {
   std::unique_ptr<Feed> features_;
   std::vector<std::unique_ptr<Feed>> requirement_feeds_;  // Each has a RequirementStore.
   std::vector<std::unique_ptr<Feed>> claim_feeds_;  // None, or the claims' and the templates'.
+  std::unique_ptr<Feed> profiles_;                  // These two may be null.
+  std::unique_ptr<Feed> examiner_lease_;
   Loop version_loop_;
 };
 

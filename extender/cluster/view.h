@@ -7,6 +7,8 @@
 
 #include "absl/strings/string_view.h"
 #include "extender/cluster/gpu_claims.h"
+#include "extender/cluster/machine_kinds.h"
+#include "extender/cluster/profiles.h"
 #include "extender/cluster/requirement_room.h"
 #include "extender/config/config.h"
 #include "extender/io/system/clock.h"
@@ -62,6 +64,9 @@ struct View {
   // There is no saved list either, so every Pod waits. This implies that the view is not `synced`.
   bool awaits_requirements = false;
   ClusterClaims gpu_claims;
+  std::shared_ptr<const Profiles> profiles = std::make_shared<Profiles>();
+  std::shared_ptr<const MachineKinds> machines = std::make_shared<MachineKinds>();  // Of `index`.
+  bool examiner_runs = false;  // One holds its Lease, and the cluster has a place for profiles.
   bool nfd_installed = true;
   bool has_node_features = false;   // There is a NodeFeature, even if it describes no Node.
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.

@@ -124,6 +124,13 @@ struct Config {
     absl::Duration lease_duration = absl::Seconds(15);
   } steering;
 
+  struct Examiner {
+    std::string ns;  // Of its Lease. Empty means that of the kubeconfig or service account.
+    absl::Duration lease_duration = absl::Seconds(15);
+    double per_minute = 60;
+    int64_t cache_megabytes = 2048;
+  } examiner;
+
   std::shared_ptr<const matcher::Landscape> gardener;  // Null without that key.
 
   // What is allowed but probably not meant, as a log line's constant message and its one field.

@@ -124,6 +124,7 @@ class ConfigParser {
                      "waking",
                      "rollout",
                      "steering",
+                     "examiner",
                      "gardener"});
     for (const auto& [key, wanted] :
          {std::pair("apiVersion", "nodefit.io/v1alpha1"), std::pair("kind", "Config")}) {
@@ -166,6 +167,7 @@ class ConfigParser {
     }
     ReadRollout(root["rollout"]);
     ReadSteering(root["steering"]);
+    ReadExaminer(root["examiner"]);
     WarnOfModesInVain();
     if (!root["gardener"].is_null()) ReadGardener(root["gardener"]);
   }
@@ -391,6 +393,15 @@ class ConfigParser {
         read_.Integer(isolation["minStaleNodes"], rollout.isolation_min_nodes, 1, 1'000'000);
     rollout.isolation_min_share =
         read_.Real(isolation["minStaleShare"], rollout.isolation_min_share, 0, 1);
+  }
+
+  void ReadExaminer(const Value& section) {
+    read_.Map(section, {"namespace", "leaseDuration", "perMinute", "cacheMegabytes"});
+    Config::Examiner& examiner = config_.examiner;
+    examiner = {read_.Text(section["namespace"]),
+                read_.Duration(section["leaseDuration"], examiner.lease_duration, absl::Seconds(2)),
+                read_.Real(section["perMinute"], examiner.per_minute, 0.1, 60'000),
+                read_.Integer(section["cacheMegabytes"], examiner.cache_megabytes, 1, 1 << 24)};
   }
 
   void ReadSteering(const Value& section) {

@@ -68,9 +68,9 @@ absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, st
   const decision::Pod pod = decision::Pod::From(request_.pod(), view);
   const decision::Tags tags = decision::TagsForScheduling(pod, *view.config);
   decision::Decision decision = Decide(pod, view, tags);
-  // A pool in Audit mode takes a held Pod too. Holding it for its tags would send it there, past
-  // the nodes that fit.
-  if (tags != decision::Tags::kAsCached && decision.hold() == matcher::Reason::kLookupPending &&
+  // A pool in Audit mode takes a held Pod too. Holding it for its tags or a profile would send it
+  // there, past the nodes that fit.
+  if (tags != decision::Tags::kAsCached && decision.hold() && PassesByItself(*decision.hold()) &&
       matcher::HasMore(decision.passing(), {})) {
     decision = Decide(pod, view);
   }

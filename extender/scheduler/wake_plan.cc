@@ -58,7 +58,8 @@ void WakePlan::Rejected(Outlook outlook, size_t windows, absl::Time now) {
   // The scheduler often retries once straight away, which says nothing new.
   const bool solicited = unanswered_ > 0 || now - last_rejected_ < absl::Seconds(2);
   if (matcher::HasMore(outlook.passing, outlook_.passing)) NoteGain();
-  const bool held = outlook.hold == matcher::Reason::kLookupPending;
+  const bool held = outlook.hold == matcher::Reason::kLookupPending ||
+                    outlook.hold == matcher::Reason::kExamining;
   just_held_until_ = held ? now + absl::Seconds(4) : absl::InfinitePast();  // Preempt waits 3 s.
   look_up_ended_ = false;
   outlook_ = std::move(outlook);

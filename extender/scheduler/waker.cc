@@ -88,6 +88,7 @@ void Waker::Rejected(const decision::Pod& pod, const decision::Decision& decisio
   auto copy = std::make_shared<decision::Pod>(pod);
   // At its first attempt, the scheduler has yet to mark it so.
   copy->unschedulable_since = std::min(pod.unschedulable_since, WallTime());
+  copy->wants_tags_as_of = absl::InfinitePast();  // A review asks no registry.
   Tell([this, copy = PodPtr(std::move(copy)), outlook = Outlook::Of(pod, decision, view),
         windows = WindowsOf(offered, view), look_ups = decision.needs().pending_lookups,
         config = view.config->fingerprint] {
@@ -109,7 +110,9 @@ void Waker::Pending(const control::PendingPod& pending) {
   const decision::PodNeeds needs =
       decision::NeedsOf(pod, view, images, decision::TagsForScheduling(pod, *view.config));
   if (!is_left_over || !MayHaveBeenRejected(object, needs)) return;
-  Tell([this, copy = std::make_shared<const decision::Pod>(pod)] {
+  auto left = std::make_shared<decision::Pod>(pod);
+  left->wants_tags_as_of = absl::InfinitePast();
+  Tell([this, copy = PodPtr(std::move(left))] {
     Waiting* entry = FindOrAdd(copy->uid);
     if (entry == nullptr || entry->pod != nullptr) return;
     *entry = {copy, WakePlan::LeftWaiting(Now())};
@@ -247,7 +250,8 @@ void Waker::Review(const std::vector<PodPtr>& pods, uint64_t epoch) {
   absl::Time next_lapse = absl::InfiniteFuture();
   for (const PodPtr& pod : pods) {
     if (context_.queue.stopping()) return;
-    const decision::Decision decision = decider_.Decide(*pod, *view, images);
+    const decision::Decision decision =
+        decider_.Decide(*pod, *view, images, decision::TagsForScheduling(*pod, *view->config));
     outlooks.push_back(Outlook::Of(*pod, decision, *view));
     next_lapse = std::min(next_lapse, decision.needs().next_lapse());
   }

@@ -51,7 +51,8 @@ void StatusHandler::Handle(http::Exchange& exchange) {
   const cluster::View& current = view();
   if (current.awaits_requirements)
     return response.SetText(503, "ImageRequirements are not listed yet");
-  if (!current.synced) return response.SetText(503, "Nodes and NodeFeatures are not listed yet");
+  if (!current.synced)
+    return response.SetText(503, "Nodes, NodeFeatures and ImageProfiles are not all listed yet");
   response.SetText(200,
                    current.nfd_installed ? "ok" : "ok; NFD's NodeFeature CRD is not installed");
 }

@@ -41,11 +41,13 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
   oci::Access::Options how{.plain_http = options.plain_http, .ca_file = options.ca_file};
   if (options.cluster_paths.empty()) {
     using enum kube::ApiClient::Caller;
-    const auto caller = cluster == Cluster::kFollow ? kService : kCommand;
+    const auto caller = cluster == Cluster::kReadOnce ? kCommand : kService;
     NODEFIT_ASSIGN_OR_RETURN(opened->api_,
                              kube::ApiClient::Connect(options.kubeconfig, options.context, caller));
-    if (cluster == Cluster::kFollow) {
-      opened->source_->Follow(*opened->api_, options.cache_dir);
+    if (cluster != Cluster::kReadOnce) {
+      using enum cluster::Source::Reading;
+      opened->source_->Follow(*opened->api_, options.cache_dir,
+                              cluster == Cluster::kFollow ? kAll : kNodesAndProfiles);
     } else {
       const std::string& usual = opened->api_->connection().default_namespace;
       NODEFIT_RETURN_IF_ERROR(opened->source_->LoadOnce(
@@ -58,8 +60,8 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Open(const Options& options, C
     NODEFIT_ASSIGN_OR_RETURN(opened->file_pods_,
                              opened->source_->LoadFiles(options.cluster_paths, options.progress));
   }
-  NODEFIT_ASSIGN_OR_RETURN(oci::Access access, oci::Access::Open(std::move(how)));
-  auto look_up = [access = std::move(access)](const config::Config& current,
+  NODEFIT_ASSIGN_OR_RETURN(opened->access_, oci::Access::Open(std::move(how)));
+  auto look_up = [&access = *opened->access_](const config::Config& current,
                                               const images::ImageKey& key,
                                               const oci::LookUpOptions& wanted) {
     return access.To(current.registries, key.reference, key.ns, key.pull_secrets, wanted.cancelled)

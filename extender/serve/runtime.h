@@ -11,6 +11,7 @@
 #include "extender/decision/verdicts/decider.h"
 #include "extender/images/look_ups/image_store.h"
 #include "extender/io/kube/api_client.h"
+#include "extender/registry/oci/access.h"
 
 namespace nodefit::serve {
 
@@ -41,9 +42,10 @@ absl::StatusOr<config::ConfigPtr> LoadConfig(const Options& options);
 // What `serve` and the commands need in order to decide: the config, the cluster and the images.
 class Runtime {
  public:
-  enum class Cluster { kReadOnce, kFollow };
+  // kFollowNodes leaves requirements and claims out.
+  enum class Cluster { kReadOnce, kFollow, kFollowNodes };
 
-  // With kFollow it returns before the index has synced.
+  // Unless it reads once, it returns before the index has synced.
   static absl::StatusOr<std::unique_ptr<Runtime>> Open(const Options& options, Cluster cluster);
 
   // For commands: reads the cluster once, with the pools that `serve` has isolated in it.
@@ -54,6 +56,7 @@ class Runtime {
   kube::ApiClient* api() { return api_.get(); }
   cluster::Source& source() { return *source_; }
   images::ImageStore& images() { return *images_; }
+  const oci::Access& access() const { return *access_; }
 
   // Visits each Pod of the API server or of the --cluster files, once. An empty `ns` means every
   // namespace. Fails for files that hold no Pod at all.
@@ -72,6 +75,7 @@ class Runtime {
   metrics::Registry registry_;
   std::unique_ptr<kube::ApiClient> api_;
   std::unique_ptr<cluster::Source> source_;
+  std::optional<oci::Access> access_;
   std::unique_ptr<images::ImageStore> images_;
   cluster::PodStore file_pods_;
 };

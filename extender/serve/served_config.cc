@@ -61,6 +61,7 @@ absl::StatusOr<config::ConfigPtr> ReadServedConfig(kube::ApiClient& api, const s
   // Where these are not given, `serve` uses the namespace that it runs in.
   if (config->rollout.state_namespace.empty()) config->rollout.state_namespace = ns;
   if (config->steering.ns.empty()) config->steering.ns = ns;
+  if (config->examiner.ns.empty()) config->examiner.ns = ns;
   return config;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "extender/examiner/profile_client.h"
 #include "extender/io/http_client/address.h"
 #include "extender/io/metrics/limits.h"
 #include "extender/io/system/log.h"
@@ -100,8 +101,15 @@ absl::Status Service::Open(const ServiceOptions& options) {
   }
 
   NODEFIT_ASSIGN_OR_RETURN(runtime_, Runtime::Open(options.runtime, Runtime::Cluster::kFollow));
-  runtime_->images().SetManner(
-      {.patient = true, .anonymous_first = !options.webhook_listen.empty()});
+  images::ImageStore::Manner manner{.patient = true,
+                                    .anonymous_first = !options.webhook_listen.empty()};
+  if (runtime_->api() != nullptr) {
+    manner.recall = [&runtime = *runtime_](const std::string& key) {
+      return examiner::RecallLookUp(*runtime.api(), *runtime.source().views().Latest()->profiles,
+                                    key);
+    };
+  }
+  runtime_->images().SetManner(std::move(manner));
   metrics::Registry& registry = runtime_->registry();
   metrics::AddProcessMetrics(registry, options.version);
   slow_lane_ = std::make_unique<decision::SlowLane>(registry);

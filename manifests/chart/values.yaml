@@ -13,7 +13,7 @@ replicas: 2
 
 # nodefit's config file, without apiVersion and kind. A change takes effect without a restart.
 # The chart adds the release's namespace to exemptNamespaces, and derives schedulerNames,
-# waking.percentageOfNodesToScore, lookups.pullSecrets and steering.enabled from the values below.
+# waking.percentageOfNodesToScore, lookups.pullSecrets, steering.enabled and examiner.namespace.
 # Setting one of those here is refused as "false schema".
 config:
   mode: Enforce
@@ -48,6 +48,15 @@ nodefit:
   env: []
   # Of `volumes`, such as a Secret for config.lookups.dockerConfigFile.
   volumeMounts: []
+
+# Reads the programs of the images that Pods run, in Pods and under an account of its own. It shares
+# the config, nodefit's env and volumeMounts, serviceAccount.annotations, and the Pod settings below.
+examiner:
+  enabled: true
+  # One works, and others stand by.
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
 
 # Puts Pods' needs into their node affinity, so that any scheduler and autoscaler heeds them. The
 # other keys of the config's `steering` may be given here too.

@@ -25,6 +25,9 @@ rules:
 - apiGroups: [nodefit.io]
   resources: [imagerequirements/status, clusterimagerequirements/status]
   verbs: [patch]
+# What an examiner has found, and whether one is there for Pods to wait for.
+- {apiGroups: [nodefit.io], resources: [imageprofiles], verbs: [get, list, watch]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodefit-examiner], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -18,7 +18,11 @@ std::string HexDigest(absl::string_view bytes, const EVP_MD* algorithm) {
 
 }  // namespace
 
-std::string Sha256(absl::string_view bytes) { return HexDigest(bytes, EVP_sha256()); }
+std::string Sha256(absl::string_view bytes) {
+  // EVP_sha256() would have the algorithm looked up at each call, under a lock.
+  static const EVP_MD* const algorithm = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return HexDigest(bytes, algorithm);
+}
 std::string Sha512(absl::string_view bytes) { return HexDigest(bytes, EVP_sha512()); }
 
 Hasher::Hasher(Algorithm algorithm) : context_(EVP_MD_CTX_new()) {

@@ -111,6 +111,12 @@ absl::string_view CodeMap::CodeAt(uint64_t address) const {
   return code;
 }
 
+absl::string_view CodeMap::FunctionAt(uint64_t address) const {
+  const auto next = std::ranges::upper_bound(function_starts_, address);
+  return CodeAt(address).substr(
+      0, next != function_starts_.end() ? *next - address : absl::string_view::npos);
+}
+
 uint64_t CodeMap::size() const {
   uint64_t total = 0;
   for (const Range& range : ranges_) total += range.bytes.size();

@@ -26,6 +26,9 @@ class CodeMap {
   std::optional<Instruction> InstructionAt(uint64_t address) const {
     return DecodeInstruction(CodeAt(address), address);
   }
+  // The same, up to the start of the next function.
+  absl::string_view FunctionAt(uint64_t address) const;
+
   // The size of all code, in bytes.
   uint64_t size() const;
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -188,6 +189,27 @@ absl::string_view GoBuildInfoOf(const ElfFile& file) {
   return {};
 }
 
+std::vector<std::string> LibrariesNamedIn(absl::string_view constants) {
+  const auto is_in_path = [](char byte) {
+    return absl::ascii_isalnum(byte) || absl::StrContains("/._+-", byte);
+  };
+  std::vector<std::string> names;
+  for (size_t at = constants.find(".so");
+       at != absl::string_view::npos && names.size() < program_limits::kOpenedLibraries;
+       at = constants.find(".so", at + 1)) {
+    constexpr size_t kLongestName = 256;
+    size_t start = at;
+    while (start > 0 && at - start < kLongestName && is_in_path(constants[start - 1])) --start;
+    const absl::string_view rest = constants.substr(at + 3, 16);
+    const size_t end = rest.find_first_not_of(".0123456789");
+    const bool stands_alone = (start == 0 || constants[start - 1] == 0) &&
+                              end != absl::string_view::npos && rest[end] == 0;
+    if (start != at && stands_alone)
+      names.emplace_back(constants.substr(start, at + 3 + end - start));
+  }
+  return names;
+}
+
 // Reads what no loader does, and so cannot make the file invalid.
 void ReadEmbeddedData(const ElfFile& file, ElfFacts& facts) {
   const auto keep = [&facts](absl::string_view part, auto result, auto& field) {
@@ -197,6 +219,11 @@ void ReadEmbeddedData(const ElfFile& file, ElfFacts& facts) {
       facts.warnings.push_back(absl::StrCat(part, " was passed over: ", result.status().message()));
     }
   };
+  facts.stated = ReadStatedBaseline(file);
+  if (const ElfFile::Section* section = file.FindSection(".rodata");
+      section != nullptr && !facts.interpreter.empty() && file.NamesSymbol("dlopen")) {
+    facts.opened = LibrariesNamedIn(SearchedPartOf(section->bytes));
+  }
   if (const absl::string_view info = GoBuildInfoOf(file); !info.empty()) {
     keep("Go's build info", ParseGoBuildInfo(info), facts.go);
   }

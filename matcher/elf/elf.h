@@ -12,6 +12,7 @@
 #include "matcher/elf/go_build.h"
 #include "matcher/elf/gpu_targets.h"
 #include "matcher/elf/progress.h"
+#include "matcher/elf/stated_baseline.h"
 
 namespace nodefit::matcher {
 
@@ -65,6 +66,9 @@ struct ElfFacts {
   std::optional<bool> checks_alignment;
 
   GpuTargets gpu;
+  StatedBaseline stated;
+  // For a program that calls dlopen(): the names of libraries among its constants, within a limit.
+  std::vector<std::string> opened;
 
   // Sentences about damaged Go or GPU data, which was passed over since the file runs regardless.
   std::vector<std::string> warnings;

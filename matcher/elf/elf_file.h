@@ -6,13 +6,19 @@
 #include <optional>
 #include <vector>
 
+#include <string>
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "matcher/elf/byte_reader.h"
+#include "matcher/elf/limits.h"
 #include "matcher/elf/progress.h"
 
 namespace nodefit::matcher {
+
+inline absl::string_view SearchedPartOf(absl::string_view section) {
+  return section.substr(0, program_limits::kSearchedBytes);
+}
 
 // The tables of an ELF program or shared library, of either word size and byte order. It points
 // into the bytes that it was parsed from. Not thread-safe, since it reports its reads to a meter.
@@ -65,6 +71,13 @@ class ElfFile {
 
   // The string at `offset` in the dynamic string table, if it ends within `limit` bytes.
   std::optional<absl::string_view> DynamicString(uint64_t offset, size_t limit) const;
+
+  // Whether the dynamic string table has that name, as it does of a symbol that is imported or
+  // exported.
+  bool NamesSymbol(absl::string_view name) const {
+    const std::string ended = std::string(name) + '\0';
+    return SearchedPartOf(dynamic_strings_).find(ended) != absl::string_view::npos;
+  }
 
   // The text from `offset` in `bytes` up to a zero byte, if there is one within `limit` bytes.
   std::optional<absl::string_view> TerminatedString(absl::string_view bytes, uint64_t offset,

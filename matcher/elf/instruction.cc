@@ -144,6 +144,8 @@ std::optional<Instruction> DecodeInstruction(absl::string_view bytes, uint64_t a
   } else if (instruction.flow == Instruction::Flow::kCall ||
              instruction.flow == Instruction::Flow::kJump) {
     instruction.pointer = FixedAddressOf(decoded, address);
+  } else if (decoded.mnemonic == ZYDIS_MNEMONIC_LEA) {
+    instruction.taken_address = FixedAddressOf(decoded, address);
   }
   return instruction;
 }

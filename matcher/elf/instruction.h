@@ -35,6 +35,8 @@ struct Instruction {
   std::optional<uint64_t> target;
   // For a call or jump through a pointer at a fixed address, that address.
   std::optional<uint64_t> pointer;
+  // For a lea of a fixed address, that address.
+  std::optional<uint64_t> taken_address;
 };
 
 // Decodes the instruction at the start of `bytes`, which are loaded at `address`. Gives nothing if

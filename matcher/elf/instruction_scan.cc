@@ -4,11 +4,13 @@
 
 #include <bit>
 
+#include <algorithm>
 #include "matcher/base/status_macros.h"
 #include "matcher/elf/code_map.h"
 #include "matcher/elf/elf_file.h"
 #include "matcher/elf/every_path.h"
 #include "matcher/elf/plain_functions.h"
+#include "matcher/elf/rust_program.h"
 #include "matcher/elf/startup.h"
 
 namespace nodefit::matcher {
@@ -33,9 +35,9 @@ absl::StatusOr<InstructionHint> ScanInstructions(absl::string_view bytes,
   if (!IsAmd64(file) || HoldsOnlyGoCode(file)) return InstructionHint{};
   NODEFIT_ASSIGN_OR_RETURN(const CodeMap code, CodeMap::Build(file));
   NODEFIT_ASSIGN_OR_RETURN(const Startup startup, FindStartup(file, code));
-  const InstructionHint by_paths = JudgeEveryPath(code, startup);
-  const InstructionHint by_functions = JudgePlainFunctions(code);
-  return by_functions.level > by_paths.level ? by_functions : by_paths;
+  return std::ranges::max({JudgeEveryPath(code, startup), JudgeRustMain(file, code, startup),
+                           JudgePlainFunctions(code)},
+                          {}, &InstructionHint::level);
 }
 
 }  // namespace nodefit::matcher

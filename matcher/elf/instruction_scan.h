@@ -16,6 +16,8 @@ struct InstructionHint {
   // A clause that can follow the file's name and a colon, such as "every path from main runs an
   // instruction that needs AVX, such as vpxor at 0x4011d0". Empty for kBaseline.
   std::string evidence;
+  // It rests on nothing but the lack of older code, as a library for one CPU would show it too.
+  bool is_from_whole_file = false;
 };
 
 // Decodes the code of an amd64 program or shared library, which takes seconds for a large one.

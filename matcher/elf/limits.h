@@ -25,6 +25,10 @@ inline constexpr size_t kCompressedBundles = 16 << 10;
 // is decompressed, so little of it is ever touched.
 inline constexpr int kBundleWindowLog = 27;
 
+// A search for a text looks no further than these.
+inline constexpr size_t kSearchedBytes = 16 << 20;  // Of one section.
+inline constexpr size_t kOpenedLibraries = 32;
+
 // The instruction scan refuses a file past one of these.
 inline constexpr size_t kFunctions = 2 << 20;
 inline constexpr size_t kRelocations = 16 << 20;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include <algorithm>
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "matcher/elf/limits.h"
@@ -25,6 +26,8 @@ struct InstructionCounts {
   size_t vex = 0;
   size_t legacy_shifts = 0;
   size_t bmi2_shifts = 0;
+  bool asks_cpu = false;
+  CpuLevel level = CpuLevel::kBaseline;
 
   bool IsPlain() const {
     return calls > 0 && sse + vex > 0 && (sse + vex) * kInstructionsPerVectorInstruction <= all;
@@ -53,6 +56,8 @@ std::optional<InstructionCounts> CountInstructions(absl::string_view function, u
     const std::optional<Instruction> instruction = DecodeInstruction(function, address);
     if (!instruction) return std::nullopt;
     ++counts.all;
+    counts.asks_cpu |= instruction->mnemonic == "cpuid";
+    counts.level = std::max(counts.level, instruction->level);
     counts.calls += instruction->flow == Instruction::Flow::kCall;
     counts.sse += instruction->vector == Instruction::Vector::kSse;
     counts.vex += instruction->vector == Instruction::Vector::kVex;
@@ -73,20 +78,32 @@ InstructionHint JudgePlainFunctions(const CodeMap& code) {
   FunctionShare vex;
   FunctionShare bmi2;
   size_t decoded_bytes = 0;
+  bool has_one_way = stride == 1 && code.has_unwind_table();
+  size_t vex_instructions = 0;
+  CpuLevel newest = CpuLevel::kBaseline;
   for (size_t index = 0; index < starts.size(); index += stride) {
-    absl::string_view function = code.CodeAt(starts[index]);
-    if (index + 1 < starts.size()) function = function.substr(0, starts[index + 1] - starts[index]);
+    const absl::string_view function = code.FunctionAt(starts[index]);
+    has_one_way &= function.size() <= program_limits::kFunctionBytes;
     if (function.size() > program_limits::kFunctionBytes) continue;
     decoded_bytes += function.size();
     // Only a file that was laid out to defeat the stride gets here. Its sample proves nothing.
     if (decoded_bytes > 2 * program_limits::kSampledBytes) return {};
     const std::optional<InstructionCounts> counts = CountInstructions(function, starts[index]);
+    has_one_way &= counts && counts->sse == 0 && !counts->asks_cpu;
     if (!counts) continue;
+    vex_instructions += counts->vex;
+    newest = std::max(newest, counts->level);
     if (counts->IsPlain()) vex.Add(counts->sse, counts->vex);
     bmi2.Add(counts->legacy_shifts, counts->bmi2_shifts);
   }
 
-  if (!vex.IsNearlyAll(kFewestVexFunctions)) return {};
+  if (!vex.IsNearlyAll(kFewestVexFunctions)) {
+    if (!has_one_way || vex_instructions == 0) return {};
+    return {newest,
+            absl::StrCat("all of its ", vex_instructions,
+                         " vector instructions need AVX or more, and it never asks the CPU"),
+            /*is_from_whole_file=*/true};
+  }
   InstructionHint hint{CpuLevel::kAvx,
                        absl::StrCat(vex.newer, " of ", vex.all, stride > 1 ? " sampled" : "",
                                     " ordinary functions use AVX instructions")};

@@ -12,6 +12,9 @@ namespace nodefit::matcher {
 // functions, which make a call and use some vector instructions but not many, and claims AVX if
 // nearly all of them use that encoding. It claims x86-64-v3 if, besides, nearly all functions that
 // shift by a variable use BMI2 to do so.
+//
+// A small file has too few such functions. It gets the level of its newest instruction if all of
+// its vector code has AVX's encoding and it never asks the CPU, for it then has no other way to go.
 InstructionHint JudgePlainFunctions(const CodeMap& code);
 
 }  // namespace nodefit::matcher

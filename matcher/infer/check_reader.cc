@@ -16,6 +16,8 @@
 #include "matcher/infer/inferred_checks.h"
 #include "matcher/infer/local_images.h"
 #include "matcher/needs/checks.h"
+#include "matcher/profile/evidence_json.h"
+#include "matcher/profile/machine.h"
 #include "matcher/spec/parse.h"
 
 namespace nodefit::matcher {
@@ -137,6 +139,12 @@ absl::StatusOr<CheckPtr> ReadRuntimeCheck(const Value& value) {
                       value["anyHandler"].AsBool() == true);
 }
 
+absl::StatusOr<CheckPtr> ReadProgramsCheck(const Value& value) {
+  profile::Demands demands = profile::DemandsFromValue(value["needs"]);
+  if (demands.empty()) return Incomplete(value);
+  return profile::DemandsCheck(std::move(demands));
+}
+
 struct SavedKind {
   absl::string_view name;
   absl::StatusOr<CheckPtr> (*read)(const Value&);
@@ -153,6 +161,7 @@ constexpr auto kSavedKinds = std::to_array<SavedKind>({
     {"x86Level", ReadX86LevelCheck},
     {"windowsBuild", ReadWindowsBuildCheck},
     {"runtime", ReadRuntimeCheck},
+    {"programs", ReadProgramsCheck},
 });
 
 }  // namespace

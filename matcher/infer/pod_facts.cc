@@ -63,6 +63,7 @@ ContainerFacts ReadContainer(const Value& container, const Value& spec) {
   ContainerFacts facts{.image = container["image"].text(),
                        .command = ProgramOf(container["command"]),
                        .argument = ProgramOf(container["args"]),
+                       .run = profile::Command::Of(container),
                        .requests_gpu = RequestsGpu(container),
                        .claims = ClaimsOf(container, spec)};
   if (!facts.requests_gpu && facts.claims.empty()) return facts;

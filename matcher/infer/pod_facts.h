@@ -8,6 +8,7 @@
 
 #include "absl/strings/string_view.h"
 #include "matcher/doc/value.h"
+#include "matcher/profile/command.h"
 
 namespace nodefit::matcher {
 
@@ -35,6 +36,7 @@ struct ContainerFacts {
   // The first words of `command` and of `args`.
   std::string command;
   std::string argument;
+  profile::Command run;
 
   // Whether it requests an NVIDIA GPU. PodFacts::From() cannot tell that of `claims`.
   bool requests_gpu = false;

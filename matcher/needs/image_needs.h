@@ -24,6 +24,7 @@ struct Build {
   std::string variant;
   ImageConfigPtr config;       // Null if it has not been read.
   std::string config_problem;  // Why reading it failed, if it did.
+  std::string digest;          // Of its manifest.
 };
 
 // What an image asks of a node, and the one place that chooses which part of that applies to which

@@ -24,6 +24,7 @@ enum class Origin : uint8_t {
   kBaseImage,
   kRuntime,
   kLocalImage,
+  kExamined,
 };
 
 // What a need does to the nodes that fail it.
@@ -47,7 +48,7 @@ inline const char* NameOf(Origin origin) {
   constexpr auto kNames =
       std::to_array({"artifact", "specFile", "imageRequirement", "clusterImageRequirement",
                      "declaredFeature", "annotation", "platform", "cuda", "windowsBuild", "variant",
-                     "baseImage", "runtime", "localImage"});
+                     "baseImage", "runtime", "localImage", "examined"});
   return kNames[static_cast<size_t>(origin)];
 }
 inline const char* NameOf(Strength strength) {
@@ -69,6 +70,9 @@ struct Need {
   std::string image;  // As the Pod names it. Empty if the Pod itself has the need.
   Strength strength = Strength::kRequired;
   std::string object;  // The one that states it, such as "ImageRequirement shop/mongo"; or empty.
+  // Of an examined need: the image's file that has it, and how that shows. Safe to print.
+  std::string file;
+  std::string evidence;
 };
 
 }  // namespace nodefit::matcher

@@ -24,6 +24,7 @@ enum class Reason : uint8_t {
   // The Pod is held, whatever the node.
   kUnsynced,
   kLookupPending,
+  kExamining,
   kLookupFailed,
   kSpecRequired,
   kInvalidAnnotation,
@@ -32,10 +33,11 @@ enum class Reason : uint8_t {
 };
 
 // For metric labels and JSON output, in the order of the enum.
-inline constexpr auto kReasonNames = std::to_array(
-    {"spec", "platform", "declared_feature", "capability", "inferred", "stale", "isolated",
-     "unpublished", "unknown_node", "evaluating", "too_costly", "unsynced", "lookup_pending",
-     "lookup_failed", "spec_required", "invalid_annotation", "draining", "too_many_images"});
+inline constexpr auto kReasonNames =
+    std::to_array({"spec", "platform", "declared_feature", "capability", "inferred", "stale",
+                   "isolated", "unpublished", "unknown_node", "evaluating", "too_costly",
+                   "unsynced", "lookup_pending", "examining", "lookup_failed", "spec_required",
+                   "invalid_annotation", "draining", "too_many_images"});
 
 inline const char* NameOf(Reason reason) { return kReasonNames[static_cast<size_t>(reason)]; }
 
@@ -46,7 +48,8 @@ inline bool IsKnownMismatch(Reason reason) {
 }
 // Whether the Pod is held only until nodefit has an answer that it is waiting for.
 inline bool PassesByItself(Reason reason) {
-  return reason == Reason::kUnsynced || reason == Reason::kLookupPending;
+  return reason == Reason::kUnsynced || reason == Reason::kLookupPending ||
+         reason == Reason::kExamining;
 }
 // Whether the Pod is held until somebody changes it, its image or the config.
 inline bool NeedsAPerson(Reason reason) {

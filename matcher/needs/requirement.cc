@@ -277,7 +277,7 @@ bool IsRequirement(const doc::Value& object) {
   const std::string& kind = object["kind"].text();
   return absl::EqualsIgnoreCase(kind, kRequirementKind) ||
          absl::EqualsIgnoreCase(kind, kClusterRequirementKind) ||
-         (absl::StartsWith(object["apiVersion"].text(), "nodefit.io/") &&
+         (absl::StartsWith(object["apiVersion"].text(), "nodefit.io/") && kind != "ImageProfile" &&
           !object["spec"].is_null());
 }
 

@@ -14,6 +14,7 @@ RISING, FAST, FLAT = "0+1x70", "0+600x70", "5x70"
 BRIEFLY_ZERO, BRIEFLY_ONE = "1x68 0 0", "0x68 1 1"
 ONCE_LATELY, ONCE_LONG_AGO = "0x60 1x9", "0 1x69"
 UP_A, UP_B = 'up{job="nodefit",instance="a"}', 'up{job="nodefit",instance="b"}'
+UP_EXAMINER = 'up{job="nodefit-examiner"}'
 POOL = 'pool="a",kubelet_minor="1.36"'
 STUCK = 'nodefit_stuck_longest_seconds{namespace="shop",lacks="cpu.cpuid AVX2"}'
 
@@ -108,6 +109,24 @@ CASES = {
         unchecked("unauthorized", ONCE_LONG_AGO),
     ),
     "NodefitImagesUnchecked": (unchecked("invalid", ONCE_LATELY), unchecked("not_found", RISING)),
+    "NodefitExaminerDown": (
+        {UP_EXAMINER: "1x10 stale"},
+        {UP_EXAMINER: ONE, "nodefit_examiner_leader": BRIEFLY_ZERO, "nodefit_profiles_listed": ONE},
+        {"nodefit_profiles_listed": ONE},
+    ),
+    "NodefitExaminerBehind": (
+        {"nodefit_examiner_longest_wait_seconds": "40x70", "nodefit_examiner_leader": ONE},
+        {"nodefit_examiner_longest_wait_seconds": "40x70", "nodefit_examiner_leader": ZERO},
+        {"nodefit_examiner_longest_wait_seconds": "20x70", "nodefit_examiner_leader": ONE},
+    ),
+    "NodefitExaminerWritesFailing": (
+        results("nodefit_examiner_writes_total", failed=RISING),
+        results("nodefit_examiner_writes_total", failed=ONCE_LATELY, conflict=FAST),
+    ),
+    "NodefitImagesNotRead": (
+        results("nodefit_examiner_readings_total", unreadable=ONCE_LATELY),
+        results("nodefit_examiner_readings_total", unreadable=ONCE_LONG_AGO, deferred=RISING),
+    ),
     "NodefitPoolIsolated": (
         {"nodefit_isolated_pools": BRIEFLY_ONE},
         {"nodefit_isolated_pools": ZERO},
@@ -144,6 +163,10 @@ CASES = {
 ALSO_FIRING = [
     ("NodefitDown", {UP_A: "1x10 stale"}),
     ("NodefitWatchBroken", {'nodefit_watch_healthy{resource="pods"}': ZERO}),
+    (
+        "NodefitExaminerDown",
+        {UP_EXAMINER: ONE, "nodefit_examiner_leader": ONE, "nodefit_profiles_listed": ZERO},
+    ),
     ("NodefitCallsRefused", {"nodefit_limit_refusals_total": RISING}),
 ]
 

@@ -46,7 +46,7 @@ def test_the_manuals_example_is_lint_clean_and_gives_the_reason_shown(tmp_path, 
 
 
 def test_the_two_crds_have_one_schema():
-    crds = [yaml.safe_load(each.read_text()) for each in ROOT.glob("manifests/chart/crds/*")]
+    crds = [yaml.safe_load(each.read_text()) for each in ROOT.glob("manifests/chart/crds/*requ*")]
     assert {each["spec"]["scope"] for each in crds} == {"Cluster", "Namespaced"}
     for crd in crds:
         del crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["description"]

@@ -18,7 +18,7 @@ from harness.tools import tool
 
 @pytest.fixture(scope="module")
 def replicas(shared_plane, registry, tmp_path_factory):
-    """The leader, and a standby of which only nodefit runs."""
+    """The leader, and a standby of which only nodefit runs, and the examiner."""
     api = shared_plane.api
     for name, modules in (("bare", []), ("vfio", ["vfio_pci"])):
         api.create_all([node(name, {"pool": name}), node_feature(name, *modules)])
@@ -34,22 +34,25 @@ def replicas(shared_plane, registry, tmp_path_factory):
             stack.enter_context(contextlib.closing(release.replica(tmp_path_factory.mktemp(name))))
             for name in ("leader", "standby")
         )
+        examiner = release.examiner(tmp_path_factory.mktemp("examiner"))
+        stack.enter_context(contextlib.closing(examiner)).start()
         standby.start_container("nodefit")
         leader.start()
         standby.wait_for_probe("nodefit", "readinessProbe")
         release.route_webhook(leader)
-        yield leader, standby
+        yield leader, standby, examiner
 
 
 @pytest.fixture(scope="module")
 def prometheus(replicas, shared_plane, registry, tmp_path_factory):
     """Has seen Pods placed, rejected, audited and let through unchecked, and an update refused."""
     ports = [each.port("metrics") for each in replicas]
-    server = Prometheus(tmp_path_factory.mktemp("prometheus"), ports)
+    jobs = {"nodefit": ports[:2], "nodefit-examiner": ports[2:]}
+    server = Prometheus(tmp_path_factory.mktemp("prometheus"), jobs)
     try:
         images = [registry.push(f"{name}:1", module_spec(name)) for name in ("vfio_pci", "nvidia")]
         # A rate needs a sample from before the work.
-        server.wait_until("a scrape", lambda: len(server.values("nodefit_build_info")) == 2)
+        server.wait_until("a scrape", lambda: len(server.values("nodefit_build_info")) == 3)
         api = shared_plane.api
         shared_plane.create_namespace("trial")
         api.create(pod("placed", images[0], schedulerName="nodefit"))
@@ -94,7 +97,9 @@ def wait_for_data(prometheus, queries):
 
 def test_every_dashboard_query_returns_data(prometheus):
     wait_for_data(prometheus, dashboard_queries())
-    assert prometheus.get("label/job/values", **{"match[]": "nodefit_build_info"}) == ["nodefit"]
+    (variable,) = (x for x in json.loads(DASHBOARD.read_text())["templating"]["list"] if x["name"] == "job")
+    series = re.search(r"label_values\((.*), job\)", json.dumps(variable))[1]
+    assert prometheus.get("label/job/values", **{"match[]": series}) == ["nodefit"]
 
 
 def test_the_alerts_read_real_series_and_none_fires(prometheus):
@@ -112,7 +117,9 @@ def test_the_alerts_read_real_series_and_none_fires(prometheus):
 
 def test_the_metrics_are_well_formed_and_in_the_manual(prometheus, replicas):
     scrape = replicas[0].metrics()
-    run(tool("promtool"), "check", "metrics", stdin=scrape)
+    for each in (scrape, replicas[2].metrics()):
+        run(tool("promtool"), "check", "metrics", stdin=each)
+    scrape += replicas[2].metrics()
     manual = (ROOT / "docs/reference/monitoring.md").read_text()
     listed = set(re.findall(r"^\| `(nodefit_\w+)`", manual, re.M))
     assert listed == set(re.findall(r"^# TYPE (\w+)", scrape, re.M))

@@ -3,12 +3,9 @@
 import datetime
 
 import pytest
-import yaml
 
 from harness.api import object_path
-from harness.chart import CHART
 from harness.command import nodefit
-from harness.control_plane import succeeds
 from harness.objects import machine, node_feature, pod, requirement
 from harness.process import wait_for
 from harness.serve import PLAIN_IMAGE
@@ -17,16 +14,10 @@ REQUIREMENTS = "/apis/nodefit.io/v1alpha1/namespaces/default/imagerequirements"
 ZONE = "topology.kubernetes.io/zone"
 
 
-@pytest.fixture(scope="module")
-def with_crds(shared_plane):
-    for file in (CHART / "crds").iterdir():
-        shared_plane.api.create(yaml.safe_load(file.read_text()))
-    wait_for("the CRDs", lambda: succeeds(lambda: shared_plane.api.get(REQUIREMENTS)))
-
-
 @pytest.fixture
-def api(with_crds, plane):
+def api(plane):
     """The node "new" has the module x, and room for one Pod of one CPU. "old" has room for many."""
+    plane.install_crds()
     plane.api.request("DELETE", REQUIREMENTS)
     plane.api.create_all([machine("old", {ZONE: "a"}), machine("new", {ZONE: "b"}, cpu="1")])
     plane.api.create_all([node_feature("old"), node_feature("new", "x")])

@@ -16,7 +16,7 @@
 namespace nodefit::fuzz {
 namespace {
 
-void ExpectLintCleanDraft(const analysis::Findings& findings) {
+void ExpectLintCleanDraft(const profile::Findings& findings) {
   draft::ImageDraft image{.reference = {"registry.test", "app", "1"}};
   image.AddPod({"linux", "amd64"}, {&findings}, /*trust_hints=*/false);
   Expect(matcher::LintSpec(draft::SpecText(image)).empty(), "a draft to pass lint");
@@ -33,7 +33,7 @@ void TryAsLayer(absl::string_view input, const entry_point::Invocation& invocati
     if (!layer.ok() || !tree.Apply(*std::move(layer)).ok()) return;
   }
   analysis::EvidenceFinder finder(tree, {.architecture = "amd64"});
-  const absl::StatusOr<analysis::Findings> findings = finder.Find(invocation);
+  const absl::StatusOr<profile::Findings> findings = finder.Find(invocation);
   Expect(findings.ok(), "only emulation to fail");
   Expect(analysis::DecodeFindings("k", analysis::EncodeFindings("k", *findings)) == *findings,
          "the cache to keep findings as they are");
@@ -47,7 +47,7 @@ void Try(absl::string_view input) {
                                            .mounts = {"/mnt/volume"}};
   TryAsLayer(input, invocation);
   entry_point::HandoverOf(input, invocation);
-  if (const std::optional<analysis::Findings> kept = analysis::DecodeFindings("0f1e", input)) {
+  if (const std::optional<profile::Findings> kept = analysis::DecodeFindings("0f1e", input)) {
     ExpectLintCleanDraft(*kept);
   }
 }

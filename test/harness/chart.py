@@ -41,7 +41,8 @@ def find(objects: Iterable[Object], kind: str, name: str | None = None) -> Objec
 
 
 def pod_of(objects: Iterable[Object]) -> Object:
-    return dict(find(objects, "Deployment")["spec"]["template"])
+    """The template of nodefit's own Deployment, which comes before the examiner's."""
+    return dict(next(each for each in objects if each["kind"] == "Deployment")["spec"]["template"])
 
 
 def config_of(objects: Iterable[Object], name: str = "nodefit") -> Object:
@@ -101,8 +102,8 @@ class Release:
         path = f"/api/v1/namespaces/nodefit/serviceaccounts/{account}/token"
         return str(self.plane.api.request("POST", path, {"spec": {}})["status"]["token"])
 
-    def pod_template(self) -> Object:
-        deployment = self.plane.api.get("/apis/apps/v1/namespaces/nodefit/deployments/nodefit")
+    def pod_template(self, name: str = "nodefit") -> Object:
+        deployment = self.plane.api.get(f"/apis/apps/v1/namespaces/nodefit/deployments/{name}")
         return dict(deployment["spec"]["template"])
 
     def replica(self, folder: Path) -> LocalPod:
@@ -110,6 +111,13 @@ class Release:
         spec = self.pod_template()["spec"]
         assert spec["serviceAccountName"] == "nodefit"
         return LocalPod(self.plane, spec, folder, "nodefit", self.kubeconfig)
+
+    def examiner(self, folder: Path) -> LocalPod:
+        """The examiner's Pod, under its own account. It is not started yet."""
+        spec = self.pod_template("nodefit-examiner")["spec"]
+        token = self.token_of(spec["serviceAccountName"])
+        kubeconfig = self.plane.kubeconfig_for("examiner", {"token": token})
+        return LocalPod(self.plane, spec, folder, "nodefit", kubeconfig)
 
     def route_webhook(self, replica: LocalPod | None) -> None:
         """Stands in for kube-proxy. The certificate is still checked against the Service's name.

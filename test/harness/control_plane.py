@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from harness.api import Api, ApiError
 from harness.certs import Authority
+from harness.command import ROOT
 from harness.objects import NFD_NAMESPACE, NODE_FEATURE_CRD, NODE_FEATURES, Object, pod
 from harness.process import Process, free_port, run, wait_for
 from harness.tools import tool
@@ -109,6 +112,15 @@ class ControlPlane:
     def install_nfd(self) -> None:
         self.api.create(NODE_FEATURE_CRD)
         wait_for("the NodeFeature CRD", lambda: self._answers(NODE_FEATURES))
+
+    def install_crds(self) -> None:
+        """Those of the chart, unless they are there."""
+        for file in (ROOT / "manifests/chart/crds").iterdir():
+            crd = yaml.safe_load(file.read_text())
+            path = f"/apis/nodefit.io/v1alpha1/{crd['spec']['names']['plural']}"
+            if not self._answers(path):
+                self.api.create(crd)
+                wait_for(path, lambda: self._answers(path))
 
     def clear(self) -> None:
         """Removes what a test created, so that the next can use the same servers."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from harness.objects import Object, node_feature
 from harness.process import run
 from harness.registry import Registry
-from harness.scripted_registry import INDEX, MANIFEST
+from harness.scripted_registry import INDEX, MANIFEST, ScriptedRegistry
 
 CONFIG = "application/vnd.oci.image.config.v1+json"
 LAYER = "application/vnd.oci.image.layer.v1.tar"
@@ -96,6 +96,18 @@ class Layout:
         config = self.store({**platform, "config": image.config}, CONFIG)
         manifest = {"schemaVersion": 2, "mediaType": MANIFEST, "config": config, "layers": layers}
         return {**self.store(manifest, MANIFEST), "platform": platform}
+
+
+def store(registry: ScriptedRegistry, image: Image) -> Object:
+    """Puts one platform's image there, and returns its entry for an index."""
+    platform = {"os": "linux", "architecture": image.architecture}
+    layers = [
+        registry.store(each if isinstance(each, bytes) else layer(each), f"{LAYER}+gzip")
+        for each in image.layers
+        if not isinstance(each, Path)
+    ]
+    config = registry.store({**platform, "config": image.config}, CONFIG)
+    return {**registry.store({"config": config, "layers": layers}), "platform": platform}
 
 
 def push(registry: Registry, name: str, *images: Image) -> str:

@@ -23,15 +23,18 @@ def alert_rules() -> list[Object]:
 
 
 class Prometheus(Process):
-    """Scrapes these loopback ports as the job "nodefit", and evaluates the alerts."""
+    """Scrapes these loopback ports by the names of their jobs, and evaluates the alerts."""
 
-    def __init__(self, folder: Path, ports: list[int]) -> None:
+    def __init__(self, folder: Path, jobs: dict[str, list[int]]) -> None:
         self.port = free_port()
-        targets = [{"targets": [f"127.0.0.1:{each}" for each in ports]}]
+        scrapes = [
+            {"job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{x}" for x in ports]}]}
+            for job, ports in jobs.items()
+        ]
         config = {
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": [str(ALERTS)],
-            "scrape_configs": [{"job_name": "nodefit", "static_configs": targets}],
+            "scrape_configs": scrapes,
         }
         (folder / "prometheus.yaml").write_text(json.dumps(config))
         super().__init__(

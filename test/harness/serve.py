@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from harness import loopback
 from harness.command import NODEFIT
@@ -46,27 +46,24 @@ def metric_sum(scrape: str, name: str, **labels: str) -> float:
     return sum(values)
 
 
-class Serve(Process):
-    """`flags` must name the cluster. Health and metrics are read from --metrics-listen."""
+class Service(Process):
+    """A command that runs until stopped. Health and metrics are read from --metrics-listen."""
 
     def __init__(
-        self, folder: Path, *flags: object, env: dict[str, str] | None = None, **config: Any
+        self, folder: Path, *argv: object, env: dict[str, str] | None = None, **config: Any
     ) -> None:
-        self.port = free_port()
         self.metrics_port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.config_file = write_config(folder / f"config-{self.port}.yaml", **config)
+        self.config_file = write_config(folder / f"config-{self.metrics_port}.yaml", **config)
         super().__init__(
             [
-                *(NODEFIT, "serve", "--config", self.config_file, *flags),
-                *("--listen", f"127.0.0.1:{self.port}"),
+                *(NODEFIT, *argv, "--config", self.config_file),
                 *("--metrics-listen", f"127.0.0.1:{self.metrics_port}"),
             ],
-            folder / f"nodefit-{self.port}.log",
+            folder / f"nodefit-{self.metrics_port}.log",
             env,
         )
 
-    def wait_ready(self, timeout: float = 60) -> "Serve":
+    def wait_ready(self, timeout: float = 60) -> Self:
         self.wait_until("nodefit", lambda: self.get("/readyz")[0] == 200, timeout)
         return self
 
@@ -79,6 +76,21 @@ class Serve(Process):
 
     def get(self, path: str) -> tuple[int, str]:
         return loopback.send(self.metrics_port, "GET", path)
+
+    def metric(self, name: str, **labels: str) -> float:
+        return metric_sum(self.get("/metrics")[1], name, **labels)
+
+
+class Serve(Service):
+    """`flags` must name the cluster."""
+
+    def __init__(
+        self, folder: Path, *flags: object, env: dict[str, str] | None = None, **config: Any
+    ) -> None:
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        listen = ("--listen", f"127.0.0.1:{self.port}")
+        super().__init__(folder, "serve", *flags, *listen, env=env, **config)
 
     def post(self, path: str, body: bytes) -> tuple[int, str]:
         return loopback.send(self.port, "POST", path, body)
@@ -97,6 +109,3 @@ class Serve(Process):
 
         reply: Any = self.wait_until("the look-up", decided)
         return reply["NodeNames"], reply["FailedAndUnresolvableNodes"]
-
-    def metric(self, name: str, **labels: str) -> float:
-        return metric_sum(self.get("/metrics")[1], name, **labels)

@@ -150,7 +150,7 @@ class AuditCommand : public FleetCommand {
  public:
   std::vector<Flag> Flags() override {
     return WithFleetFlags({{"--require-coverage", &requires_coverage_, "",
-                            "Exit with 1 if an image has neither a spec nor an inferred need"}});
+                            "Exit with 1 if an image has no spec, inferred need or profile"}});
   }
 
   Result Run() override {
@@ -168,10 +168,12 @@ class AuditCommand : public FleetCommand {
                 << SummaryOf(report)
                 << CoverageAsText(report, requires_coverage_ || output().format() == "wide");
       if (uncovered != 0) {
-        const std::string text =
-            absl::StrCat(uncovered, " image(s) have neither a spec nor an inferred need");
+        const std::string text = absl::StrCat(
+            uncovered, " image(s) have neither a spec nor an inferred need, and are not examined");
         std::cout << (requires_coverage_ ? palette.Bad(text) : palette.Doubtful(text))
-                  << "; `nodefit draft` writes specs.\n";
+                  << (report.is_fleet_mixed
+                          ? "; `nodefit explain --image` says why.\n"
+                          : "; the nodes are all alike, so only images that crash are read.\n");
       }
     }
     if (!report.unfit.empty() || !report.stuck.empty() || (requires_coverage_ && uncovered != 0))

@@ -12,6 +12,7 @@ std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewCompletion();
 std::unique_ptr<Command> NewDoctor();
 std::unique_ptr<Command> NewDraft();
+std::unique_ptr<Command> NewExaminer();
 std::unique_ptr<Command> NewExplain();
 std::unique_ptr<Command> NewExportFeatures();
 std::unique_ptr<Command> NewInspect();
@@ -58,6 +59,10 @@ inline constexpr auto kCommands = std::to_array<CommandEntry>({
      "draft registry.example/solver:2\n"
      "# Cover the images of a namespace\n"
      "draft -n shop | kubectl apply -f -\n"},
+    {"examiner", "Read the programs of the images that Pods run, and keep ImageProfiles",
+     NewExaminer,
+     "# Beside a `serve` with the same config\n"
+     "examiner --config config.yaml --cache-dir /var/cache/nodefit\n"},
     {"explain", "Show which nodes fit a workload, image or spec, and why the others do not",
      NewExplain,
      "# Why is this Deployment pending?\n"

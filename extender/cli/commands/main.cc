@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "extender/cli/commands/commands.h"
 #include "extender/cli/commands/completion.h"
+#include "extender/examiner/layers/child.h"
 #include "extender/io/system/log.h"
 #include "matcher/base/text.h"
 
@@ -105,6 +106,7 @@ int PrintCompletions(const std::vector<std::string>& words) {
 int Main(const std::string& called_as, std::vector<std::string> words) {
   if (called_as == "kubectl_complete-nodefit") return PrintCompletions(words);
   const std::string first = words.empty() ? "" : words[0];
+  if (first == examiner::kChildArgument) examiner::BeChild();
   if (first == "__complete" || first == "help") words.erase(words.begin());
   if (first == "__complete") return PrintCompletions(words);
   if (first == "help") words.emplace_back("--help");

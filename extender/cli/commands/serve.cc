@@ -1,13 +1,7 @@
-#include <malloc.h>
-#include <sys/resource.h>
 
-#include <algorithm>
-#include <csignal>
-#include <memory>
-#include <string>
-#include <vector>
 
 #include "extender/cli/commands/commands.h"
+#include "extender/cli/commands/service_process.h"
 #include "extender/cli/commands/source_flags.h"
 #include "extender/io/system/log.h"
 #include "extender/serve/service.h"
@@ -15,27 +9,6 @@
 
 namespace nodefit::cli {
 namespace {
-
-// Must run before any thread starts, so that all inherit the blocked signals.
-sigset_t PrepareProcess() {
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  // glibc would keep an arena for each of up to 64 look-up threads.
-  mallopt(M_ARENA_MAX, 8);
-  // Left to itself, glibc raises these after one large request, and each arena then keeps up to 64
-  // MB at its top, which malloc_trim() does not reach.
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 4 << 20);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
 
 class ServeCommand : public Command {
  public:
@@ -56,25 +29,20 @@ class ServeCommand : public Command {
          {"--trust-any-caller", &options_.trust_any_caller, "",
           "Allows --listen beyond loopback without mutual TLS"},
          {"--workers", &options_.workers, "N", "Threads that answer on --listen"},
-         {"--log-level", &log_level_, "LEVEL", "The least that is logged", false, kLevels}});
+         process_.LogLevelFlag()});
   }
 
   Result Run() override {
-    const sigset_t stop_signals = PrepareProcess();
-    StartServiceLog(static_cast<LogLevel>(std::find(kLevels.begin(), kLevels.end(), log_level_) -
-                                          kLevels.begin()));
+    process_.Prepare();
     NODEFIT_ASSIGN_OR_RETURN(const auto service, serve::Service::Start(options_));
-    int signal = 0;
-    sigwait(&stop_signals, &signal);
+    process_.AwaitStop();
     Log(LogLevel::kInfo, "stopping after the calls in flight");
     return Answer::kYes;
   }
 
  private:
-  static inline const std::vector<std::string> kLevels = {"debug", "info", "warning", "error"};
-
   serve::ServiceOptions options_{.version = NODEFIT_VERSION};
-  std::string log_level_ = "info";
+  ServiceProcess process_;
 };
 
 }  // namespace

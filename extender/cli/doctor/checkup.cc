@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "extender/cli/doctor/dry_run.h"
+#include "extender/cli/doctor/examiner.h"
 #include "extender/cli/doctor/feature_gate.h"
 #include "extender/cli/doctor/versions.h"
 #include "extender/cluster/source.h"
@@ -212,6 +213,7 @@ absl::StatusOr<std::vector<Finding>> CheckCluster(kube::ApiClient& api,
                                    "kubelets and NFD's coverage are not checked",
                                    "run this as a user who may list Nodes and NodeFeatures"});
   CheckKernels(*view->index, findings);
+  if (config->infer.enabled) findings.push_back(CheckExaminer(api, config->examiner.ns));
   const std::vector<Finding> permissions = CheckPermissions(api, *config, account);
   findings.insert(findings.end(), permissions.begin(), permissions.end());
   return findings;

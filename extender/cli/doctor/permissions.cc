@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "extender/cluster/profiles.h"
 #include "extender/cluster/requirement_object.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
@@ -59,6 +60,18 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
         {{"list", "watch"}, cluster::kRequirementsResource, kIgnored, kWarning, kGroup});
     needed.push_back(
         {{"list", "watch"}, cluster::kClusterRequirementsResource, kIgnored, kWarning, kGroup});
+    needed.push_back({{"get", "list", "watch"},
+                      cluster::kProfilesResource,
+                      "what the examiner finds is not used",
+                      kWarning,
+                      kGroup});
+    needed.push_back({{"list", "watch"},
+                      "leases",
+                      "no Pod waits for its image to be read",
+                      kWarning,
+                      "coordination.k8s.io",
+                      config.examiner.ns.empty() ? own_ns : config.examiner.ns,
+                      cluster::kExaminerLease});
     needed.push_back({{"patch"}, "imagerequirements/status", kNoStatus, kWarning, kGroup});
     needed.push_back({{"patch"}, "clusterimagerequirements/status", kNoStatus, kWarning, kGroup});
   }

@@ -175,7 +175,8 @@ absl::StatusOr<Drafts> Draft(const Question& question, const Progress& progress)
                                  .ca_file = question.ca_file,
                                  .read_secret = std::bind_front(&Sources::Secret, &sources)};
   NODEFIT_ASSIGN_OR_RETURN(const oci::Access access, oci::Access::Open(how));
-  analysis::Request request{.cancelled = &HeldSignals::arrived()};
+  analysis::Request request{.checks_architecture = config->check_platform,
+                            .cancelled = &HeldSignals::arrived()};
   if (!question.platform.empty()) {
     const absl::StatusOr<matcher::Platform> platform =
         matcher::Platform::Parse(question.platform, "");

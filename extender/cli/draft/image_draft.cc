@@ -21,7 +21,7 @@ void ImageDraft::AddPod(const matcher::Platform& platform,
         Demands::Both(required, findings->DownTo(trust_hints ? Strength::kHint : Strength::kHard));
     presumed = Demands::Both(presumed, findings->DownTo(Strength::kHint));
     preferred = Demands::Both(preferred, findings->DownTo(Strength::kPreference));
-    for (const analysis::Evidence& each : findings->evidence) draft.findings.Add(each);
+    for (const profile::Evidence& each : findings->evidence) draft.findings.Add(each);
     for (const std::string& each : findings->notes) draft.findings.Note(each);
   }
   if (!is_first &&

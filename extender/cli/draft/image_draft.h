@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "extender/images/analysis/evidence.h"
 #include "matcher/needs/platform.h"
 #include "matcher/needs/reference.h"
+#include "matcher/profile/evidence.h"
 
 namespace nodefit::draft {
 
-using analysis::Demands;
-using analysis::Findings;
-using analysis::Strength;
+using profile::Demands;
+using profile::Findings;
+using profile::Strength;
 
 // Marks the objects that a draft has written, and that a later one may therefore replace.
 inline constexpr const char* kDraftedLabel = "nodefit.io/drafted";

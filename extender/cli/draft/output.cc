@@ -13,11 +13,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/string_view.h"
 #include "extender/cli/draft/rules.h"
-#include "extender/images/analysis/evidence_json.h"
 #include "extender/images/entry_point/invocation.h"
 #include "matcher/base/digest.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
+#include "matcher/profile/evidence_json.h"
 
 namespace nodefit::draft {
 namespace {
@@ -48,7 +48,7 @@ std::string SetsOf(const PlatformDraft& draft, const std::string& guard, bool we
   std::string sets;
   for (const uint32_t size :
        std::set{draft.required.max_page_size, draft.preferred.max_page_size}) {
-    if (size != analysis::kLargestPageSize) sets += PageSizeProbeSet(size);
+    if (size != profile::kLargestPageSize) sets += PageSizeProbeSet(size);
   }
   if (HasPreference(draft)) {
     return absl::StrCat(sets, SetOf("preferred, on hints", true, rules(draft.preferred)),

@@ -105,11 +105,11 @@ std::string EvidenceComments(const std::vector<Evidence>& evidence,
   std::string comments;
   size_t count = 0;
   for (const Strength strength :
-       {analysis::Strength::kHard, analysis::Strength::kHint, analysis::Strength::kPreference}) {
+       {profile::Strength::kHard, profile::Strength::kHint, profile::Strength::kPreference}) {
     for (const Evidence& each : evidence) {
       if (each.strength != strength || !supports(each.demands) || ++count > kMostShown) continue;
       comments += Comment(absl::StrCat(
-          strength == analysis::Strength::kHard ? "Hard evidence: " : "Hint: ", each.file, ": ",
+          strength == profile::Strength::kHard ? "Hard evidence: " : "Hint: ", each.file, ": ",
           each.reason));
     }
   }
@@ -146,6 +146,12 @@ std::string RulesFor(const Demands& demands, const std::vector<Evidence>& eviden
                        absl::string_view body) {
     absl::StrAppend(&yaml, EvidenceComments(evidence, supports), NamedRule(name, body));
   };
+  if (!demands.architecture.empty()) {
+    add([](const Demands& each) { return !each.architecture.empty(); },
+        "architecture of its programs",
+        MatchFeature("k8s.label", {absl::StrCat("kubernetes.io/arch: {op: In, value: [\"",
+                                                demands.architecture, "\"]}")}));
+  }
   if (demands.level != CpuLevel::kBaseline) {
     add([&](const Demands& each) { return each.level >= demands.level; },
         matcher::CpuLevelName(demands.level), MatchFlags("cpu.cpuid", FlagsOf(demands.level)));
@@ -154,7 +160,7 @@ std::string RulesFor(const Demands& demands, const std::vector<Evidence>& eviden
     add([](const Demands& each) { return each.arm64_atomics; }, "Armv8.1 atomics",
         MatchFlags("cpu.cpuid", {"ATOMICS"}));
   }
-  if (demands.max_page_size != analysis::kLargestPageSize) {
+  if (demands.max_page_size != profile::kLargestPageSize) {
     add([&](const Demands& each) { return each.max_page_size <= demands.max_page_size; },
         absl::StrCat("pages of at most ", demands.max_page_size >> 10, " KiB"),
         MatchFeature("rule.matched",
@@ -187,7 +193,7 @@ std::string RulesForAnyNode() {
 std::string PageSizeProbeSet(uint32_t max_page_size) {
   std::vector<std::string> absent;
   std::string present = "matchAny:\n";
-  for (uint32_t size = analysis::kLargestPageSize; size > max_page_size; size /= 4) {
+  for (uint32_t size = profile::kLargestPageSize; size > max_page_size; size /= 4) {
     const std::string option = absl::StrCat("ARM64_", size >> 10, "K_PAGES");
     absent.push_back(option + ": {op: DoesNotExist}");
     present += ListItem(MatchFeature("kernel.config", {option + ": {op: In, value: [\"y\"]}"}));

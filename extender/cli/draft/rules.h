@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
-#include "extender/images/analysis/evidence.h"
+#include "matcher/profile/evidence.h"
 
 namespace nodefit::draft {
 
-using analysis::Demands;
-using analysis::Evidence;
+using profile::Demands;
+using profile::Evidence;
 
 // YAML is written as text here, because a document tree has no place for comments.
 

@@ -93,7 +93,7 @@ class ShapeAudit {
 }  // namespace
 
 AuditReport Audit(const Census& census) {
-  AuditReport report;
+  AuditReport report{.is_fleet_mixed = census.view().machines->mixed()};
   census.ForEachShape([&](const decision::Pod& pod, const decision::Decision& decision,
                           const decision::Placement& placement,
                           const std::vector<Census::Member>& members) {

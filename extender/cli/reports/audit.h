@@ -39,6 +39,7 @@ struct AuditReport {
   AuditFindings stuck;     // Pending, with no node that fits and is eligible.
   AuditFindings unknown;   // Could not be checked.
   std::map<std::string, ImageCoverage> images;
+  bool is_fleet_mixed = false;  // Otherwise the examiner reads only images that crash.
 };
 
 // Checks every running Pod against its node, and every pending one against all nodes.

@@ -21,6 +21,7 @@ Value NeedAsValue(const matcher::Need& need) {
                     .SetText("image", need.image)
                     .SetText("description", need.check->Describe());
   if (!need.object.empty()) value.SetText("object", need.object);
+  if (!need.file.empty()) value.SetText("file", need.file).SetText("evidence", need.evidence);
   return value;
 }
 

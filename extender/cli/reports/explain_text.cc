@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "extender/cli/reports/explain_report.h"
 #include "extender/cli/reports/table.h"
+#include "extender/decision/needs/examined_needs.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::reports {
@@ -38,6 +39,7 @@ const char* NoteOn(const decision::PodImage& image, const config::Config& config
                : "";
   }
   if (image.state.needs == nullptr) return "";
+  if (image.examination.state == decision::Examination::State::kDone) return "";
   if (!image.state.needs->HasSpec() && image.spec_file == nullptr && image.requirements.empty()) {
     return "has no compatibility spec";
   }
@@ -53,13 +55,15 @@ bool HasUnjudgedCudaVariables(const decision::PodImage& image, const decision::P
          std::none_of(needs.needs.begin(), needs.needs.end(), is_its_need);
 }
 
-std::string NotesOn(const decision::Decision& decision, const config::Config& config,
+std::string NotesOn(const decision::Decision& decision, const cluster::View& view,
                     const std::vector<std::string>& warnings) {
   if (decision.needs().exempt) return "The Pod is exempt, by its namespace or priority class.\n";
   std::string notes;
   for (const decision::PodImage& image : decision.needs().images) {
-    const absl::string_view note = NoteOn(image, config);
+    const absl::string_view note = NoteOn(image, *view.config);
     if (!note.empty()) absl::StrAppend(&notes, Printable(image.name), " ", note, ".\n");
+    if (const std::string why = WhyNotExamined(image, view); !why.empty())
+      absl::StrAppend(&notes, Printable(image.name), " is not examined: ", why, ".\n");
     if (HasUnjudgedCudaVariables(image, decision.needs())) {
       absl::StrAppend(&notes, Printable(image.name),
                       " has CUDA variables that were not judged. They count only in a container "
@@ -214,7 +218,7 @@ std::string ExplainReport::Exclusions(const Palette& palette) const {
 }
 
 std::string ExplainReport::AsText(bool wide, const Palette& palette) const {
-  const std::string notes = NotesOn(decision_, *view_.config, Warnings());
+  const std::string notes = NotesOn(decision_, view_, Warnings());
   return absl::StrCat(Headline(palette), PoolTable(), wide ? NodeTable() : "",
                       Groups(wide, palette), Exclusions(palette), notes.empty() ? "" : "\n", notes);
 }

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "extender/cli/reports/explain_report.h"
 #include "extender/cli/reports/table.h"
+#include "extender/decision/needs/examined_needs.h"
 #include "extender/images/look_ups/compiler.h"
 #include "extender/registry/oci/access.h"
 #include "matcher/base/status_macros.h"
@@ -83,7 +84,7 @@ absl::StatusOr<Inspection> Inspection::Of(const serve::Options& options, const s
   auto config = std::make_shared<config::Config>(*view.config);
   config->exempt_namespaces.clear();
   view.config = config;
-  view.platforms = matcher::PlatformSet::All();
+  const matcher::PlatformSet present = std::exchange(view.platforms, matcher::PlatformSet::All());
 
   Inspection result;
   result.name_ = reference.ToString();
@@ -95,6 +96,17 @@ absl::StatusOr<Inspection> Inspection::Of(const serve::Options& options, const s
   const decision::PodImage& found = result.needs_.images.at(0);
   if (found.looked_up && found.state.needs == nullptr) {
     return doc::WithContext("cannot look up " + Printable(image), found.state.failure);
+  }
+  // The examiner reads only the platforms that the cluster has.
+  if (found.state.needs != nullptr &&
+      found.examination.state != decision::Examination::State::kNotCalledFor) {
+    view.platforms = present;
+    decision::PodImage there = found;
+    there.examination = {};
+    std::vector<matcher::Need> unused;
+    decision::AddExaminedNeeds(pod, pod.facts, view, there, unused);
+    result.is_examined_ = there.examination.state == decision::Examination::State::kDone;
+    result.why_not_examined_ = WhyNotExamined(there, view);
   }
   return result;
 }
@@ -151,6 +163,7 @@ doc::Value Inspection::AsValue() const {
   return Value::Map()
       .SetText("image", name_)
       .Set("lookedUp", Value::Bool(Note().empty()))
+      .Set("examined", Value::Bool(is_examined_))
       .SetText("digest", image_.digest)
       .Set("platforms", Value::Strings(Platforms()))
       .Set("specs", std::move(specs))
@@ -178,10 +191,13 @@ std::string Inspection::AsText() const {
   for (const matcher::Need& need : needs_.needs) {
     std::string what = need.check->Describe();
     if (!need.object.empty()) absl::StrAppend(&what, ", in ", need.object);
+    if (!need.file.empty()) absl::StrAppend(&what, ", for ", need.file, ": ", need.evidence);
     rows.push_back({NameOf(need.origin), NameOf(need.strength), std::move(what)});
     has_cuda |= need.origin == matcher::Origin::kCuda;
   }
   absl::StrAppend(&text, "\n", rows.size() == 1 ? "It has no needs.\n" : FormatTable(rows));
+  if (!why_not_examined_.empty())
+    absl::StrAppend(&text, "\nIts own command is not examined: ", why_not_examined_, ".\n");
   if (has_cuda) text += "\nCUDA needs apply only to a container that requests a GPU.\n";
   for (const std::string& warning : Warnings())
     absl::StrAppend(&text, "\nWarning: ", warning, "\n");

@@ -36,6 +36,8 @@ class Inspection {
   std::string name_;
   oci::Image image_;
   decision::PodNeeds needs_;
+  bool is_examined_ = false;
+  std::string why_not_examined_;
 };
 
 }  // namespace nodefit::reports

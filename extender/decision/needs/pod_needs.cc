@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "extender/decision/needs/annotations.h"
+#include "extender/decision/needs/examined_needs.h"
 #include "extender/decision/needs/image_requirements.h"
 #include "matcher/base/text.h"
 #include "matcher/features/names.h"
@@ -32,11 +33,11 @@ class NeedCollector {
         view_(view),
         config_(*view.config),
         images_(images),
+        may_wait_(tags != Tags::kAsCached),
         wants_tags_as_of_(tags == Tags::kAsCached ? absl::InfinitePast() : pod.wants_tags_as_of),
         claims_(view.gpu_claims.Resolve(pod.ns, pod.facts)),
-        inference_(claims_.facts ? *claims_.facts : pod.facts,
-                   {config_.infer.cuda, config_.check_platform, view.platforms}, result_.needs,
-                   result_.warnings) {}
+        inference_(facts(), {config_.infer.cuda, config_.check_platform, view.platforms},
+                   result_.needs, result_.warnings) {}
 
   PodNeeds Collect() && {
     if (pod_.IsExempt(config_)) return {.exempt = true};
@@ -61,6 +62,8 @@ class NeedCollector {
   }
 
  private:
+  const matcher::PodFacts& facts() const { return claims_.facts ? *claims_.facts : pod_.facts; }
+
   // Of several holds, one that a person must mend wins over one that will pass by itself.
   void HoldFor(Reason reason, std::string text) {
     using enum Reason;
@@ -165,20 +168,17 @@ class NeedCollector {
   }
 
   images::ImageState LookUp(matcher::Reference reference, const PodImage& image) {
-    images::ImageKey key{std::move(reference)};
-    if (!pod_.pull_secrets.empty() && config_.MayReadPullSecrets(pod_.ns)) {
-      key.ns = pod_.ns;
-      key.pull_secrets = pod_.pull_secrets;
-    }
+    images::ImageKey key = ImageKeyOf(std::move(reference), pod_.ns, pod_.pull_secrets, config_);
     images::Requester requester{pod_.ns};
     if (!image.is_volume) requester.wants_tags_as_of = wants_tags_as_of_;
     if (InfersFrom(image)) requester.configs_for = view_.platforms;
+    requester.checks_any_tag = InfersFrom(image) && view_.examiner_runs && view_.machines->mixed();
     images::ImageState state = images_.Get(key, requester);
     if (state.pending) result_.pending_lookups.push_back(std::move(key));
     return state;
   }
 
-  void AddRegistryNeeds(const PodImage& image, bool needs_artifact) {
+  void AddRegistryNeeds(PodImage& image, bool needs_artifact) {
     const images::ImageState& state = image.state;
     if (state.pending) {
       return HoldFor(Reason::kLookupPending,
@@ -199,8 +199,16 @@ class NeedCollector {
       HoldFor(Reason::kSpecRequired, absl::StrCat("nodefit requires a compatibility spec for ",
                                                   Shown(image.name), ", which has none"));
     }
-    if (InfersFrom(image))
-      inference_.AddImageNeeds(image.name, *state.needs, image.not_inferred_on);
+    if (!InfersFrom(image)) return;
+    inference_.AddImageNeeds(image.name, *state.needs, image.not_inferred_on);
+    AddExaminedNeeds(pod_, facts(), view_, image, result_.needs);
+    if (image.examination.state == Examination::State::kAwaited) AwaitProfile(image);
+  }
+
+  void AwaitProfile(const PodImage& image) {
+    const absl::Time until = pod_.created + config_.lookups.patience;
+    if (may_wait_ && view_.examiner_runs && view_.clock->WallTime() < until)
+      result_.awaited_profile = {image.name, pod_.placement, until};
   }
 
   void AddSpec(const matcher::ImageNeedsPtr& specs, Origin origin, const std::string& image,
@@ -251,6 +259,7 @@ class NeedCollector {
   const cluster::View& view_;
   const config::Config& config_;
   images::ImageSource& images_;
+  const bool may_wait_;
   const absl::Time wants_tags_as_of_;
   PodNeeds result_;
   const cluster::ClusterClaims::Resolution claims_;

@@ -18,6 +18,15 @@ namespace nodefit::decision {
 
 using matcher::Reason;
 
+// How far the examiner has come with an image, for the commands and platforms that matter to a Pod.
+struct Examination {
+  // Where those differ, the later one of these stands for all.
+  enum class State : uint8_t { kNotCalledFor, kDone, kFailed, kAwaited, kSlow };
+
+  State state = State::kNotCalledFor;
+  std::string problem;  // Of kFailed. Safe to print.
+};
+
 // One of a Pod's images, and what is known of it.
 struct PodImage {
   // Whether something that counts for this image could not be had, not even an older result.
@@ -55,6 +64,7 @@ struct PodImage {
   bool infers = true;
   // The `platforms` of the others that have `infer: false`. Sorted.
   std::vector<matcher::Platform> not_inferred_on;
+  Examination examination;
 };
 
 // Why no node fits a Pod, whatever the nodes are like.
@@ -79,12 +89,21 @@ struct Presuming {
   bool has_lapsed = false;
 };
 
+// A profile that is worth waiting for, if the Pod's eligible nodes differ.
+struct AwaitedProfile {
+  std::string image;
+  PlacementSpec placement;
+  absl::Time until;  // By the wall clock.
+};
+
 struct PodNeeds {
   // Whether the Pod has a need that a node of which nothing is known does not meet. A Pod without
   // one is an ordinary Pod, which nodefit's own troubles must not hold back.
   bool constrained() const;
-  // When its presumed needs will lapse, by the wall clock, if that is yet to come.
+  // When its wait for a profile or its presumed needs will lapse, by the wall clock, if that is yet
+  // to come.
   absl::Time next_lapse() const {
+    if (awaited_profile) return awaited_profile->until;
     return presuming && !presuming->has_lapsed ? presuming->lapses_at : absl::InfiniteFuture();
   }
 
@@ -92,6 +111,7 @@ struct PodNeeds {
   std::vector<matcher::Need> needs;
   std::optional<Presuming> presuming;  // Present if one of them is presumed.
   std::optional<Hold> hold;
+  std::optional<AwaitedProfile> awaited_profile;  // Decider::HoldForProfile() makes a hold of it.
   std::vector<matcher::ImageWarning> warnings;
   std::vector<images::ImageKey> pending_lookups;
   std::vector<PodImage> images;
@@ -99,8 +119,9 @@ struct PodNeeds {
   std::vector<std::string> tags;
 };
 
-// Whether a Pod that is newer than a tag's cached result waits for the tag to be resolved again.
-// That suits a Pod that is being placed, and that something will come back to.
+// Whether a Pod that is newer than a tag's cached result waits for the tag to be resolved again,
+// and a new Pod for its images' profiles. That suits a Pod that is being placed, and that something
+// will come back to.
 enum class Tags : uint8_t { kAsCached, kCheckForNewPod };
 
 // Never waits for the network; it starts the look-ups that it misses.

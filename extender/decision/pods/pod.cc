@@ -59,13 +59,12 @@ void ReadPullSecrets(const doc::Value& spec, Pod& pod) {
 
 // A Pod that the scheduler has not tried yet wants its tags as they are now. After that, a result
 // from since its creation will do: asking again at every attempt could keep it waiting for ever.
-absl::Time WantsTagsAsOf(const doc::Value& object) {
+absl::Time WantsTagsAsOf(const doc::Value& object, std::optional<absl::Time> created) {
   const doc::Value& condition = ScheduledCondition(object);
   if (condition.is_null() || condition["reason"].text() == "SchedulingGated")
     return absl::InfiniteFuture();
-  const absl::Time created = ParseTimestamp(object["metadata"]["creationTimestamp"].text())
-                                 .value_or(absl::InfiniteFuture());
-  return created + absl::Seconds(1);  // The timestamp is cut to whole seconds.
+  // The timestamp is cut to whole seconds.
+  return created.value_or(absl::InfiniteFuture()) + absl::Seconds(1);
 }
 
 // Up to some version, the condition of a Pod that was created with a gate never gets a time.
@@ -84,12 +83,14 @@ absl::Time UnschedulableSince(const doc::Value& object) {
 Pod Pod::From(const doc::Value& object, const cluster::View& view) {
   const doc::Value& metadata = object["metadata"];
   const doc::Value& spec = object["spec"];
+  const std::optional<absl::Time> created = ParseTimestamp(metadata["creationTimestamp"].text());
   Pod pod{.name = metadata["name"].text(),
           .uid = metadata["uid"].text(),
           .node_name = spec["nodeName"].text(),
           .priority_class = spec["priorityClassName"].text(),
-          .wants_tags_as_of = WantsTagsAsOf(object),
+          .wants_tags_as_of = WantsTagsAsOf(object, created),
           .placement = PlacementSpec::Of(object),
+          .created = created.value_or(absl::InfinitePast()),
           .unschedulable_since = UnschedulableSince(object)};
   SetIfGiven(pod.ns, metadata["namespace"]);
   SetIfGiven(pod.scheduler_name, spec["schedulerName"]);
@@ -116,7 +117,7 @@ doc::Selection Pod::Fields(const config::Config& config) {
       "spec.imagePullSecrets.name",
       "spec.resourceClaims",
       "spec.securityContext.windowsOptions",
-      "spec.containers|initContainers.image|imagePullPolicy|command|args|envFrom",
+      "spec.containers|initContainers.image|imagePullPolicy",
       "spec.containers|initContainers.securityContext.windowsOptions",
       "spec.containers|initContainers.volumeMounts.recursiveReadOnly",
       "status.conditions.type|reason|lastTransitionTime"};
@@ -125,8 +126,16 @@ doc::Selection Pod::Fields(const config::Config& config) {
   fields.Add("spec.containers|initContainers.resources", {"nvidia.com", "claims"});
   fields.Add("spec.containers|initContainers.env", {"NVIDIA_", "CUDA_"});
   config.declared.catalog.AddSchedulingFields(fields);
+  profile::Command::Select("spec.containers|initContainers", fields);
   PlacementSpec::Select(fields);
   return fields;
+}
+
+images::ImageKey ImageKeyOf(matcher::Reference image, const std::string& ns,
+                            const std::vector<std::string>& pull_secrets,
+                            const config::Config& config) {
+  if (pull_secrets.empty() || !config.MayReadPullSecrets(ns)) return {std::move(image)};
+  return {std::move(image), ns, pull_secrets};
 }
 
 const doc::Value& ScheduledCondition(const doc::Value& pod) {

@@ -8,6 +8,7 @@
 #include "absl/time/time.h"
 #include "extender/cluster/view.h"
 #include "extender/decision/pods/placement_spec.h"
+#include "extender/images/look_ups/image_source.h"
 #include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
 #include "matcher/infer/pod_facts.h"
@@ -53,9 +54,15 @@ struct Pod {
   std::vector<std::string> inferred_features;
   matcher::PodFacts facts;
   PlacementSpec placement;
+  absl::Time created = absl::InfinitePast();  // By the wall clock, if it says.
   // By the wall clock. It includes any time that the Pod was gated before that.
   absl::Time unschedulable_since = absl::InfiniteFuture();
 };
+
+// The image as that Pod would pull it.
+images::ImageKey ImageKeyOf(matcher::Reference image, const std::string& ns,
+                            const std::vector<std::string>& pull_secrets,
+                            const config::Config& config);
 
 // The Pod's PodScheduled condition, which the scheduler sets at its first failed attempt; or null.
 const doc::Value& ScheduledCondition(const doc::Value& pod);

@@ -1,8 +1,21 @@
 #include "extender/decision/verdicts/decider.h"
 
+#include "matcher/base/text.h"
+
 namespace nodefit::decision {
 
+void Decider::HoldForProfile(PodNeeds& needs, const cluster::View& view) {
+  if (!needs.awaited_profile || needs.hold) return;
+  if (!view.machines->mixed() ||
+      !view.machines->Differ(eligibility_.Of(needs.awaited_profile->placement, *view.index))) {
+    return needs.awaited_profile.reset();
+  }
+  needs.hold = {Reason::kExamining, "waiting for nodefit's examiner to read " +
+                                        Printable(needs.awaited_profile->image, 400)};
+}
+
 Decision Decider::Decide(const std::string& ns, PodNeeds needs, const cluster::View& view) {
+  HoldForProfile(needs, view);
   Budget budget{ns};
   Decision::Tables tables;
   tables.reserve(needs.needs.size());

@@ -31,6 +31,10 @@ class Decider {
     return Decide(pod.ns, NeedsOf(pod, view, images, tags), view);
   }
 
+  // Holds a Pod that awaits a profile, unless that could not tell its eligible nodes apart.
+  // Decide() begins with this.
+  void HoldForProfile(PodNeeds& needs, const cluster::View& view);
+
   // The verdicts on one check of the namespace `ns`, with a budget of its own. They are valid until
   // this is asked about that check again.
   std::shared_ptr<const matcher::VerdictTable> VerdictsOf(const std::string& ns,

@@ -17,8 +17,8 @@ namespace {
 // The positions of the presumed needs, from the strongest evidence to the weakest.
 std::vector<size_t> PresumedByEvidence(const std::vector<matcher::Need>& needs) {
   using enum matcher::Origin;
-  constexpr auto kStrongestFirst =
-      std::to_array({kLocalImage, kClusterImageRequirement, kImageRequirement, kBaseImage});
+  constexpr auto kStrongestFirst = std::to_array(
+      {kLocalImage, kClusterImageRequirement, kImageRequirement, kExamined, kBaseImage});
   const auto rank = [&](size_t need) {
     return std::pair(std::find(kStrongestFirst.begin(), kStrongestFirst.end(), needs[need].origin),
                      need);
@@ -243,16 +243,17 @@ std::vector<Decision::Cause> Decision::UnmetPreferences(Slot slot) const {
 std::string Decision::Describe(const Cause& cause) const {
   if (cause.reason == Reason::kUnknownNode) return "node(s) are not yet known to nodefit";
   if (cause.need < 0) return needs_.hold->text;
-  const std::string& image = needs_.needs[cause.need].image;
-  const std::string& object = needs_.needs[cause.need].object;
-  std::string owner = image.empty() ? "the Pod" : Printable(image, 400);
-  if (!object.empty()) absl::StrAppend(&owner, " (", object, ")");
+  const matcher::Need& need = needs_.needs[cause.need];
+  std::string owner = need.image.empty() ? "the Pod" : Printable(need.image, 400);
+  if (!need.file.empty()) owner = absl::StrCat(need.file, " of ", owner);
+  if (!need.object.empty()) absl::StrAppend(&owner, " (", need.object, ")");
   if (cause.reason == Reason::kEvaluating) {
     return "node(s) are still being checked against a costly spec, needed by " + owner;
   }
   const matcher::Outcome& outcome = tables_[cause.need]->NumberedOutcome(cause.outcome);
   return absl::StrCat("node(s) ", outcome.text, outcome.demand.empty() ? ", needed by " : " ",
                       owner, outcome.demand.empty() ? "" : " ", outcome.demand,
+                      need.evidence.empty() ? "" : ": ", need.evidence,
                       DescribePresumption(cause.need));
 }
 

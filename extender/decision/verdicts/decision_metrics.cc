@@ -111,7 +111,7 @@ void DecisionMetrics::CountNodes(const Decision& decision, const matcher::Bitmap
     AddTo(*rejections_[reason][mode], by_reason[reason]);
   }
   // A wait that ends by itself says nothing about a pool.
-  if (decision.hold() == Reason::kLookupPending || decision.hold() == Reason::kUnsynced) return;
+  if (decision.hold() && PassesByItself(*decision.hold())) return;
   const NodeGroups& groups = decision.groups();
   std::vector<size_t> by_group(groups.groups().size());
   matcher::ForEachSlot(unfit, [&](Slot slot) { ++by_group[groups.IndexOf(slot)]; });

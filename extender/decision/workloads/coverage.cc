@@ -10,6 +10,7 @@ Coverage CoverageOf(const decision::PodImage& image, const decision::PodNeeds& n
   image.ForEachSpec([&](const matcher::Program& /*spec*/) { has_spec = true; });
   if (has_spec) return Coverage::kSpec;
   if (image.skipped()) return Coverage::kSkipped;
+  if (image.examination.state == decision::Examination::State::kDone) return Coverage::kExamined;
   Coverage best = Coverage::kNone;
   for (const matcher::Need& need : needs.needs) {
     if (need.image != image.name) continue;

@@ -9,11 +9,11 @@
 namespace nodefit::workloads {
 
 // How thoroughly an image is checked, from the least to the most.
-enum class Coverage : uint8_t { kFailed, kSkipped, kNone, kPlatform, kInferred, kSpec };
+enum class Coverage : uint8_t { kFailed, kSkipped, kNone, kPlatform, kInferred, kExamined, kSpec };
 
 // For JSON output and metric labels, in the order of the enum.
 inline constexpr auto kCoverageNames =
-    std::to_array({"failed", "skipped", "none", "platform", "inferred", "spec"});
+    std::to_array({"failed", "skipped", "none", "platform", "inferred", "examined", "spec"});
 
 inline const char* NameOf(Coverage coverage) {
   return kCoverageNames[static_cast<size_t>(coverage)];

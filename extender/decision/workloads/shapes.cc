@@ -21,7 +21,15 @@ size_t Shapes::Add(const doc::Value& object, const cluster::View& view, bool is_
 
   pod.name = pod.uid = pod.node_name = "";
   pod.wants_tags_as_of = pod.unschedulable_since = absl::InfiniteFuture();
-  const std::pair key(absl::HashOf(pod.ns, pod.images, pod.annotations), shared.get());
+  pod.created = absl::InfinitePast();
+  for (matcher::ContainerFacts& container : pod.facts.containers) {
+    if (view.profiles->size() == 0) container.run = {};
+    container.run.KeepVariables(view.profiles->variables());
+  }
+  size_t hash = absl::HashOf(pod.ns, pod.images, pod.annotations);
+  for (const matcher::ContainerFacts& each : pod.facts.containers)
+    hash = absl::HashOf(hash, each.run.command, each.run.args, each.run.env, each.run.mounts);
+  const std::pair key(hash, shared.get());
   for (auto [each, end] = candidates_.equal_range(key); each != end; ++each) {
     if (pods_[each->second] != pod) continue;
     ++counts_[each->second];

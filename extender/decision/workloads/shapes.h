@@ -38,7 +38,7 @@ class Shapes {
   std::vector<size_t> counts_;
   absl::flat_hash_map<decision::PlacementSpec, std::unique_ptr<const decision::Placement>>
       distinct_;
-  // The shapes that have a given hash of their namespace and images.
+  // The shapes that have a given hash of their namespace, images and commands.
   std::multimap<std::pair<size_t, const decision::Placement*>, size_t> candidates_;
 };
 

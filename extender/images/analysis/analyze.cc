@@ -47,16 +47,17 @@ absl::StatusOr<std::vector<Findings>> AnalyzeManifest(oci::Session& session,
   std::vector<Findings> all;
   for (const doc::Value& container : request.containers) {
     const entry_point::Invocation invocation = entry_point::InvocationOf(*config, container);
-    const std::string key =
-        CacheKey(absl::StrCat(manifest.digest, " ", architecture), invocation, emulates);
+    const std::string key = CacheKey(absl::StrCat(manifest.digest, " ", architecture,
+                                                  request.checks_architecture ? "" : " unchecked"),
+                                     invocation, emulates);
     if (std::optional<Findings> kept = cache.Load(key)) {
       all.push_back(*std::move(kept));
       continue;
     }
     if (!finder) {
       NODEFIT_ASSIGN_OR_RETURN(tree, layers::Download(content, listing.content, keep, on_bytes));
-      finder.emplace(tree, EvidenceFinder::Options{architecture, request.emulator,
-                                                   request.cancelled, on_file});
+      finder.emplace(tree, EvidenceFinder::Options{architecture, request.checks_architecture,
+                                                   request.emulator, request.cancelled, on_file});
     }
     NODEFIT_ASSIGN_OR_RETURN(all.emplace_back(), finder->Find(invocation));
     cache.Save(key, all.back());

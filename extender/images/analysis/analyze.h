@@ -10,11 +10,11 @@
 #include "absl/status/statusor.h"
 #include "extender/images/analysis/cache.h"
 #include "extender/images/analysis/emulator.h"
-#include "extender/images/analysis/evidence.h"
 #include "extender/images/analysis/evidence_finder.h"
 #include "extender/registry/oci/access.h"
 #include "matcher/doc/value.h"
 #include "matcher/needs/platform.h"
+#include "matcher/profile/evidence.h"
 
 namespace nodefit::analysis {
 
@@ -22,6 +22,7 @@ struct Request {
   std::optional<matcher::Platform> platform;  // Nothing means all.
   // The commands, as entries of a Pod's `containers`. A null one stands for the image's own.
   std::vector<doc::Value> containers;
+  bool checks_architecture = true;     // See EvidenceFinder.
   const Emulator* emulator = nullptr;  // Without one, none of the image's code is run.
   // Noticed within a second while waiting, and otherwise between one file and the next.
   const std::atomic<bool>* cancelled = nullptr;

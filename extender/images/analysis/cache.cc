@@ -7,18 +7,19 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "extender/images/analysis/evidence_json.h"
 #include "extender/io/system/files.h"
 #include "extender/io/system/prune.h"
 #include "matcher/base/digest.h"
 #include "matcher/doc/json.h"
+#include "matcher/profile/evidence_json.h"
+#include "matcher/profile/profile.h"
 
 namespace nodefit::analysis {
 namespace {
 
+using profile::Findings;
+
 constexpr int kCacheFormatVersion = 1;
-// Raise this when the same image and command may give other findings, so that none are stale.
-constexpr int kAnalysisRevision = 2;
 constexpr size_t kMaxCacheFileBytes = size_t{4} << 20;
 constexpr size_t kDiskBlockBytes = 4096;  // No file counts as less.
 
@@ -31,7 +32,7 @@ bool IsFileOfFindings(absl::string_view name) {
 
 std::string CacheKey(const std::string& manifest_digest, const entry_point::Invocation& invocation,
                      bool emulated) {
-  return Sha256(absl::StrCat(kAnalysisRevision, " ", manifest_digest, " ",
+  return Sha256(absl::StrCat(profile::kAnalysisRevision, " ", manifest_digest, " ",
                              entry_point::Fingerprint(invocation), emulated ? " emulated" : ""));
 }
 
@@ -47,7 +48,7 @@ std::optional<Findings> DecodeFindings(const std::string& key, absl::string_view
   if (file["version"].AsInteger() != kCacheFormatVersion || file["key"].text() != key) {
     return std::nullopt;
   }
-  return FindingsFromValue(file["findings"]);
+  return profile::FindingsFromValue(file["findings"]);
 }
 
 std::optional<Findings> Cache::Load(const std::string& key) const {

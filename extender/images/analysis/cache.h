@@ -9,9 +9,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "extender/images/analysis/evidence.h"
 #include "extender/images/entry_point/invocation.h"
 #include "matcher/base/mutex.h"
+#include "matcher/profile/evidence.h"
 
 namespace nodefit::analysis {
 
@@ -20,8 +20,8 @@ std::string CacheKey(const std::string& manifest_digest, const entry_point::Invo
                      bool emulated);
 
 // One file's contents; docs/reference/formats.md describes the format.
-std::string EncodeFindings(const std::string& key, const Findings& findings);
-std::optional<Findings> DecodeFindings(const std::string& key, absl::string_view bytes);
+std::string EncodeFindings(const std::string& key, const profile::Findings& findings);
+std::optional<profile::Findings> DecodeFindings(const std::string& key, absl::string_view bytes);
 
 // Keeps findings in memory and, one file for each key, in a folder. A file that is damaged or of
 // another version counts as absent. Thread-safe.
@@ -32,8 +32,8 @@ class Cache {
   explicit Cache(std::string folder, size_t max_bytes = size_t{64} << 20)
       : folder_(std::move(folder)), max_bytes_(max_bytes), unpruned_bytes_(max_bytes) {}
 
-  std::optional<Findings> Load(const std::string& key) const;
-  void Save(const std::string& key, const Findings& findings);
+  std::optional<profile::Findings> Load(const std::string& key) const;
+  void Save(const std::string& key, const profile::Findings& findings);
   // The first failure to write to the folder.
   absl::Status write_error() const;
 
@@ -43,7 +43,7 @@ class Cache {
   const std::string folder_;
   const size_t max_bytes_;
   mutable Mutex mutex_;
-  std::map<std::string, Findings> saved_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, profile::Findings> saved_ ABSL_GUARDED_BY(mutex_);
   // The keys of `saved_` with their sizes, the oldest first.
   std::deque<std::pair<std::string, size_t>> order_ ABSL_GUARDED_BY(mutex_);
   size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;

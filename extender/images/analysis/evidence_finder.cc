@@ -7,10 +7,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "extender/images/entry_point/entry_point.h"
+#include "extender/images/entry_point/optional_libraries.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/elf/cpu_level.h"
 #include "matcher/elf/elf.h"
+#include "matcher/profile/machine.h"
 
 namespace nodefit::analysis {
 namespace {
@@ -36,6 +38,22 @@ std::string TargetNames(absl::string_view kind, const std::vector<matcher::Nvidi
   return names;
 }
 
+Demands DemandsOf(const matcher::StatedBaseline& stated) {
+  return {.level = stated.level, .arm64_atomics = stated.arm64_atomics};
+}
+
+// What a file says of itself counts as a hint at most, if nothing is sure to load it.
+void AddOptionalEvidence(const std::string& path, const matcher::ElfFacts& facts, const char* doubt,
+                         Findings& findings) {
+  const auto add = [&](Demands demands, const std::string& reason) {
+    if (!demands.empty())
+      findings.Add({Strength::kHint, std::move(demands), Printable(path),
+                    absl::StrCat(reason, "; ", doubt)});
+  };
+  add(DemandsOf(facts.stated), facts.stated.by + " has it test the CPU for that as it starts");
+  add({.level = facts.isa_note}, absl::StrCat("its ISA note says ", CpuLevelName(facts.isa_note)));
+}
+
 void AddCpuEvidence(const entry_point::Program& program, const entry_point::LoadedFiles& all,
                     const entry_point::LoadedFile& loaded, Findings& findings) {
   const matcher::ElfFacts& facts = *loaded.facts;
@@ -58,6 +76,11 @@ void AddCpuEvidence(const entry_point::Program& program, const entry_point::Load
         absl::StrCat("the image has no copy of it for CPUs below ",
                      CpuLevelName(loaded.found_from_level)));
   }
+  if (&loaded != &all.files[0] && !facts.stated.by.empty()) {
+    AddOptionalEvidence(loaded.file.path, facts, "it may never be called", findings);
+  } else if (Demands stated = DemandsOf(facts.stated); !stated.empty()) {
+    add(std::move(stated), facts.stated.by + " has it test the CPU for that as it starts");
+  }
   if (facts.go && facts.go->Level() != CpuLevel::kBaseline) {
     add({.level = facts.go->Level()}, "it was built with GOAMD64=" + Printable(facts.go->goamd64));
   }
@@ -69,7 +92,7 @@ void AddCpuEvidence(const entry_point::Program& program, const entry_point::Load
 void AddPageEvidence(const entry_point::Program& program, const entry_point::LoadedFile& loaded,
                      Findings& findings) {
   const uint32_t size = loaded.max_page_size;
-  if (size == 0 || size == kLargestPageSize) return;
+  if (size == 0 || size == profile::kLargestPageSize) return;
   Evidence evidence = HardIfCertain(
       program, loaded, {.max_page_size = size},
       size == loaded.facts->max_page_size
@@ -129,6 +152,11 @@ absl::StatusOr<Findings> EvidenceFinder::Find(const entry_point::Invocation& inv
     const std::optional<entry_point::LoadedFiles> loaded = ExamineProgram(program, findings);
     if (IsCancelled()) return absl::CancelledError("interrupted");
     if (!loaded) break;
+    // A script that could not be followed may well end in Python.
+    if (&program == &startup.programs.back() &&
+        (entry_point::IsPython(*loaded) || !startup.stopped_because.empty())) {
+      ExaminePythonModules(program, findings);
+    }
     if (options_.emulator != nullptr && &program == &startup.programs.back()) {
       NODEFIT_RETURN_IF_ERROR(Emulate(program, *loaded, findings));
     }
@@ -141,10 +169,19 @@ std::optional<entry_point::LoadedFiles> EvidenceFinder::ExamineProgram(
   const std::string path = Printable(program.file.path);
   Report(Activity::kReading, path);
   const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*program.file.file);
-  if (!facts.ok() || facts->architecture != options_.architecture) {
-    findings.Note(absl::StrCat("not read: ", path, ": ",
-                               facts.ok() ? "it is not built for " + options_.architecture
-                                          : Printable(facts.status().message())));
+  if (!facts.ok()) {
+    findings.Note(absl::StrCat("not read: ", path, ": ", Printable(facts.status().message())));
+    return std::nullopt;
+  }
+  const std::string& built_for = facts->architecture;
+  const std::string& claimed = options_.architecture;
+  if (options_.checks_architecture && !built_for.empty() &&
+      (claimed.empty() || !profile::RunsNatively(claimed, built_for))) {
+    findings.Add(HardIfCertain(program, {program.file}, {.architecture = built_for},
+                               "its ELF header names that processor"));
+  }
+  if (claimed.empty() ? built_for != "amd64" && built_for != "arm64" : built_for != claimed) {
+    findings.Note(absl::StrCat("not read: ", path, ": it is not built for ", claimed));
     return std::nullopt;
   }
   entry_point::LoadedFiles all = entry_point::FindLibraries(tree_, program, *facts, elf_files_);
@@ -161,18 +198,47 @@ std::optional<entry_point::LoadedFiles> EvidenceFinder::ExamineProgram(
     for (const std::string& warning : loaded.facts->warnings) {
       findings.Note(absl::StrCat(Printable(loaded.file.path), ": ", Printable(warning)));
     }
-    ScanCode(loaded.file, findings);
+    ScanCode(loaded.file, /*is_library=*/&loaded != &all.files[0], findings);
   }
+  ExamineOpened(program, all, findings);
   return all;
 }
 
-void EvidenceFinder::ScanCode(const layers::FoundFile& file, Findings& findings) {
+void EvidenceFinder::ExamineOpened(const entry_point::Program& program,
+                                   const entry_point::LoadedFiles& linked, Findings& findings) {
+  constexpr const char* kDoubt = "the program names it, and may open it";
+  for (const entry_point::LoadedFile& each :
+       entry_point::FindOpenedLibraries(tree_, program, linked, elf_files_)) {
+    if (IsCancelled()) return;
+    AddOptionalEvidence(each.file.path, *each.facts, kDoubt, findings);
+    Findings scanned;
+    ScanCode(each.file, /*is_library=*/true, scanned);
+    for (Evidence& evidence : scanned.evidence) {
+      absl::StrAppend(&evidence.reason, "; ", kDoubt);
+      findings.Add(std::move(evidence));
+    }
+  }
+}
+
+void EvidenceFinder::ExaminePythonModules(const entry_point::Program& program, Findings& findings) {
+  const std::string& architecture = elf_files_.Facts(*program.file.file)->architecture;
+  for (const layers::FoundFile& module :
+       entry_point::FindPythonModules(tree_, program.invocation)) {
+    if (IsCancelled()) return;
+    const absl::StatusOr<matcher::ElfFacts>& facts = elf_files_.Facts(*module.file);
+    if (facts.ok() && facts->architecture == architecture)
+      AddOptionalEvidence(module.path, *facts, "Python may import it", findings);
+  }
+}
+
+void EvidenceFinder::ScanCode(const layers::FoundFile& file, bool is_library, Findings& findings) {
   const std::string path = Printable(file.path);
   Report(Activity::kScanning, path);
   const absl::StatusOr<matcher::InstructionHint>& hint = elf_files_.Scan(*file.file);
   if (!hint.ok()) {
     findings.Note(absl::StrCat("not scanned: ", path, ": ", Printable(hint.status().message())));
-  } else if (hint->level != CpuLevel::kBaseline) {
+  } else if (hint->level != CpuLevel::kBaseline &&
+             !(is_library && hint->is_from_whole_file && entry_point::IsBuildForOneCpu(path))) {
     findings.Add({Strength::kHint, {.level = hint->level}, path, Printable(hint->evidence)});
   }
 }

@@ -10,13 +10,18 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "extender/images/analysis/emulator.h"
-#include "extender/images/analysis/evidence.h"
 #include "extender/images/entry_point/elf_files.h"
 #include "extender/images/entry_point/invocation.h"
 #include "extender/images/entry_point/libraries.h"
 #include "extender/registry/layers/file_tree.h"
+#include "matcher/profile/evidence.h"
 
 namespace nodefit::analysis {
+
+using profile::Demands;
+using profile::Evidence;
+using profile::Findings;
+using profile::Strength;
 
 enum class Activity : uint8_t { kReading, kScanning, kEmulating };
 
@@ -25,7 +30,9 @@ enum class Activity : uint8_t { kReading, kScanning, kEmulating };
 class EvidenceFinder {
  public:
   struct Options {
-    std::string architecture;  // "amd64" or "arm64".
+    // The one that the image claims. If it is empty, that of every program is evidence.
+    std::string architecture;
+    bool checks_architecture = true;  // Otherwise a program of another one is only noted.
     // Without one, none of the image's code is run. With one, the tree needs Keep::kEverything.
     const Emulator* emulator = nullptr;
     const std::atomic<bool>* cancelled = nullptr;
@@ -47,7 +54,10 @@ class EvidenceFinder {
   // Returns what the program loads, or nothing if it could not run on this platform.
   std::optional<entry_point::LoadedFiles> ExamineProgram(const entry_point::Program& program,
                                                          Findings& findings);
-  void ScanCode(const layers::FoundFile& file, Findings& findings);
+  void ScanCode(const layers::FoundFile& file, bool is_library, Findings& findings);
+  void ExamineOpened(const entry_point::Program& program, const entry_point::LoadedFiles& linked,
+                     Findings& findings);
+  void ExaminePythonModules(const entry_point::Program& program, Findings& findings);
   absl::Status Emulate(const entry_point::Program& program, const entry_point::LoadedFiles& loaded,
                        Findings& findings);
 

@@ -84,13 +84,25 @@ class EntryPointFollower {
     now_.mounts = WithoutLinks(tree_, now_.mounts);
     absl::StatusOr<bool> goes_on = true;
     if (now_.argv.empty()) goes_on = absl::NotFoundError("the image has no command");
+    const std::vector<Word> given = now_.argv;
+    size_t idle = given.size();
     for (int step = 0; goes_on.value_or(false); ++step) {
+      idle = std::min(idle, now_.argv.size() - 1);
       goes_on = step < kMaxHandovers
                     ? Step()
                     : absl::OutOfRangeError(absl::StrCat("more than the limit of ", kMaxHandovers,
                                                          " programs start one another"));
     }
-    return {std::move(programs_), std::string(goes_on.status().message())};
+    Startup startup{std::move(programs_), std::string(goes_on.status().message())};
+    if (!goes_on.ok() || !certain_) return startup;
+    const absl::string_view name = BaseName(*now_.argv[0]);
+    if (IsShell(name) || IsWrapper(name) || name == "busybox") return startup;
+    // A wrapper may have split one word into several.
+    const auto last =
+        std::mismatch(given.rbegin(), given.rend(), now_.argv.rbegin(), now_.argv.rend());
+    startup.idle_words =
+        std::min({idle, now_.argv.size() - 1, static_cast<size_t>(last.first - given.rbegin())});
+    return startup;
   }
 
  private:

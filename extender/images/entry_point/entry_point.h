@@ -22,6 +22,9 @@ struct Program {
 struct Startup {
   std::vector<Program> programs;  // In the order in which they start.
   std::string stopped_because;    // Empty if the last program was reached. Safe to print.
+  // How many words at the end of the command could be any others, or more, and lead to the same
+  // programs. Nothing if one more word might change them, as for a shell.
+  std::optional<size_t> idle_words;
 };
 
 // Follows a command through PATH, "#!" lines, wrappers such as tini, and shell scripts.

@@ -11,37 +11,14 @@
 #include "matcher/base/status_macros.h"
 
 namespace nodefit::entry_point {
-namespace {
-
-// The kubelet replaces $(NAME) by a variable of the Pod's, and $$ by $. It leaves any other name.
-Word ExpandPodVariables(absl::string_view text, const std::map<std::string, Word>& variables) {
-  // Variables that each repeat the one before would double in size at every step.
-  constexpr size_t kLongestExpansion = size_t{128} << 10;
-  std::string expanded;
-  while (!text.empty()) {
-    const size_t end = absl::StartsWith(text, "$(") ? text.find(')') : absl::string_view::npos;
-    const auto found = end != absl::string_view::npos
-                           ? variables.find(std::string(text.substr(2, end - 2)))
-                           : variables.end();
-    if (found == variables.end()) {
-      expanded += text[0];
-      text.remove_prefix(absl::StartsWith(text, "$$") ? 2 : 1);
-    } else if (found->second) {
-      expanded += *found->second;
-      text.remove_prefix(end + 1);
-    } else {
-      return std::nullopt;
-    }
-    if (expanded.size() > kLongestExpansion) return std::nullopt;
-  }
-  return expanded;
-}
-
-}  // namespace
 
 Word Invocation::Variable(const std::string& name, absl::string_view fallback) const {
-  const auto found = environment.find(name);
-  return found != environment.end() ? found->second : std::string(fallback);
+  return HasVariable(name) ? environment.at(name) : std::string(fallback);
+}
+
+bool Invocation::HasVariable(const std::string& name) const {
+  if (asked_for != nullptr) asked_for->insert(name);
+  return environment.contains(name);
 }
 
 Word Invocation::Absolute(const Word& path) const {
@@ -63,17 +40,11 @@ absl::StatusOr<layers::FoundFile> Invocation::Open(const layers::FileTree& tree,
 Invocation InvocationOf(const doc::Value& image_config, const doc::Value& container) {
   const doc::Value& image = image_config["config"];
   Invocation invocation;
-  std::map<std::string, Word>& environment = invocation.environment;
-  for (const doc::Value& variable : container["env"].items()) {
-    Word value = variable["valueFrom"].is_null()
-                     ? ExpandPodVariables(variable["value"].text(), environment)
-                     : std::nullopt;
-    environment[variable["name"].text()] = std::move(value);
-  }
+  profile::Variables& environment = invocation.environment = profile::VariablesOf(container["env"]);
 
   const auto append = [&](const char* pod_key, const char* image_key, bool image_applies) {
     for (const doc::Value& word : container[pod_key].items()) {
-      invocation.argv.push_back(ExpandPodVariables(word.text(), environment));
+      invocation.argv.push_back(profile::ExpandPodVariables(word.text(), environment));
     }
     if (!container[pod_key].items().empty() || !image_applies) return;
     for (const doc::Value& word : image[image_key].items()) {

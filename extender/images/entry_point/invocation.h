@@ -11,16 +11,17 @@
 #include "absl/strings/string_view.h"
 #include "extender/registry/layers/file_tree.h"
 #include "matcher/doc/value.h"
+#include "matcher/profile/command.h"
 
 namespace nodefit::entry_point {
 
-// An argument or a variable's value. It is nullopt if only the running container would know it.
-using Word = std::optional<std::string>;
+using profile::Word;
 
 // A command, with all that decides which files it leads to.
 struct Invocation {
   // The variable's value, or `fallback` if it is not set.
   Word Variable(const std::string& name, absl::string_view fallback = "") const;
+  bool HasVariable(const std::string& name) const;
   // `path` as seen from the working folder.
   Word Absolute(const Word& path) const;
   // The regular file at `path`. See FileTree::Find() for the errors; an unknown path is Unknown.
@@ -31,6 +32,8 @@ struct Invocation {
   bool has_hidden_variables = false;  // An `envFrom` may set more.
   Word working_folder = "/";
   std::set<std::string> mounts;  // Where volumes cover the image's files.
+  // If it is not null, it gets the name of each variable that this or a copy is asked for.
+  std::set<std::string>* asked_for = nullptr;
 };
 
 // What a container runs. `image_config` is the image's config blob, and `container` is an entry of

@@ -90,7 +90,7 @@ class ScriptReader {
 
   bool IsKnown(const std::string& variable) const {
     if (has_sourced_) return set_since_sourcing_.contains(variable);
-    return !state_.has_hidden_variables || state_.environment.contains(variable);
+    return !state_.has_hidden_variables || state_.HasVariable(variable);
   }
 
   Word ValueOf(const ShellPiece& piece) const {

@@ -50,15 +50,21 @@ void SplitEnvArgument(std::vector<Word>& argv) {
   argv.insert(argv.erase(argv.begin() + 1), words.begin(), words.end());
 }
 
+const Wrapper* FindWrapper(absl::string_view name) {
+  const auto* found = std::find_if(kWrappers.begin(), kWrappers.end(),
+                                   [&](const Wrapper& each) { return ListHas(each.names, name); });
+  return found != kWrappers.end() ? found : nullptr;
+}
+
 }  // namespace
+
+bool IsWrapper(absl::string_view name) { return FindWrapper(name) != nullptr; }
 
 bool Unwrap(Invocation& invocation) {
   if (invocation.argv.empty() || !invocation.argv[0]) return false;
   const absl::string_view name = BaseName(*invocation.argv[0]);
-  const auto* wrapper = std::find_if(kWrappers.begin(), kWrappers.end(), [&](const Wrapper& each) {
-    return ListHas(each.names, name);
-  });
-  if (wrapper == kWrappers.end()) return false;
+  const Wrapper* wrapper = FindWrapper(name);
+  if (wrapper == nullptr) return false;
   Invocation inner = invocation;
   std::vector<Word>& argv = inner.argv;
   if (name == "env") SplitEnvArgument(argv);

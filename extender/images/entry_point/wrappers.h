@@ -8,4 +8,7 @@ namespace nodefit::entry_point {
 // makes `invocation` that inner command and returns true. Otherwise it changes nothing.
 bool Unwrap(Invocation& invocation);
 
+// Whether a program of that name may be one that Unwrap() looks into.
+bool IsWrapper(absl::string_view name);
+
 }  // namespace nodefit::entry_point

@@ -41,7 +41,8 @@ absl::StatusOr<matcher::ImageNeedsPtr> Compiler::Compile(const oci::Image& image
   std::vector<matcher::Build> builds;
   for (const oci::PlatformManifest& each : image.manifests) {
     if (seen.insert(each.platform).second) {
-      builds.push_back({each.platform, each.variant, each.config, each.config_problem});
+      builds.push_back(
+          {each.platform, each.variant, each.config, each.config_problem, each.digest});
     }
     NODEFIT_ASSIGN_OR_RETURN(ProgramPtr spec, CompileSpec(each.artifact));
     if (spec != nullptr) needs->platform_specs.emplace(each.platform, std::move(spec));

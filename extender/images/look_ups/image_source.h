@@ -34,6 +34,9 @@ struct Requester {
   // The platforms whose configs it infers needs from. If one of them has not been asked for yet,
   // as when the first node of an architecture has joined, the image is pending until it has.
   matcher::PlatformSet configs_for;
+  // Whether a tag is resolved again even without a spec, since any image may come to have a
+  // profile.
+  bool checks_any_tag = false;
 };
 
 struct ImageState {

@@ -38,7 +38,8 @@ bool WantsTagCheck(const ImageRecord& record, const ImageKey& key, const Request
                    absl::Duration trusted_for, absl::Time now) {
   const absl::Duration age = now - record.tag_checked;
   return age > trusted_for && key.reference.digest.empty() && record.state.needs != nullptr &&
-         (record.state.needs->HasSpec() || record.state.needs->HasCudaVariables()) &&
+         (requester.checks_any_tag || record.state.needs->HasSpec() ||
+          record.state.needs->HasCudaVariables()) &&
          absl::Now() - age < requester.wants_tags_as_of;
 }
 
@@ -250,6 +251,7 @@ void ImageStore::SetConfig(config::ConfigPtr config) {
 void ImageStore::SetManner(Manner manner) {
   const MutexLock lock(mutex_);
   patient_ = manner.patient;
+  recall_ = std::move(manner.recall);
   table_.anonymous_first = manner.anonymous_first;
   tables_.Publish(std::make_shared<const StateTable>(table_));
 }

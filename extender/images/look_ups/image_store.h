@@ -51,12 +51,16 @@ class ImageStore {
   using LookUp = std::function<absl::StatusOr<oci::Image>(
       const config::Config& config, const ImageKey& key, oci::LookUpOptions options)>;
 
-  // A command leaves both off: it has a person to tell of a failure, and no strangers to answer.
+  // Gives the last good result for an ImageKey::ToString() that is kept elsewhere. It may block.
+  using Recollection = std::function<std::optional<oci::Image>(const std::string& key)>;
+
+  // A command leaves all off: it has a person to tell of a failure, and no strangers to answer.
   struct Manner {
     // Whether a key stays pending, for lookups.patience, while a failure that may pass keeps some
     // of its needs from being known. An anonymous key never does.
     bool patient = false;
     bool anonymous_first = false;  // See StateTable.
+    Recollection recall;  // Asked if a registry is in trouble and there is no earlier result.
   };
 
   // One thread's access. It must not outlive the store.
@@ -140,6 +144,7 @@ class ImageStore {
   Mutex mutex_;
   config::ConfigPtr config_ ABSL_GUARDED_BY(mutex_);
   bool patient_ ABSL_GUARDED_BY(mutex_) = false;
+  Recollection recall_ ABSL_GUARDED_BY(mutex_);
   uint64_t signalled_generation_ ABSL_GUARDED_BY(mutex_) = 0;
   Entries entries_ ABSL_GUARDED_BY(mutex_);
   Outages outages_ ABSL_GUARDED_BY(mutex_);

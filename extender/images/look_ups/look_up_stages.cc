@@ -56,6 +56,7 @@ void ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
   oci::LookUpOptions options{.cancelled = &maintenance_.stopping(),
                              .anonymous = entry.key.anonymous};
   bool anonymous_first = false;
+  Recollection recall;
   {
     const MutexLock lock(mutex_);
     if (entry.round != round) return;
@@ -64,6 +65,7 @@ void ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
     content = entry.content;
     options.urgent = entry.retrying();
     anonymous_first = table_.anonymous_first;
+    if (!entry.key.anonymous) recall = recall_;
   }
   Recall(entry, anonymous_first, attempt);
 
@@ -79,6 +81,13 @@ void ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
   absl::StatusOr<oci::Image> image = look_up_(*config, entry.key, std::move(options));
   if (maintenance_.stopping()) return;
   if (!attempt.tag_only) duration_.Observe(SteadyNow() - start);
+  if (recall && attempt.known.image == nullptr &&
+      oci::TroubleOf(image.status()) != oci::Trouble::kNone) {
+    if (std::optional<oci::Image> kept = recall(entry.name);
+        kept && attempt.Adopt(*std::move(kept), compiler_).ok()) {
+      attempt.known.has_gap = false;
+    }
+  }
   const bool found = image.ok();
   attempt.Conclude(std::move(image), compiler_);
 

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "matcher/base/timestamp.h"
+#include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::kube {
@@ -22,11 +23,34 @@ std::string NewHolderIdentity() {
 
 }  // namespace
 
+std::string LeasesPath(absl::string_view ns) {
+  return absl::StrCat(kLeasesApiPath, ns.empty() ? "" : "/namespaces/", net::Escape(ns), "/leases");
+}
+
+absl::StatusOr<std::string> ReadLeaseHolder(ApiClient& api, absl::string_view ns,
+                                            absl::string_view name) {
+  std::string holder;
+  const auto visit = [&holder](const doc::Value& lease) {
+    const doc::Value& spec = lease["spec"];
+    const absl::Time renewed =
+        ParseTimestamp(spec["renewTime"].text()).value_or(absl::InfinitePast());
+    // The allowance is for this machine's clock.
+    if (absl::Now() - renewed <
+        2 * absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0))) {
+      holder = spec["holderIdentity"].text();
+    }
+  };
+  const absl::Status listed = api.List(
+      WithQuery(LeasesPath(ns), "fieldSelector", absl::StrCat("metadata.name=", name)), visit);
+  if (!listed.ok()) return doc::WithContext("cannot list Leases", listed);
+  return holder;
+}
+
 Lease::Lease(ApiClient& api, const std::string& ns, std::string name, absl::Duration duration,
              const Clock& clock)
     : api_(api),
       clock_(clock),
-      collection_(absl::StrCat(kLeasesApiPath, "/namespaces/", net::Escape(ns), "/leases")),
+      collection_(LeasesPath(ns)),
       name_(std::move(name)),
       identity_(NewHolderIdentity()),
       duration_(duration) {}

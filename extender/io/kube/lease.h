@@ -12,6 +12,13 @@ namespace nodefit::kube {
 
 inline constexpr const char* kLeasesApiPath = "/apis/coordination.k8s.io/v1";
 
+// An empty `ns` stands for all namespaces, here and below.
+std::string LeasesPath(absl::string_view ns);
+
+// Who holds the Lease of that name, by this machine's clock; empty if nobody does.
+absl::StatusOr<std::string> ReadLeaseHolder(ApiClient& api, absl::string_view ns,
+                                            absl::string_view name);
+
 // A coordination.k8s.io Lease, which one process holds at a time. Machines' clocks differ, so
 // another's hold has run out only once this process has seen it unchanged for its whole duration.
 // Thread-compatible.

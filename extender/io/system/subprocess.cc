@@ -11,6 +11,7 @@
 #include <csignal>
 #include <system_error>
 
+#include <algorithm>
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -58,7 +59,7 @@ std::vector<char*> Pointers(std::vector<std::string>& texts) {
 // Returns 0 or an errno value.
 int Spawn(const Subprocess& process, int input, int output, pid_t& child) {
   std::vector<std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char** entry = environ; process.inherits_environment && *entry != nullptr; ++entry) {
     const std::string variable = *entry;
     if (!process.environment.contains(variable.substr(0, variable.find('=')))) {
       variables.push_back(variable);
@@ -75,7 +76,15 @@ int Spawn(const Subprocess& process, int input, int output, pid_t& child) {
   if (!process.shows_errors) {
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   }
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  // They go by way of numbers above all that are involved, so that none replaces another.
+  const int count = static_cast<int>(process.descriptors.size());
+  constexpr int kFirst = STDERR_FILENO + 1;
+  int spare = kFirst + count;
+  for (const int each : process.descriptors) spare = std::max(spare, each + 1);
+  for (int i = 0; i < count; ++i)
+    posix_spawn_file_actions_adddup2(&files, process.descriptors[i], spare + i);
+  for (int i = 0; i < count; ++i) posix_spawn_file_actions_adddup2(&files, spare + i, kFirst + i);
+  posix_spawn_file_actions_addclosefrom_np(&files, kFirst + count);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;

@@ -24,6 +24,8 @@ struct Subprocess {
   // It stays in this process's group, without which it could not read the terminal or get its
   // Ctrl-C. The price is that killing it does not kill its children.
   bool in_foreground = false;
+  bool inherits_environment = true;
+  std::vector<int> descriptors;  // It gets these as 3, 4 and so on.
 };
 
 struct SubprocessResult {
@@ -31,8 +33,8 @@ struct SubprocessResult {
   std::string output;
 };
 
-// Runs a credential plugin, without a shell. No error quotes its output, which may hold a secret.
-// Past the timeout or 1 MiB of output it is killed with its children.
+// Runs a program, such as a credential plugin, without a shell. No error quotes its output, which
+// may hold a secret. Past the timeout or 1 MiB of output it is killed with its children.
 absl::StatusOr<SubprocessResult> Run(const Subprocess& process);
 
 // Whether Run() failed because there is no such program.

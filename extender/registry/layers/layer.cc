@@ -49,8 +49,8 @@ class LayerReader {
   LayerReader(absl::FunctionRef<absl::string_view()> next_piece, Keep keep, Budget& budget)
       : source_(next_piece, budget.zstd_windows), keep_(keep), budget_(budget) {}
 
-  absl::StatusOr<Layer> Read() && {
-    NODEFIT_ASSIGN_OR_RETURN(layer_.scratch, ScratchFile::Create());
+  absl::StatusOr<Layer> Read(std::unique_ptr<ScratchFile> scratch) && {
+    layer_.scratch = std::move(scratch);
     NODEFIT_RETURN_IF_ERROR(Open());
     while (true) {
       archive_entry* header = nullptr;
@@ -210,8 +210,11 @@ class LayerReader {
 }  // namespace
 
 absl::StatusOr<Layer> ReadLayer(absl::FunctionRef<absl::string_view()> next_piece, Keep keep,
-                                Budget& budget) {
-  return LayerReader(next_piece, keep, budget).Read();
+                                Budget& budget, std::unique_ptr<ScratchFile> scratch) {
+  if (scratch == nullptr) {
+    NODEFIT_ASSIGN_OR_RETURN(scratch, ScratchFile::Create());
+  }
+  return LayerReader(next_piece, keep, budget).Read(std::move(scratch));
 }
 
 }  // namespace nodefit::layers

@@ -36,8 +36,9 @@ enum class Keep { kStartupFiles, kEverything };
 
 // Reads a tar archive, plain or compressed with gzip or zstd, in one pass. `next_piece` gives its
 // bytes, which stay valid until the next call, and then none. The archive may be hostile: a damaged
-// one is InvalidArgument, and one past the budget is OutOfRange.
+// one is InvalidArgument, and one past the budget is OutOfRange. The contents go into `scratch`,
+// which must be empty, or else into a new file.
 absl::StatusOr<Layer> ReadLayer(absl::FunctionRef<absl::string_view()> next_piece, Keep keep,
-                                Budget& budget);
+                                Budget& budget, std::unique_ptr<ScratchFile> scratch = nullptr);
 
 }  // namespace nodefit::layers

@@ -48,8 +48,8 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
   absl::Status withheld;  // From a later host that is there, and may have the artifact.
   for (size_t i = 0; i < hosts.size(); ++i) {
     Deadline share = deadline.ShareAmong(static_cast<int64_t>(hosts.size() - i));
-    const Session::Context context{settings, client_,           state_,
-                                   share,    options.cancelled, options.urgent};
+    const Session::Context context{
+        settings, client_, state_, share, options.cancelled, options.urgent, options.spares_quota};
     wanted.host = hosts[i].host;
     wanted.path = hosts[i].prefix + reference.path;
     absl::StatusOr<Image> image =
@@ -89,7 +89,13 @@ absl::Status RegistryClient::Read(const Settings& settings, const Reference& ref
   absl::Status failure;
   for (const Mirror& host : HostsToTry(settings, reference)) {
     Deadline deadline = Deadline::WithoutLimit(settings.timeout);
-    const Session::Context context{settings, client_, state_, deadline, options.cancelled};
+    const Session::Context context{settings,
+                                   client_,
+                                   state_,
+                                   deadline,
+                                   options.cancelled,
+                                   options.urgent,
+                                   options.spares_quota};
     const Reference wanted{.host = host.host,
                            .path = host.prefix + reference.path,
                            .tag = reference.tag,

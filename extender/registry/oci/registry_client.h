@@ -29,7 +29,8 @@ struct LookUpOptions {
   // Sends no credential, and runs no helper or plugin. Fails if any mirror refuses that, since a
   // credential might have found something else there.
   bool anonymous = false;
-  bool urgent = false;  // See RegistryState::Admit().
+  bool urgent = false;        // See RegistryState::Admit().
+  bool spares_quota = false;  // See Session::Context.
 };
 
 // Looks up images, through their mirrors and with each credential in turn. Thread-safe.

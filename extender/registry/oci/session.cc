@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/string_view.h"
@@ -125,8 +126,27 @@ void Session::SetAuthorization(const Grant& grant) {
   authorization_ = grant.header;
 }
 
+// A HEAD is not counted, and its reply has the same headers, such as "76;w=21600".
+absl::Status Session::CheckQuota(const std::string& url) {
+  NODEFIT_ASSIGN_OR_RETURN(const Fetched reply, Fetch("HEAD", url));
+  const auto number_in = [&reply](const char* header) -> std::optional<int64_t> {
+    const absl::string_view text = reply.Header(header);
+    int64_t number = 0;
+    if (!absl::SimpleAtoi(text.substr(0, text.find(';')), &number)) return std::nullopt;
+    return number;
+  };
+  constexpr int64_t kUsualLimit = 100;
+  const std::optional<int64_t> left = number_in("ratelimit-remaining");
+  if (!left || *left > number_in("ratelimit-limit").value_or(kUsualLimit) / 2)
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat(repository_.host, " allows only ", *left,
+                                                   " more pulls, which are left to kubelets"));
+}
+
 absl::StatusOr<Fetched> Session::Fetch(const std::string& method, const std::string& url,
                                        const FetchOptions& options) {
+  if (context_.spares_quota && method == "GET" && absl::StrContains(url, "/manifests/"))
+    NODEFIT_RETURN_IF_ERROR(CheckQuota(url));
   NODEFIT_ASSIGN_OR_RETURN(const net::Url registry, net::Url::Parse(UrlOf("")));
   net::Request request{.method = method, .max_response_bytes = options.max_bytes};
   NODEFIT_ASSIGN_OR_RETURN(request.url, net::Url::Parse(url));

@@ -48,6 +48,8 @@ class Session {
     Deadline& deadline;
     const std::atomic<bool>* cancelled;
     bool urgent = false;  // See RegistryState::Admit().
+    // Fetches no manifest once half of a quota of pulls is gone, and leaves the rest to kubelets.
+    bool spares_quota = false;
   };
 
   // `upstream` is the host that `repository.host` mirrors, or empty.
@@ -76,6 +78,7 @@ class Session {
     absl::Duration lifetime;
   };
 
+  absl::Status CheckQuota(const std::string& url);
   std::string Authorization();
   void SetAuthorization(const Grant& grant);
   absl::StatusOr<Grant> LogIn(const net::Response& refusal);

@@ -38,7 +38,7 @@ void Gatekeeper::Pending(const control::PendingPod& pending) {
   if (!IsGated(pending.object)) return NoLongerPending(pending.pod.uid, {});
   SteeredPod pod = SteeredPod::Of(pending.pod, pending.object);
   // One look at the tags since its creation will do, however long it then waits.
-  pod.pod.wants_tags_as_of = pod.created + absl::Seconds(1);
+  pod.pod.wants_tags_as_of = pod.pod.created + absl::Seconds(1);
   pods_.Put(std::move(pod));
   Poke();
 }
@@ -52,6 +52,8 @@ absl::Duration Gatekeeper::Reconcile() {
   const cluster::ViewPtr view = context_.views.Latest();
   Moment moment{view->config,
                 view->requirements,
+                view->profiles,
+                view->examiner_runs,
                 view->synced,
                 context_.store.states().Latest(),
                 context_.store.attempts(),
@@ -95,8 +97,15 @@ void Gatekeeper::Advance(Entry& entry, const cluster::View& view, images::ImageS
   const SteeredPod& pod = entry.pod;
   entry.notes.held = false;
   if (!Steers(*view.config, pod.pod)) return Ungate(entry, {});
-  const decision::PodNeeds needs =
+  decision::PodNeeds needs =
       decision::NeedsOf(pod.pod, view, images, decision::Tags::kCheckForNewPod);
+  decider_.HoldForProfile(needs, view);
+  if (needs.awaited_profile) {
+    entry.notes.due =
+        std::min(entry.notes.due, Now() + (needs.awaited_profile->until - WallTime()));
+    // The time that labelling may take has not begun.
+    entry.notes.waiting_since = absl::InfiniteFuture();
+  }
   if (needs.hold && matcher::PassesByItself(needs.hold->reason)) return;
 
   const State& state = *moment_.state;

@@ -47,6 +47,8 @@ class Gatekeeper : public control::Controller {
 
     config::ConfigPtr config;
     std::shared_ptr<const matcher::RequirementSet> requirements;
+    std::shared_ptr<const cluster::Profiles> profiles;
+    bool examiner_runs = false;
     bool synced = false;
     StatePtr state;
     uint64_t state_writes = 0;

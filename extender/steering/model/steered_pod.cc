@@ -53,7 +53,8 @@ SteeredPod SteeredPod::Of(decision::Pod pod, const Value& object) {
                     .resource_version = metadata["resourceVersion"].text(),
                     .affinity = NodeAffinity::Of(spec),
                     .gated = IsGated(object)};
-  result.created = ParseTimestamp(metadata["creationTimestamp"].text()).value_or(absl::Now());
+  // A Pod that is being admitted has no time yet.
+  if (result.pod.created == absl::InfinitePast()) result.pod.created = absl::Now();
   for (const Value& gate : spec["schedulingGates"].items()) {
     const std::string& name = gate["name"].text();
     if (name != kGate) result.other_gates.push_back(name);

@@ -41,7 +41,6 @@ struct SteeredPod {
 
   decision::Pod pod;
   std::string resource_version;
-  absl::Time created;
   NodeAffinity affinity;
   bool gated = false;
   std::vector<std::string> other_gates;

@@ -19,26 +19,6 @@ namespace {
 
 using doc::Value;
 
-absl::StatusOr<std::string> ReadLeader(kube::ApiClient& api, const std::string& ns) {
-  const std::string leases = absl::StrCat(
-      kube::kLeasesApiPath, ns.empty() ? "" : "/namespaces/" + net::Escape(ns), "/leases");
-  std::string leader;
-  const auto visit = [&leader](const Value& lease) {
-    const Value& spec = lease["spec"];
-    const absl::Time renewed =
-        ParseTimestamp(spec["renewTime"].text()).value_or(absl::InfinitePast());
-    // The allowance is for this machine's clock.
-    if (absl::Now() - renewed <
-        2 * absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0))) {
-      leader = spec["holderIdentity"].text();
-    }
-  };
-  const std::string path =
-      kube::WithQuery(leases, "fieldSelector", absl::StrCat("metadata.name=", kLeaseName));
-  NODEFIT_RETURN_IF_ERROR(doc::WithContext("cannot list Leases", api.List(path, visit)));
-  return leader;
-}
-
 SteeringStatus::MarkedNode MarksOf(const Value& node) {
   SteeringStatus::MarkedNode marks{node["metadata"]["name"].text(), node["metadata"]["uid"].text()};
   for (const Value& label : node["metadata"]["labels"].members()) {
@@ -88,7 +68,7 @@ Value NeedsAsValue(const SteeringStatus& status) {
 
 absl::StatusOr<SteeringStatus> SteeringStatus::Read(kube::ApiClient& api, const std::string& ns) {
   SteeringStatus status;
-  NODEFIT_ASSIGN_OR_RETURN(status.leader, ReadLeader(api, ns));
+  NODEFIT_ASSIGN_OR_RETURN(status.leader, kube::ReadLeaseHolder(api, ns, kLeaseName));
   const matcher::FeaturePool pool;
   const auto add_config_map = [&](const Value& object) {
     const absl::Status read = PutConfigMap(object, pool, status.state);
@@ -128,7 +108,7 @@ Value SteeringStatus::AsValue() const {
         Value::Map()
             .SetText("namespace", each.pod.ns)
             .SetText("name", each.pod.name)
-            .Set("ageSeconds", Value::Integer(absl::ToInt64Seconds(absl::Now() - each.created)))
+            .Set("ageSeconds", Value::Integer(absl::ToInt64Seconds(absl::Now() - each.pod.created)))
             .SetText("heldFor", each.condition));
   }
   std::vector<std::string> tainted;

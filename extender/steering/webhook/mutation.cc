@@ -63,6 +63,7 @@ Mutation Steer(const admission::Review& review, const cluster::View& view, const
 
   decision::PodNeeds needs =
       decision::NeedsOf(steered->pod, view, images, decision::Tags::kCheckForNewPod);
+  decider.HoldForProfile(needs, view);
   const Demand demand =
       needs.hold ? Demand() : Demand::Of(steered->pod.ns, needs, view, state, decider);
   const bool gates = needs.hold || !demand.IsReadyIn(state);

@@ -1,4 +1,5 @@
-# A Prometheus rule file, and the body of the chart's PrometheusRule. It expects job="nodefit".
+# A Prometheus rule file, and the body of the chart's PrometheusRule. It expects job="nodefit",
+# and job="nodefit-examiner" of the examiner.
 groups:
 - name: nodefit-health
   rules:
@@ -131,6 +132,39 @@ groups:
     annotations:
       summary: "Images are placed unchecked after failed look-ups ({{ $labels.cause }})."
       runbook_url: docs/guides/runbook.md#nodefitimagesunchecked
+- name: nodefit-examiner
+  rules:
+  - alert: NodefitExaminerDown
+    # One that was switched off on purpose is forgotten after six hours.
+    expr: |-
+      count(count_over_time(up{job="nodefit-examiner"}[6h]))
+      unless max(nodefit_examiner_leader * nodefit_profiles_listed) == 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "No examiner is at work, so new images are not read."
+      runbook_url: docs/guides/runbook.md#nodefitexaminerdown
+  - alert: NodefitExaminerBehind
+    expr: max(nodefit_examiner_longest_wait_seconds and nodefit_examiner_leader == 1) > 30
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "New images wait {{ $value | humanizeDuration }} for the examiner to begin."
+      runbook_url: docs/guides/runbook.md#nodefitexaminerbehind
+  - alert: NodefitExaminerWritesFailing
+    expr: sum(rate(nodefit_examiner_writes_total{result="failed"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "The examiner cannot store what it finds."
+      runbook_url: docs/guides/runbook.md#nodefitexaminerwritesfailing
+  - alert: NodefitImagesNotRead
+    expr: |-
+      sum by (result) (increase(nodefit_examiner_readings_total{result=~"unreadable|unavailable"}[1h])) > 0
+    labels: {severity: info}
+    annotations:
+      summary: "The examiner has found images {{ $labels.result }}."
+      runbook_url: docs/guides/runbook.md#nodefitimagesnotread
 - name: nodefit-rollout
   rules:
   - alert: NodefitPoolIsolated

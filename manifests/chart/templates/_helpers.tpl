@@ -33,6 +33,33 @@ labels:
   {{- include "nodefit.labels" . | nindent 2 }}
 {{- end }}
 
+{{- define "nodefit.examinerName" -}}
+{{ include "nodefit.name" . }}-examiner
+{{- end }}
+
+{{/* With a name of its own, the examiner is no replica to the Service or to `rollout status`. */}}
+{{- define "nodefit.examinerSelector" -}}
+{{ include "nodefit.selector" . | replace "/name: nodefit" "/name: nodefit-examiner" }}
+{{- end }}
+
+{{- define "nodefit.examinerLabels" -}}
+{{ include "nodefit.labels" . | replace "/name: nodefit" "/name: nodefit-examiner" }}
+{{- end }}
+
+{{- define "nodefit.examinerMetadata" -}}
+name: {{ include "nodefit.examinerName" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "nodefit.examinerLabels" . | nindent 2 }}
+{{- end }}
+
+{{/* The items of a list, each after a line break. */}}
+{{- define "nodefit.initContainers" -}}
+{{- range .Values.initContainers }}
+- {{ set (deepCopy .) "securityContext" (.securityContext | default (include "nodefit.containerSecurity" $ | fromYaml)) | toJson }}
+{{- end }}
+{{- end }}
+
 {{- define "nodefit.user" -}}
 system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
 {{- end }}
@@ -111,6 +138,7 @@ capabilities: {drop: [ALL]}
 {{- $_ = set $config "lookups" (set ($config.lookups | default dict) "pullSecrets" .Values.pullSecrets) -}}
 {{- $state := dict "name" (include "nodefit.stateName" .) "namespace" (include "nodefit.stateNamespace" .) -}}
 {{- $_ = set $config "rollout" (set ($config.rollout | default dict) "state" $state) -}}
+{{- $_ = set $config "examiner" (set ($config.examiner | default dict) "namespace" .Release.Namespace) -}}
 {{- if not .Values.scheduler.enabled -}}
 {{- $_ = set $config.waking "enabled" false -}}
 {{- end -}}
@@ -149,7 +177,8 @@ extenders:
   ignorable: {{ .Values.scheduler.ignorable }}
 {{- end }}
 
-{{/* Takes the root context, the binding's name and namespace ("" for all), and the role. */}}
+{{/* Takes the root context, the binding's name and namespace ("" for all), and the role.
+The account is nodefit's own unless one is given. */}}
 {{- define "nodefit.binding" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ if not .namespace }}Cluster{{ end }}RoleBinding
@@ -162,5 +191,5 @@ metadata:
     {{- include "nodefit.labels" .root | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind }}, name: {{ .role | default .name | quote }}}
 subjects:
-- {kind: ServiceAccount, name: {{ include "nodefit.name" .root }}, namespace: {{ .root.Release.Namespace | quote }}}
+- {kind: ServiceAccount, name: {{ .account | default (include "nodefit.name" .root) }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end -}}

@@ -41,9 +41,7 @@ spec:
       {{- if or $schedules .Values.initContainers }}
       initContainers:
       {{- end }}
-      {{- range .Values.initContainers }}
-      - {{ set (deepCopy .) "securityContext" (.securityContext | default (include "nodefit.containerSecurity" $ | fromYaml)) | toJson }}
-      {{- end }}
+      {{- include "nodefit.initContainers" . | indent 6 }}
       {{- if $schedules }}
       # A native sidecar: the kubelet starts the scheduler once this startup probe has passed,
       # and stops the scheduler first.

@@ -31,6 +31,24 @@ spec:
     relabelings:
     - {action: replace, targetLabel: job, replacement: nodefit-scheduler}
   {{- end }}
+{{- if .Values.examiner.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "nodefit.examinerName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "nodefit.examinerLabels" . | fromYaml) .Values.serviceMonitor.labels | toYaml | nindent 4 }}
+spec:
+  # Gives job="nodefit-examiner".
+  jobLabel: app.kubernetes.io/name
+  selector:
+    matchLabels:
+      {{- include "nodefit.examinerSelector" . | nindent 6 }}
+  endpoints:
+  - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+{{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

@@ -26,4 +26,23 @@ spec:
     {{- end }}
   {{- end }}
   egress: {{ .Values.networkPolicy.egress | default (list dict) | toJson }}
+{{- if .Values.examiner.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "nodefit.examinerMetadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "nodefit.examinerSelector" . | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+  - ports:
+    - {protocol: TCP, port: {{ .Values.nodefit.metricsPort | int }}}
+    {{- with .Values.networkPolicy.metricsFrom }}
+    from: {{ toJson . }}
+    {{- end }}
+  egress: {{ .Values.networkPolicy.egress | default (list dict) | toJson }}
+{{- end }}
 {{- end }}

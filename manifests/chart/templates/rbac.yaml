@@ -36,8 +36,23 @@ rules:
 - apiGroups: [nodefit.io]
   resources: [imagerequirements/status, clusterimagerequirements/status]
   verbs: [patch]
+# What the examiner has found, and the look-ups that it has recorded.
+- {apiGroups: [nodefit.io], resources: [imageprofiles], verbs: [get, list, watch]}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-waiting
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nodefit.labels" . | nindent 4 }}
+rules:
+# To make no Pod wait for an examiner that is not there.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodefit-examiner], verbs: [list, watch]}
+---
+{{ include "nodefit.binding" (dict "root" . "name" (print $name "-waiting") "namespace" .Release.Namespace "kind" "Role") }}
 {{- if .Values.scheduler.enabled }}
 ---
 # What kube-scheduler needs changes with its version, and the cluster keeps this role in step.

@@ -53,8 +53,7 @@ TEST(GpuClaims, OneNamespaceCannotTakeAllTheRoomAndAllTogetherAreBounded) {
 
 TEST(ClaimStore, OnlyAChangeOfWhatAsksForAGpuMakesANewValue) {
   metrics::Registry registry;
-  ClaimStore store(
-      false, [] {}, [] { return true; }, registry);
+  ClaimStore store(false, {[] {}, [] { return true; }}, registry);
   store.BeginList();
   store.AddListed(ClaimJson("shared"));
   store.CommitList();
@@ -72,18 +71,17 @@ TEST(ClaimStore, OnlyAChangeOfWhatAsksForAGpuMakesANewValue) {
 TEST(ClaimStore, AStartingServersRefusalIsNoAnswer) {
   metrics::Registry registry;
   bool served = false;
-  ClaimStore store(
-      false, [] {}, [&] { return served; }, registry);
+  ClaimStore store(false, {[] {}, [&] { return served; }}, registry);
   const auto after = [&](const absl::Status& failure) {
     store.BeginList();
     store.DoesWithout(failure);
     return store.Latest()->listing;
   };
-  EXPECT_EQ(after(absl::PermissionDeniedError("403")), GpuClaims::Listing::kAwaited);
+  EXPECT_EQ(after(absl::PermissionDeniedError("403")), Listing::kAwaited);
   served = true;
-  EXPECT_EQ(after(absl::UnavailableError("500")), GpuClaims::Listing::kAwaited);
-  EXPECT_EQ(after(absl::PermissionDeniedError("403")), GpuClaims::Listing::kForbidden);
-  EXPECT_EQ(after(absl::NotFoundError("404")), GpuClaims::Listing::kDone);
+  EXPECT_EQ(after(absl::UnavailableError("500")), Listing::kAwaited);
+  EXPECT_EQ(after(absl::PermissionDeniedError("403")), Listing::kForbidden);
+  EXPECT_EQ(after(absl::NotFoundError("404")), Listing::kMissing);
 }
 
 }  // namespace

@@ -97,10 +97,10 @@ TEST(Draft, APodNeedsWhatAnyContainerNeedsAndTheDraftWhatEveryPodDoes) {
   ImageDraft image;
   image.AddPod(kDraftedPlatform, {&nothing, &v4}, false);
   const PlatformDraft* draft = &image.platforms.at(kDraftedPlatform);
-  EXPECT_EQ(draft->required, Demands{CpuLevel::kV4});
+  EXPECT_EQ(draft->required, Demands{.level = CpuLevel::kV4});
   image.AddPod(kDraftedPlatform, {&v2, &hint}, false);
-  EXPECT_EQ(draft->required, Demands{CpuLevel::kV2});
-  EXPECT_EQ(draft->preferred, Demands{CpuLevel::kV3});
+  EXPECT_EQ(draft->required, Demands{.level = CpuLevel::kV2});
+  EXPECT_EQ(draft->preferred, Demands{.level = CpuLevel::kV3});
   image.AddPod(kDraftedPlatform, {&nothing}, false);
   EXPECT_TRUE(image.NeedsNothing());
 }

@@ -24,16 +24,17 @@ TEST(FindingsCache, FindingsOfTheAnalysisThatMissedPreloadsAreNotFound) {
 TEST(FindingsCache, OpensAFileOfFormat1AndNoDamagedOne) {
   const std::string file =
       test::FileContents(test::SourcePath("test/extender/images/analysis/cache-format-1.json"));
-  const Findings expected{{{Strength::kHard, {CpuLevel::kV3, true, 16384}, "/app", "it says so"},
-                           {Strength::kHint,
-                            {.sass = {{86}, {120, 'a'}}, .ptx = {{80}}},
-                            "/lib/libgpu.so",
-                            "it holds NVIDIA code"},
-                           {Strength::kPreference,
-                            {.huge_pages = true, .rdma = true},
-                            "/lib/libnet.so",
-                            "it is fast with them"}},
-                          {"runs /app"}};
+  const Findings expected{
+      {{Strength::kHard, {"", CpuLevel::kV3, true, 16384}, "/app", "it says so"},
+       {Strength::kHint,
+        {.sass = {{86}, {120, 'a'}}, .ptx = {{80}}},
+        "/lib/libgpu.so",
+        "it holds NVIDIA code"},
+       {Strength::kPreference,
+        {.huge_pages = true, .rdma = true},
+        "/lib/libnet.so",
+        "it is fast with them"}},
+      {"runs /app"}};
   EXPECT_EQ(DecodeFindings("0f1e", file), expected);
   EXPECT_EQ(DecodeFindings("0f1e", EncodeFindings("0f1e", expected)), expected);
   EXPECT_EQ(DecodeFindings("another key", file), std::nullopt);

@@ -25,7 +25,9 @@ class SteeringControllersTest : public testing::Test {
     world_.Require("shop", "x");
   }
 
-  bool IsGated(const char* name, const char* ns = "shop") { return steering::IsGated(world_.Pod(ns, name)); }
+  bool IsGated(const char* name, const char* ns = "shop") {
+    return steering::IsGated(world_.Pod(ns, name));
+  }
   size_t CallsLike(absl::string_view text) const {
     return std::count_if(world_.calls.begin(), world_.calls.end(),
                          [text](const std::string& each) { return absl::StrContains(each, text); });

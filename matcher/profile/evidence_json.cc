@@ -1,4 +1,4 @@
-#include "extender/images/analysis/evidence_json.h"
+#include "matcher/profile/evidence_json.h"
 
 #include <algorithm>
 #include <array>
@@ -12,7 +12,7 @@
 #include "matcher/base/text.h"
 #include "matcher/doc/json.h"
 
-namespace nodefit::analysis {
+namespace nodefit::profile {
 namespace {
 
 using doc::Value;
@@ -39,8 +39,11 @@ std::set<matcher::NvidiaTarget> TargetsFromValue(const Value& names) {
   return targets;
 }
 
+}  // namespace
+
 Demands DemandsFromValue(const Value& value) {
-  Demands demands{.arm64_atomics = value["arm64Atomics"].AsBool().value_or(false),
+  Demands demands{.architecture = Printable(value["architecture"].text(), 16),
+                  .arm64_atomics = value["arm64Atomics"].AsBool().value_or(false),
                   .sass = TargetsFromValue(value["nvidiaSass"]),
                   .ptx = TargetsFromValue(value["nvidiaPtx"]),
                   .huge_pages = value["hugePages"].AsBool().value_or(false),
@@ -54,10 +57,9 @@ Demands DemandsFromValue(const Value& value) {
   return demands;
 }
 
-}  // namespace
-
 Value DemandsAsValue(const Demands& demands) {
   Value value = Value::Map();
+  if (!demands.architecture.empty()) value.SetText("architecture", demands.architecture);
   if (demands.level != CpuLevel::kBaseline) {
     value.SetText("level", matcher::CpuLevelName(demands.level));
   }
@@ -72,35 +74,43 @@ Value DemandsAsValue(const Demands& demands) {
   return value;
 }
 
+Value EvidenceAsValue(const Evidence& evidence) {
+  return Value::Map()
+      .SetText("strength", kStrengthNames[static_cast<size_t>(evidence.strength)])
+      .Set("needs", DemandsAsValue(evidence.demands))
+      .SetText("file", evidence.file)
+      .SetText("reason", evidence.reason);
+}
+
+std::optional<Evidence> EvidenceFromValue(const Value& value, size_t limit) {
+  const auto* name =
+      std::find(kStrengthNames.begin(), kStrengthNames.end(), value["strength"].text());
+  if (name == kStrengthNames.end()) return std::nullopt;
+  return Evidence{static_cast<Strength>(name - kStrengthNames.begin()),
+                  DemandsFromValue(value["needs"]), Printable(value["file"].text(), limit),
+                  Printable(value["reason"].text(), limit)};
+}
+
 Value FindingsAsValue(const Findings& findings) {
   Value evidence = Value::List();
-  for (const Evidence& each : findings.evidence) {
-    evidence.Append(Value::Map()
-                        .SetText("strength", kStrengthNames[static_cast<size_t>(each.strength)])
-                        .Set("needs", DemandsAsValue(each.demands))
-                        .SetText("file", each.file)
-                        .SetText("reason", each.reason));
-  }
+  for (const Evidence& each : findings.evidence) evidence.Append(EvidenceAsValue(each));
   return Value::Map()
       .Set("evidence", std::move(evidence))
       .Set("notes", Value::Strings(findings.notes));
 }
 
 std::optional<Findings> FindingsFromValue(const Value& value) {
-  const auto text = [](const Value& each) { return Printable(each.text(), std::string::npos); };
   Findings findings;
   for (const Value& each : value["evidence"].items()) {
-    const auto* name =
-        std::find(kStrengthNames.begin(), kStrengthNames.end(), each["strength"].text());
-    if (name == kStrengthNames.end()) return std::nullopt;
-    findings.evidence.push_back({static_cast<Strength>(name - kStrengthNames.begin()),
-                                 DemandsFromValue(each["needs"]), text(each["file"]),
-                                 text(each["reason"])});
+    std::optional<Evidence> evidence = EvidenceFromValue(each, std::string::npos);
+    if (!evidence) return std::nullopt;
+    findings.evidence.push_back(*std::move(evidence));
   }
-  for (const Value& each : value["notes"].items()) findings.notes.push_back(text(each));
+  for (const Value& each : value["notes"].items())
+    findings.notes.push_back(Printable(each.text(), std::string::npos));
   // Whatever was passed over above shows as a difference here.
   if (doc::ToJson(FindingsAsValue(findings)) != doc::ToJson(value)) return std::nullopt;
   return findings;
 }
 
-}  // namespace nodefit::analysis
+}  // namespace nodefit::profile

@@ -1,13 +1,14 @@
-#include "extender/images/analysis/evidence.h"
+#include "matcher/profile/evidence.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <utility>
 
-namespace nodefit::analysis {
+namespace nodefit::profile {
 
 Demands Demands::Both(const Demands& a, const Demands& b) {
   Demands both = a;
+  if (both.architecture.empty()) both.architecture = b.architecture;
   both.level = std::max(a.level, b.level);
   both.arm64_atomics |= b.arm64_atomics;
   both.max_page_size = std::min(a.max_page_size, b.max_page_size);
@@ -20,6 +21,7 @@ Demands Demands::Both(const Demands& a, const Demands& b) {
 
 Demands Demands::Shared(const Demands& a, const Demands& b) {
   Demands shared = a.HasGpuCode() && b.HasGpuCode() ? Both(a, b) : Demands();
+  shared.architecture = a.architecture == b.architecture ? a.architecture : "";
   shared.level = std::min(a.level, b.level);
   shared.arm64_atomics = a.arm64_atomics && b.arm64_atomics;
   shared.max_page_size = std::max(a.max_page_size, b.max_page_size);
@@ -32,6 +34,7 @@ Demands Demands::Beyond(const Demands& met) const {
   Demands rest{.arm64_atomics = arm64_atomics && !met.arm64_atomics,
                .huge_pages = huge_pages && !met.huge_pages,
                .rdma = rdma && !met.rdma};
+  if (architecture != met.architecture) rest.architecture = architecture;
   if (level > met.level) rest.level = level;
   if (max_page_size < met.max_page_size) rest.max_page_size = max_page_size;
   if (sass != met.sass || ptx != met.ptx) {
@@ -39,6 +42,18 @@ Demands Demands::Beyond(const Demands& met) const {
     rest.ptx = ptx;
   }
   return rest;
+}
+
+std::vector<Demands> Demands::Parts() const {
+  std::vector<Demands> parts = {{.architecture = architecture},
+                                {.level = level},
+                                {.arm64_atomics = arm64_atomics},
+                                {.max_page_size = max_page_size},
+                                {.sass = sass, .ptx = ptx},
+                                {.huge_pages = huge_pages},
+                                {.rdma = rdma}};
+  std::erase(parts, Demands());
+  return parts;
 }
 
 Demands Findings::DownTo(Strength weakest) const {
@@ -62,4 +77,4 @@ void Findings::Note(std::string text) {
   }
 }
 
-}  // namespace nodefit::analysis
+}  // namespace nodefit::profile

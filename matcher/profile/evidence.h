@@ -8,7 +8,7 @@
 #include "matcher/elf/cpu_level.h"
 #include "matcher/elf/gpu_targets.h"
 
-namespace nodefit::analysis {
+namespace nodefit::profile {
 
 inline constexpr uint32_t kLargestPageSize = 65536;
 
@@ -20,11 +20,14 @@ struct Demands {
 
   // What this asks of a node that is known to meet `met`.
   Demands Beyond(const Demands& met) const;
+  // Each thing that it asks, by itself.
+  std::vector<Demands> Parts() const;
 
   bool empty() const { return *this == Demands(); }
   bool HasGpuCode() const { return !sass.empty() || !ptx.empty(); }
   bool operator==(const Demands& other) const = default;
 
+  std::string architecture;  // That of a program, as Go names it; or empty.
   matcher::CpuLevel level = matcher::CpuLevel::kBaseline;
   bool arm64_atomics = false;
   uint32_t max_page_size = kLargestPageSize;
@@ -66,4 +69,4 @@ struct Findings {
   std::vector<std::string> notes;  // What was followed, and what could not be. Safe to print.
 };
 
-}  // namespace nodefit::analysis
+}  // namespace nodefit::profile
