@@ -18,7 +18,7 @@ option(NODEFIT_WERROR "Treat compiler warnings as errors" OFF)
 option(NODEFIT_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
 option(NODEFIT_UNITE_TREES
        "In a unity build, compile each tree as a few files: faster whole, slower after an edit" OFF)
-set(NODEFIT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+set(NODEFIT_SANITIZE "" CACHE STRING "Value for Clang's -fsanitize=, such as address,undefined")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
 # Full RELRO: every symbol is bound at start, and the table of their addresses is then read-only.
@@ -37,6 +37,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 if(NODEFIT_SANITIZE)
   add_compile_options(-fsanitize=${NODEFIT_SANITIZE} -fno-sanitize-recover=all
+                      -fsanitize-ignorelist=${PROJECT_SOURCE_DIR}/third_party/sanitizer-ignorelist.txt
                       -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${NODEFIT_SANITIZE})
 endif()

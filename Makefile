@@ -39,8 +39,9 @@ demo: nodefit
 	@third_party/install-packages.sh demo
 	@$(PYTHON) manifests/examples/demo.py $(BUILD)/nodefit
 
+# The tests spend half of their time waiting, so two run for each job.
 test: everything
-	$(PYTHON) test/suite.py $(BUILD) -j $(JOBS)
+	$(PYTHON) test/suite.py $(BUILD) -j $$((2 * $(JOBS)))
 
 test-fresh:
 	@third_party/install-packages.sh fresh
@@ -71,7 +72,7 @@ bench-programs: nodefit
 	PYTHONPATH=test $(PYTHON) bench/programs.py
 
 fuzz:
-	@third_party/install-packages.sh build test fuzz
+	@third_party/install-packages.sh build test sanitize
 	test/fuzz/run.sh
 
 lint:
@@ -79,7 +80,7 @@ lint:
 	.ci/lint
 
 sanitize:
-	@third_party/install-packages.sh build test
+	@third_party/install-packages.sh build test sanitize
 	.ci/sanitize
 
 install: nodefit

@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 
-#if defined(__SANITIZE_THREAD__) && ABSL_LTS_RELEASE_VERSION == 20220623
+#if defined(ABSL_HAVE_THREAD_SANITIZER) && ABSL_LTS_RELEASE_VERSION == 20220623
 void absl::Status::UnrefNonInlined(uintptr_t rep) {
   auto* const shared = RepToPointer(rep);
   if (shared->ref.fetch_sub(1, std::memory_order_acq_rel) == 1) delete shared;

@@ -13,8 +13,3 @@ foreach(source IN LISTS sources)
   list(APPEND targets ${name})
 endforeach()
 add_custom_target(fuzzers DEPENDS ${targets})
-
-if(NODEFIT_FUZZ)
-  target_compile_options(matcher PRIVATE
-                         -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/ignorelist.txt)
-endif()

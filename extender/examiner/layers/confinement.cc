@@ -8,6 +8,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "absl/base/config.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 
@@ -30,7 +31,7 @@ bool Limit(int resource, rlim_t most) {
 
 absl::Status Confine(const Allowance& allowance) {
   // A sanitizer's shadow memory would count against the limit.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
   constexpr rlim_t kMemory = RLIM_INFINITY;
 #else
   constexpr rlim_t kMemory = Allowance::kMemoryBytes;
