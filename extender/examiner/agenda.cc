@@ -9,6 +9,7 @@ namespace {
 constexpr absl::Duration kVisitEvery = absl::Hours(6);
 // However fast its Pods change, a subject that nobody waits for gets no more visits than this.
 constexpr absl::Duration kShortestRest = absl::Seconds(1);
+constexpr size_t kMaxFailuresKept = 1000;
 
 size_t IndexOfQueue(Agenda::Queue queue) { return static_cast<size_t>(queue); }
 
@@ -33,6 +34,8 @@ std::optional<Agenda::Container> Agenda::Attach(const decision::Pod& pod,
                                                 bool& is_new_command) {
   const Subjects::iterator subject =
       subjects_.try_emplace({pod.ns, facts.image, pod.pull_secrets}).first;
+  if (auto left = left_after_failure_.extract(subject->first))
+    subject->second.known = std::move(left.mapped());
   auto& commands = subject->second.commands;
   auto command = commands.find(facts.run);
   is_new_command = command == commands.end();
@@ -62,6 +65,11 @@ void Agenda::DropIfUnused(Subjects::iterator subject) {
   if (!state.commands.empty() || state.running) return;
   timers_.erase({state.due, &subject->first});
   if (state.queued) --lengths_[IndexOfQueue(*state.queued)];
+  if (state.known.read_failures != 0) {
+    if (left_after_failure_.size() == kMaxFailuresKept)
+      left_after_failure_.erase(left_after_failure_.begin());
+    left_after_failure_.emplace(subject->first, state.known);
+  }
   subjects_.erase(subject);
 }
 

@@ -119,6 +119,9 @@ class Agenda {
 
   Circumstances circumstances_;
   Subjects subjects_;
+  // Of subjects whose layers could not be read, and which have no Pod now. A Job's next Pod would
+  // otherwise have them fetched again at once.
+  std::map<SubjectName, Recollection> left_after_failure_;
   absl::flat_hash_map<std::string, std::unique_ptr<PodRecord>> pods_;  // By uid.
   uint64_t puts_ = 0;
   std::array<uint64_t, 2> list_began_ = {};

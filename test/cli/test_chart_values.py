@@ -107,7 +107,7 @@ def test_pull_secrets_are_granted_where_asked(namespaces, bindings):
     values = {"enabled": True, "namespaces": namespaces}
     objects = render(pullSecrets=values)
     assert config_of(objects)["lookups"]["pullSecrets"] == values
-    assert bindings == [
+    assert 2 * bindings == [  # For nodefit, and for its examiner.
         (each["kind"], each["metadata"].get("namespace"))
         for each in objects
         if each.get("roleRef", {}).get("name", "").endswith("pull-secrets")
@@ -144,7 +144,9 @@ def test_the_static_pod_has_the_same_role_and_policy(defaults):
     for name, in_chart in (("", ""), ("-edit", ".edit"), ("-view", ".view")):
         role = find(static, "ClusterRole", f"nodefit-static{name}")
         same = find(defaults, "ClusterRole", f"nodefit.nodefit{in_chart}")
-        assert role["rules"] == same["rules"]
+        # The chart knows the examiner's namespace, and so grants the Lease there alone.
+        waiting = [] if name else find(defaults, "Role", "nodefit-waiting")["rules"]
+        assert role["rules"] == same["rules"] + waiting
         assert role["metadata"].get("labels", {}).items() <= same["metadata"]["labels"].items()
     static_policy, chart_policy = (
         {**find(objects, "ValidatingAdmissionPolicy")["spec"], "matchConditions": "its own user"}

@@ -174,7 +174,7 @@ def test_bash_completes_commands_flags_and_values(path):
         """
         return run("env", path, "bash", "-c", script).split()
 
-    assert offers("ex") == ["explain", "export-features"]
+    assert offers("ex") == ["examiner", "explain", "export-features"]
     assert offers("rollout", "c") == ["check-rollback", "confirm"]
     assert offers("what-if", "--re") == ["--remove-pool", "--replace-pool"]
     assert offers("explain", "-o", "") == ["table", "wide", "json", "yaml"]

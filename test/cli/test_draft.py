@@ -343,9 +343,9 @@ def test_gpu_code_is_a_hint_and_dpdk_a_preference(image, gcc):
 
 def test_one_platforms_needs_are_not_held_against_another(registry, base, tmp_path):
     config = {"Cmd": ["fast"]}
-    name = push(registry, "multi:1", Image([base], config), Image([base], config, "arm64"))
+    name = push(registry, "multi:1", Image([base], config), Image([{"a": b""}], config, "arm64"))
     spec = draft(name).stdout
-    assert "linux/arm64: not read: /usr/bin/fast: it is not built for arm64" in spec
+    assert "linux/arm64: not read: " in spec
     assert set(fitting(spec, tmp_path)) == {"arm", "x86-64-v3"}
     only_amd64 = draft(name, "--platform=linux/amd64").stdout
     assert set(fitting(only_amd64, tmp_path)) == {"arm", "x86-64-v3"}

@@ -60,11 +60,18 @@ def test_a_program_of_another_architecture_rules_its_platform_out(registry, comp
     image = push(registry, "misbuilt:1", Image([{"/app": static}], {"Cmd": ["/app"]}, "arm64"))
     assert findings(image)["required"] == {"architecture": "amd64"}
     assert "kubernetes.io/arch" in draft(image).stdout
-    config = write_config(tmp_path / "config.yaml", checkPlatform=False, registries=[registry.settings])
+    config = write_config(
+        tmp_path / "config.yaml", checkPlatform=False, registries=[registry.settings]
+    )
     assert findings(image, "--config", config)["required"] == {}
 
     narrow = compiler.build("narrow", "void _start(void) {}", "-m32", "-static", "-nostdlib")
-    assert findings(push(registry, "narrow:1", Image([{"/app": narrow}], {"Cmd": ["/app"]})))["required"] == {}
+    assert (
+        findings(push(registry, "narrow:1", Image([{"/app": narrow}], {"Cmd": ["/app"]})))[
+            "required"
+        ]
+        == {}
+    )
 
 
 def test_a_small_program_with_only_newer_vector_code_is_presumed(levels, compiler):
@@ -76,8 +83,12 @@ def test_a_small_program_with_only_newer_vector_code_is_presumed(levels, compile
 
 
 @pytest.mark.parametrize(("name", "level"), [("libk.so", "x86-64-v3"), ("libk_avx2.so", None)])
-def test_a_library_for_a_higher_level_is_presumed_if_it_is_the_only_build(levels, compiler, name, level):
-    library = {f"/usr/lib64/{name}": compiler.build(name, KERNEL, *V3, "-shared", f"-Wl,-soname,{name}")}
+def test_a_library_for_a_higher_level_is_presumed_if_it_is_the_only_build(
+    levels, compiler, name, level
+):
+    library = {
+        f"/usr/lib64/{name}": compiler.build(name, KERNEL, *V3, "-shared", f"-Wl,-soname,{name}")
+    }
     assert levels(compiler.build("a", CALLER, name), library) == (None, level)
     assert levels(compiler.build("a", OPENER % name), library) == (None, level)
     assert levels(compiler.program(), library) == (None, None)
@@ -96,7 +107,10 @@ def test_a_python_module_is_presumed_only_under_python(levels, compiler):
     python = {"name": "/usr/bin/python3.11"}
     assert levels(compiler.program(), module("X86_V2"), **python) == (None, "x86-64-v2")
     assert levels(compiler.program(), module("SSE SSE2 SSE3"), **python) == (None, None)
-    assert levels(compiler.program(), module("", "-Wl,-z,x86-64-v3"), **python) == (None, "x86-64-v3")
+    assert levels(compiler.program(), module("", "-Wl,-z,x86-64-v3"), **python) == (
+        None,
+        "x86-64-v3",
+    )
     assert levels(compiler.program(), module("X86_V2")) == (None, None)
 
 

@@ -18,8 +18,9 @@ from harness.tools import ToolMissing
 
 pytestmark = pytest.mark.skipif(not IS_X86_64, reason="The tests compile x86-64 programs.")
 
-# The call is indirect, so only running the program shows that it needs AVX2.
+# The call is indirect and the program asks about its CPU, so only a run shows that it needs AVX2.
 HIDDEN_AVX2 = """
+void ask(void) { __asm__ volatile("cpuid" ::: "eax", "ebx", "ecx", "edx"); }
 static void vector(void) { __asm__ volatile("vpaddd %ymm0, %ymm0, %ymm0"); }
 void (*volatile chosen)(void) = vector;
 int main(void) { chosen(); return 0; }

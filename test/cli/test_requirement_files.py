@@ -72,7 +72,7 @@ def test_lint_checks_each_object_of_a_file_and_passes_over_other_kinds():
         ("  platforms:", "platforms:", "error: "),
         ("platforms:", "platform:", '8:3: error: unknown key "platform"'),
         ("docker.io/library/", "library/", "7:12: error: this can match no image"),
-        ("linux/amd64", "linux/amd46", "8:15: error: \"linux/amd46\" is no node's platform"),
+        ("linux/amd64", "linux/amd46", '8:15: error: "linux/amd46" is no node\'s platform'),
         ("{op: Exists}", "{op: Gt, value: [5]}", 'would refuse this; write "5"'),
         ("{op: Exists}", "{op: In, value: a}", 'would refuse this; write ["a"]'),
         ("matchFeatures", "matchfeatures", 'would refuse this; write "matchFeatures"'),
@@ -159,8 +159,7 @@ def test_the_webhook_refuses_with_the_place_and_warns_as_lint_does(tmp_path, ser
     assert "spec must be a map" in webhook.refusal({"spec": 1}, **kind)
 
     assert webhook.review(yaml.safe_load(EXAMPLE.replace("AVX", "avx")), **kind)["warnings"] == [
-        "spec.compatibilities[0].rules[0].matchFeatures[0].matchExpressions.avx: "
-        + CAPITALS
+        "spec.compatibilities[0].rules[0].matchFeatures[0].matchExpressions.avx: " + CAPITALS
     ]
     noisy = webhook.review(requirement("noisy", "*", images=["app:*"] * 30, infer=False), **kind)
     assert len(noisy["warnings"]) == 11 and noisy["warnings"][-1].startswith("and 20 more")

@@ -96,12 +96,18 @@ def test_the_api_server_accepts_everything_strictly_and_as_restricted(installed,
         },
     )
     # Pod Security only warns about a Deployment; it refuses a Pod.
-    (template,) = (each["spec"]["template"] for each in objects if each["kind"] == "Deployment")
-    replica = {**pod("replica", namespace="nodefit"), "spec": template["spec"]}
+    replica, examiner = (
+        {
+            **pod(each["metadata"]["name"], namespace="nodefit"),
+            "spec": each["spec"]["template"]["spec"],
+        }
+        for each in objects
+        if each["kind"] == "Deployment"
+    )
     strictly = ("--dry-run=server", "--validate=strict", "--warnings-as-errors", "-o", "name")
-    items = json.dumps({"apiVersion": "v1", "kind": "List", "items": [*objects, replica]})
+    items = json.dumps({"apiVersion": "v1", "kind": "List", "items": [*objects, replica, examiner]})
     created = kubectl(shared_plane, "create", *strictly, "-f", "-", stdin=items)
-    assert len(created.split()) == len(objects) + 1
+    assert len(created.split()) == len(objects) + 2
 
     del replica["spec"]["securityContext"]
     with pytest.raises(ApiError, match="violates PodSecurity"):

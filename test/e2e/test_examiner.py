@@ -138,12 +138,20 @@ def test_findings_follow_each_containers_own_command(world):
 
 
 def test_a_moved_tag_needs_no_action(world):
-    for name, program, node in (("a", "plain", "old"), ("b", "noted", "new"), ("c", "plain", "old")):
+    for name, program, node in (
+        ("a", "plain", "old"),
+        ("b", "noted", "new"),
+        ("c", "plain", "old"),
+    ):
         checks = world.server.metric("nodefit_tag_checks_total")
         image = world.image("moving", getattr(world.programs, program))
         if name != "a":
             probe = pod("probe", image)
-            wait_for("the tag's trust to end", lambda: world.server.filter(probe, ["old"]) and world.server.metric("nodefit_tag_checks_total") > checks)
+            wait_for(
+                "the tag's trust to end",
+                lambda: world.server.filter(probe, ["old"])
+                and world.server.metric("nodefit_tag_checks_total") > checks,
+            )
         world.run(f"moved-{name}", image)
         assert world.api.bound_node(f"moved-{name}") == node
 
@@ -166,7 +174,9 @@ def test_a_pod_that_ran_before_is_read_and_the_reports_know(world, tmp_path):
     image = world.image("resident", world.programs.noted)
     resident = world.run("resident", image, "legacy", nodeName="old")
     profile_of(world.plane, image)
-    audit = json.loads(nodefit("audit", "-n", "legacy", *world.flags, "-o", "json", expect=1).stdout)
+    audit = json.loads(
+        nodefit("audit", "-n", "legacy", *world.flags, "-o", "json", expect=1).stdout
+    )
     assert "/app of" in json.dumps(audit["unfit"])
     assert [each["coverage"] for each in audit["images"]] == ["examined"]
     inspected = nodefit("inspect", image, *world.flags).stdout

@@ -84,7 +84,9 @@ def children_of(process):
     return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
 
 
-def test_where_nodes_are_alike_only_a_crash_has_an_image_read(api, plane, scripted, programs, examine, place):
+def test_where_nodes_are_alike_only_a_crash_has_an_image_read(
+    api, plane, scripted, programs, examine, place
+):
     add_fleet(plane, a="x86-64-v2", b="x86-64-v2")
     examiner = examine()
     place()
@@ -98,7 +100,9 @@ def test_where_nodes_are_alike_only_a_crash_has_an_image_read(api, plane, script
     assert profile_of(plane, image)["needs"] == "x86-64-v3"
 
 
-def test_a_pod_waits_no_longer_than_its_patience_or_the_lease(api, plane, scripted, programs, examine, place):
+def test_a_pod_waits_no_longer_than_its_patience_or_the_lease(
+    api, plane, scripted, programs, examine, place
+):
     add_fleet(plane)
     examiner = examine()
     server = place(lookups={"patience": "3s"})
@@ -118,7 +122,9 @@ def test_a_pod_waits_no_longer_than_its_patience_or_the_lease(api, plane, script
     assert api.bound_node("forsaken") == "old"
 
 
-def test_a_slow_image_frees_its_pod_and_holds_up_no_small_one(api, plane, scripted, programs, examine, place):
+def test_a_slow_image_frees_its_pod_and_holds_up_no_small_one(
+    api, plane, scripted, programs, examine, place
+):
     add_fleet(plane)
     lookups = {"patience": "5m"}
     examiner = examine(lookups={"patience": "2s"})
@@ -136,7 +142,7 @@ def test_a_slow_image_frees_its_pod_and_holds_up_no_small_one(api, plane, script
         call.end_headers()
         with contextlib.suppress(OSError):
             for at in range(0, len(content), 1000):
-                call.wfile.write(content[at:at + 1000])
+                call.wfile.write(content[at:][:1000])
                 release.wait(0.2)
         return True
 
@@ -158,7 +164,9 @@ def test_a_slow_image_frees_its_pod_and_holds_up_no_small_one(api, plane, script
     assert [profile_of(plane, image)["needs"] for image in images] == ["x86-64-v3"] * 5
 
 
-def test_a_full_disk_or_a_damaged_download_is_tried_again_later_and_holds_no_pod(api, plane, scripted, programs, examine, place):
+def test_a_full_disk_or_a_damaged_download_is_tried_again_later_and_holds_no_pod(
+    api, plane, scripted, programs, examine, place
+):
     add_fleet(plane)
     examiner = examine()
     place()
@@ -179,7 +187,9 @@ def test_a_full_disk_or_a_damaged_download_is_tried_again_later_and_holds_no_pod
     assert "File too large" in profile_of(plane, large, "Unavailable")["message"]
 
 
-def test_a_base_is_fetched_once_and_a_restart_pulls_nothing(api, plane, scripted, programs, examine):
+def test_a_base_is_fetched_once_and_a_restart_pulls_nothing(
+    api, plane, scripted, programs, examine
+):
     add_fleet(plane)
     images = [publish(scripted, f"app:{i}", programs.image(programs.noted)) for i in range(6)]
     api.create_all(lured_pod(f"app-{i}", image, nodeName="new") for i, image in enumerate(images))
@@ -198,14 +208,18 @@ def test_a_base_is_fetched_once_and_a_restart_pulls_nothing(api, plane, scripted
     assert api.get(PROFILES)["items"] == before
 
 
-def test_running_pods_leave_half_of_a_quota_and_a_pause_is_kept(api, plane, scripted, programs, examine):
+def test_running_pods_leave_half_of_a_quota_and_a_pause_is_kept(
+    api, plane, scripted, programs, examine
+):
     add_fleet(plane)
 
     def with_quota(call):
         reply = call.reply
         left = {"RateLimit-Limit": "10;w=21600"}
         left["RateLimit-Remaining"] = f"{10 - scripted.count('/manifests/')};w=21600"
-        call.reply = lambda status, body=b"", headers=None: reply(status, body, left | (headers or {}))
+        call.reply = lambda status, body=b"", headers=None: reply(
+            status, body, left | (headers or {})
+        )
         return False
 
     scripted.scripts.append(with_quota)
@@ -223,7 +237,9 @@ def test_running_pods_leave_half_of_a_quota_and_a_pause_is_kept(api, plane, scri
     profile_of(plane, awaited)
 
     scripted.fail("/v2/", 429, {"Retry-After": "3600"})
-    api.create(lured_pod("throttled", publish(scripted, "throttled:1", programs.image(programs.noted))))
+    api.create(
+        lured_pod("throttled", publish(scripted, "throttled:1", programs.image(programs.noted)))
+    )
     examiner.wait_until("a 429", lambda: scripted.count("/throttled/") or refusals() > 24)
     before = refusals()
     api.create(lured_pod("later", publish(scripted, "later:1", programs.image(programs.noted))))
@@ -231,7 +247,9 @@ def test_running_pods_leave_half_of_a_quota_and_a_pause_is_kept(api, plane, scri
     assert scripted.count("/later/") == 0
 
 
-def test_all_that_is_known_outlasts_every_process_during_an_outage(api, plane, scripted, programs, examine, place):
+def test_all_that_is_known_outlasts_every_process_during_an_outage(
+    api, plane, scripted, programs, examine, place
+):
     add_fleet(plane, old="x86-64-v2", new="x86-64-v3", bare="x86-64-v3")
     for name in ("old", "new"):
         extra = node_feature(name, "vfio_pci")
@@ -265,7 +283,16 @@ def test_a_profile_is_deleted_a_week_after_its_last_use(api, plane, scripted, pr
     for entry, days in ((used, 8), (unused, 8), (recent, 6)):
         spec = {"version": 1, "phase": "NotExamined", "lastUsed": timestamp(days * 86400)}
         metadata = {"name": entry["digest"].replace(":", "-")}
-        api.request("POST", PROFILES, {"apiVersion": "nodefit.io/v1alpha1", "kind": "ImageProfile", "metadata": metadata, "spec": spec})
+        api.request(
+            "POST",
+            PROFILES,
+            {
+                "apiVersion": "nodefit.io/v1alpha1",
+                "kind": "ImageProfile",
+                "metadata": metadata,
+                "spec": spec,
+            },
+        )
     api.create(lured_pod("user", scripted.tag("used:1", used), nodeName="new"))
     examine()
 

@@ -387,4 +387,5 @@ def test_the_crds_may_come_later(installed, api, start, tmp_path):
     server.wait_until("the object", lambda: passing(server) == ["vfio"])
     assert "1 of 2 nodes fit" in explain(installed.kubeconfig, tmp_path).stdout
     assert server.log().count("going without") == 1
-    assert server.metric("nodefit_watch_errors_total") == 0
+    for resource in ("imagerequirements", "clusterimagerequirements", "imageprofiles"):
+        assert server.metric("nodefit_watch_errors_total", resource=resource) == 0

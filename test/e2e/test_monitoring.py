@@ -97,7 +97,9 @@ def wait_for_data(prometheus, queries):
 
 def test_every_dashboard_query_returns_data(prometheus):
     wait_for_data(prometheus, dashboard_queries())
-    (variable,) = (x for x in json.loads(DASHBOARD.read_text())["templating"]["list"] if x["name"] == "job")
+    (variable,) = (
+        x for x in json.loads(DASHBOARD.read_text())["templating"]["list"] if x["name"] == "job"
+    )
     series = re.search(r"label_values\((.*), job\)", json.dumps(variable))[1]
     assert prometheus.get("label/job/values", **{"match[]": series}) == ["nodefit"]
 

@@ -13,7 +13,7 @@ import yaml
 
 from harness.api import ApiError
 from harness.api_proxy import ApiProxy
-from harness.chart import render
+from harness.chart import pod_of, render
 from harness.command import NODEFIT, ROOT, nodefit
 from harness.control_plane import succeeds
 from harness.manual import blocks
@@ -292,10 +292,9 @@ def test_status_compares_replicas_and_components(plane, proxy, serve, tmp_path):
     first, second = (serve("--kubeconfig", proxy.kubeconfig) for _ in range(2))
     replies = {}
     # The Pods that nodefit ships. No kubelet runs them; the two servers stand in.
-    (deployment,) = (each for each in render() if each["kind"] == "Deployment")
     static = yaml.safe_load((ROOT / "manifests/static-pod/pod.yaml").read_text())
     for name, server, shipped in (
-        ("first", first, deployment["spec"]["template"]),
+        ("first", first, pod_of(render())),
         ("second", second, static),
     ):
         replica = pod(name, PLAIN_IMAGE)

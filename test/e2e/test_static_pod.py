@@ -68,7 +68,7 @@ def test_a_cluster_boots_without_nodefit_and_then_uses_it(plane, registry, tmp_p
     api.create(pod("needy", image))
     api.create(pod("system", image, namespace="kube-system"))
     assert api.bound_node("system", "kube-system")
-    api.pending_message("needy", "nodefit")
+    api.pending_message("needy", "0/2 nodes are available")
 
     files = (f"--filename={STATIC / name}" for name in ("rbac.yaml", "admission-policy.yaml"))
     kubectl(plane, "apply", *STRICTLY, *files)
@@ -77,8 +77,8 @@ def test_a_cluster_boots_without_nodefit_and_then_uses_it(plane, registry, tmp_p
     assert api.bound_node("needy", timeout=60) == "other"
     api.create(pod("absent", f"{registry.host}/absent:1"))
     wait_for("the look-up's Event", lambda: api.events("ImageLookupFailed"))
-    # Those of Nodes, NodeFeatures, Pods, and both kinds of resource claim.
-    wait_for("the watches", lambda: metric_sum(static.metrics(), "nodefit_watch_healthy") == 5)
+    # Nodes, NodeFeatures, Pods, both kinds of resource claim, the rollout state and the Lease.
+    wait_for("the watches", lambda: metric_sum(static.metrics(), "nodefit_watch_healthy") == 7)
     wait_for("the state", lambda: metric_sum(static.metrics(), "nodefit_rollout_state_healthy"))
 
     user = Api(plane.port, plane.authority.cert, "")

@@ -26,4 +26,7 @@ def test_a_pod_is_gated_until_its_image_is_read_and_equal_needs_share_a_label(cl
                 assert is_gated(cluster.api.create(lured_pod(f"{name}-{copy}", image)))
                 expected = "old" if name == "plain" else "new"
                 assert cluster.api.bound_node(f"{name}-{copy}") == expected
-    assert len([each for each in cluster.node("new")["metadata"]["labels"] if each.startswith(FIT)]) == 2
+    assert (
+        len([each for each in cluster.node("new")["metadata"]["labels"] if each.startswith(FIT)])
+        == 2
+    )

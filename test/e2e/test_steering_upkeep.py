@@ -72,8 +72,8 @@ def test_state_of_a_later_version_is_left_alone(cluster):
     api.create(pod("first", image))
     api.bound_node("first")
     path = f"{STATE}/nodefit-steering-need-{cluster.status()['needs'][0]['hash']}"
-    stored = api.patch(path, {"data": {"version": "2"}})
-    assert 'data.version is "2"' in cluster.command("status", expect=1)
+    stored = api.patch(path, {"data": {"version": "3"}})
+    assert 'data.version is "3"' in cluster.command("status", expect=1)
     api.create(pod("second", image))
     assert "cannot be read" in cluster.event("NeedNotSteered", "second")
     assert api.get(path) == stored and cluster.marks("vfio") == ["fit"]

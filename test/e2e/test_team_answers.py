@@ -236,7 +236,8 @@ def test_explain_reads_workloads_from_the_cluster_as_kubectl_names_them(release,
     assert verdicts(release, "po/db", "-n", "shop", expect=0) == {"Pod/db": True}
     in_default = {"Deployment/web": True, "CronJob/nightly": False, "Job/batch": True}
     assert verdicts(release, "-n", "default", expect=1) == in_default
-    everywhere = {**in_default, "Pod/db": True, "Deployment/nodefit": True}
+    everywhere = {**in_default, "Pod/db": True}
+    everywhere |= {"Deployment/nodefit": True, "Deployment/nodefit-examiner": True}
     assert verdicts(release, "-A", expect=1) == everywhere
 
     result = ask(release, "explain", "deploy/absent", "deploy/web", expect=2)

@@ -4,6 +4,7 @@ Writes the inputs that each fuzz target starts from into FOLDER/TARGET.
 """
 
 import json
+import struct
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from layer_seeds import layers
 from program_seeds import programs
 
 EXAMPLES = ROOT / "manifests/examples"
+STORED_PROFILE = ROOT / "test/matcher/profile/profile-version-1.json"
 
 
 def cases(name: str) -> list[Any]:
@@ -94,6 +96,12 @@ def operator_files() -> list[Any]:
     ]
 
 
+def stored_layer() -> bytes:
+    """One executable file of two bytes: its contents, its entry, and where the entries start."""
+    entry = struct.pack("<BBBQQH3sH", 0, 1, 1, 0, 2, 3, b"a/b", 0)
+    return b"#!" + entry + struct.pack("<Q", 2)
+
+
 def encoded(seed: Any) -> bytes:
     if isinstance(seed, bytes):
         return seed
@@ -116,6 +124,7 @@ def main(folder: Path) -> None:
         "request": requests(),
         "program": programs(),
         "layer": layers(),
+        "profile": [STORED_PROFILE.read_bytes(), stored_layer()],
         "cluster": cluster(),
         "config": operator_files(),
         "text": [

@@ -34,15 +34,18 @@ def render(kubernetes: str = "1.34.3", release: str = "nodefit", **values: objec
 
 
 def find(objects: Iterable[Object], kind: str, name: str | None = None) -> Object:
-    """The only object of that kind, and of that name if one is given."""
+    """The object of that kind and name. Without a name: the only one that is not the examiner's."""
+
+    def is_meant(own_name: str) -> bool:
+        return own_name == name if name else not own_name.endswith("-examiner")
+
     of_kind = (each for each in objects if each and each["kind"] == kind)
-    (found,) = (each for each in of_kind if name in (None, each["metadata"]["name"]))
+    (found,) = (each for each in of_kind if is_meant(each["metadata"]["name"]))
     return found
 
 
 def pod_of(objects: Iterable[Object]) -> Object:
-    """The template of nodefit's own Deployment, which comes before the examiner's."""
-    return dict(next(each for each in objects if each["kind"] == "Deployment")["spec"]["template"])
+    return dict(find(objects, "Deployment")["spec"]["template"])
 
 
 def config_of(objects: Iterable[Object], name: str = "nodefit") -> Object:

@@ -35,9 +35,11 @@ class Programs:
         self.noted = compiler.program("-Wl,-z,x86-64-v3")
         self.hinted = compiler.build("hinted", VECTOR_SOURCE, "-O3", "-march=x86-64-v3")
 
-    def image(self, program: bytes, more: Files | None = None, architecture: str = "amd64") -> Image:
+    def image(
+        self, program: bytes, more: Files | None = None, architecture: str = "amd64"
+    ) -> Image:
         """An image that equals no other, and runs `program` as /app."""
-        own = {"/app": program, "/serial": str(next(_serial)), **(more or {})}
+        own: Files = {"/app": program, "/serial": str(next(_serial)), **(more or {})}
         return Image([self.base, own], {"Entrypoint": ["/app"]}, architecture)
 
 

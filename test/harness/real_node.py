@@ -150,8 +150,8 @@ class RealNode:
         version = run("kube-scheduler", "--version").split()[1].split("-")[0].split("+")[0]
         push(f"kube-scheduler:{version}", Path("/"), "usr/local/bin/kube-scheduler", *loader)
         layer = f"{arch}={INPUT}/nodefit.tar"
-        push = ROOT / "manifests/image/push.sh"
-        self.image = run(push, f"{REGISTRY}/nodefit:0.1.0", layer).strip()
+        script = ROOT / "manifests/image/push.sh"
+        self.image = run(script, f"{REGISTRY}/nodefit:0.1.0", layer).strip()
 
     def exists(self, path: str) -> bool:
         return succeeds(lambda: self.api.get(path))

@@ -97,6 +97,10 @@ TEST(PodJson, TheSelectedFieldsGiveTheSamePodAsAllOfThem) {
     Pod fast = Pod::From(test::Must(ReadPodJson(cursor, fields)), view);
     // It keeps the spelling of the request.
     fast.placement.json = doc::ToJson(test::Must(doc::ParseJson(fast.placement.json)));
+    for (matcher::ContainerFacts& each : fast.facts.containers) {
+      if (!each.run.env.empty())
+        each.run.env = doc::ToJson(test::Must(doc::ParseJson(each.run.env)));
+    }
     ASSERT_EQ(test::ErrorOf(cursor.ExpectEnd()), "OK") << json;
     ASSERT_TRUE(fast == Pod::From(test::Must(doc::ParseJson(json)), view)) << json;
     inferred.insert(fast.inferred_features.begin(), fast.inferred_features.end());
