@@ -15,6 +15,7 @@ import pytest
 from harness.chart import Release
 from harness.command import NODEFIT, ROOT, environment
 from harness.drafts import IS_X86_64, V3
+from harness.examiner import profile_of
 from harness.images import Compiler, Image, cpu_features, push
 from harness.objects import machine, pod
 from harness.process import Process, wait_for
@@ -85,9 +86,8 @@ class Reader:
         print(f"$ {command}\n{result.stdout}")
         assert result.returncode == status
         if shown is not None:
-            # A draft's name ends in a hash of the image's, and a column's width follows the host's.
-            output = re.sub(r"-amd64-[0-9a-f]{10}", "-amd64-…", result.stdout)
-            assert output.replace(self.host, "registry.example").split() == shown.split()
+            # A column's width follows the host's.
+            assert result.stdout.replace(self.host, "registry.example").split() == shown.split()
 
 
 class ReadersRelease(Release):
@@ -155,15 +155,17 @@ def test_from_audit_to_enforcing_on_one_namespace(plane, registry, images, tmp_p
     replica = cleanup.enter_context(contextlib.closing(release.replica(tmp_path / "replica")))
     replica.start()
     release.route_webhook(replica)
-    wait_for("the chart's Pods", lambda: len(pods_of(api, "nodefit")) == 2)
+    examiner = cleanup.enter_context(contextlib.closing(release.examiner(tmp_path / "examiner")))
+    examiner.start()
+    wait_for("the chart's Pods", lambda: len(pods_of(api, "nodefit")) == 3)
     for each in pods_of(api, "nodefit"):
         start_pod(api, each, "new-1")
     reader.run("kubectl -n nodefit rollout status")
     reader.run("nodefit doctor")
 
-    reader.run("nodefit audit")
-    reader.run("nodefit draft")
-    reader.run("kubectl apply")
+    for image in images.values():
+        profile_of(plane, image)
+    reader.run("kubectl get imageprofiles")
     reader.run("nodefit audit", status=1)
 
     def count(metric, **labels):
@@ -173,7 +175,7 @@ def test_from_audit_to_enforcing_on_one_namespace(plane, registry, images, tmp_p
     release.route_webhook(replica)
     replica.refresh_volumes()
     wait_for("the new config", lambda: count("nodefit_config_reloads_total", result="accepted"))
-    wait_for("the drafts", lambda: count("nodefit_requirements", state="valid") == 2)
+    wait_for("the profiles", lambda: count("nodefit_profiles") == 3)
     reader.run("kubectl -n shop patch")
     (new,) = wait_for(
         "the new Pod",
@@ -189,6 +191,6 @@ def test_from_audit_to_enforcing_on_one_namespace(plane, registry, images, tmp_p
     on_old = {"schedulerName": "nodefit", "nodeSelector": {"karpenter.sh/nodepool": "old"}}
     api.create(pod("forced", images["search"], namespace="shop", **on_old))
     api.create(pod("audited", images["solver"], namespace="lab", **on_old))
-    api.pending_message("forced", "lack cpu.cpuid", "shop")
+    api.pending_message("forced", "needs x86-64-v3", "shop")
     assert api.bound_node("audited", "lab") == "old-1"
     wait_for("the Event", lambda: api.events("BoundToUnfitNode", "lab"))
