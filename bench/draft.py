@@ -21,7 +21,7 @@ from results import Results, Target, median_ratio
 # The image's size when unpacked. A smaller one gives a quick trial.
 MEGABYTES = int(os.environ.get("DRAFT_MEGABYTES", 2000))
 # The entry point is as large a share of it as MongoDB's 209 MB are of 2 GB.
-PROGRAM_BYTES = MEGABYTES * 104_500
+PROGRAM_BYTES_PER_MEGABYTE = 104_500
 FILLER_LAYERS = 4
 PAIRS = 3
 
@@ -33,7 +33,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
-def large_program(folder: Path) -> bytes:
+def large_program(folder: Path, size: int) -> bytes:
     """Half of it is compiled functions, which must all be decoded, and half is data."""
     gcc = Compiler(folder)
     source = "".join(
@@ -44,8 +44,8 @@ def large_program(folder: Path) -> bytes:
     )
     gcc.build("part.o", source, "-c", "-march=x86-64-v3")
     code_bytes = int(run("size", folder / "part.o").splitlines()[1].split()[0])
-    main = f"const char data[{PROGRAM_BYTES // 2}] = {{1}}; int main(void) {{ return 0; }}"
-    copies = ["part.o"] * (PROGRAM_BYTES // 2 // code_bytes)
+    main = f"const char data[{size // 2}] = {{1}}; int main(void) {{ return 0; }}"
+    copies = ["part.o"] * (size // 2 // code_bytes)
     return gcc.build("app", main, "-s", "-Wl,-z,x86-64-v3", *copies)
 
 
@@ -75,6 +75,14 @@ def filler_layer(path: Path, files: Iterator[bytes], size: int) -> Path:
     return path
 
 
+def large_image(folder: Path, megabytes: int) -> Image:
+    files, program_bytes = system_files(), megabytes * PROGRAM_BYTES_PER_MEGABYTE
+    size = (megabytes * 1_000_000 - program_bytes) // FILLER_LAYERS
+    fillers = [filler_layer(folder / f"filler-{i}", files, size) for i in range(FILLER_LAYERS)]
+    top = {"app": large_program(folder, program_bytes)}
+    return Image([real_glibc(), *fillers, top], {"Cmd": ["/app"]})
+
+
 def seconds_and_megabytes(*argv: object) -> tuple[float, float]:
     start = time.perf_counter()
     peak = int(run(sys.executable, "-c", PEAK_MEMORY, *argv)) * 1024 / 1e6
@@ -83,11 +91,7 @@ def seconds_and_megabytes(*argv: object) -> tuple[float, float]:
 
 def measure(folder: Path, results: Results) -> None:
     with contextlib.closing(Registry(folder)) as registry:
-        files = system_files()
-        size = (MEGABYTES * 1_000_000 - PROGRAM_BYTES) // FILLER_LAYERS
-        fillers = [filler_layer(folder / f"filler-{i}", files, size) for i in range(FILLER_LAYERS)]
-        image = Image([real_glibc(), *fillers, {"app": large_program(folder)}], {"Cmd": ["/app"]})
-        name = push(registry, "large:1", image)
+        name = push(registry, "large:1", large_image(folder, MEGABYTES))
 
         draft = (NODEFIT, "draft", "--plain-http", "--no-cache", name)
         (found,) = json.loads(run(*draft, "-o", "json"))["images"][0]["platforms"]
@@ -102,7 +106,7 @@ def measure(folder: Path, results: Results) -> None:
         median_ratio(f"{subject}, against `crane export`", pairs, 2),
         Target(
             f"{subject}: peak memory",
-            f"an entry point of {PROGRAM_BYTES / 1e6:.0f} MB",
+            f"an entry point of {MEGABYTES * PROGRAM_BYTES_PER_MEGABYTE / 1e6:.0f} MB",
             max(megabytes for _, megabytes in ours),
             300,
             unit=" MB",

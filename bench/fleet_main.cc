@@ -1,3 +1,4 @@
+#include <fstream>
 #include <iostream>
 
 #include "CLI/CLI.hpp"
@@ -10,7 +11,7 @@ int FleetMain(int argc, char** argv) {
   FleetGenerator::Options options;
   size_t nodes = 5000;
   std::string what;
-  std::string requirement;
+  std::vector<std::pair<std::string, std::string>> files;
   CLI::App app("Generates a fleet of Nodes and NodeFeatures.");
   app.add_option("WHAT", what,
                  "names, nodes or all: print those, one a line; serve: act as the API server")
@@ -21,14 +22,20 @@ int FleetMain(int argc, char** argv) {
   app.add_flag("--unique-pci", options.unique_pci, "Give every node a PCI list of its own");
   app.add_flag("--managed-fields", options.managed_fields, "Add what an API server adds");
   app.add_flag("--large-nodes", options.large_nodes, "Make Nodes of 12 KB");
-  app.add_option("--requirement", requirement, "The JSON of an ImageRequirement to serve");
+  app.add_option("--list", files, "A part of a list's path, and a file with an item on each line");
   CLI11_PARSE(app, argc, argv);
 
   const FleetGenerator generator(options);
   if (what == "serve") {
+    FleetServer::Lists lists;
+    for (const auto& [text, path] : files) {
+      std::ifstream file(path);
+      std::string& items = lists[text];
+      for (std::string line; std::getline(file, line);) items += (items.empty() ? "" : ",") + line;
+    }
     const Listener listener;
     std::cout << listener.address() << std::endl;
-    FleetServer(generator, nodes, requirement).Serve(listener);
+    FleetServer(generator, nodes, std::move(lists)).Serve(listener);
   }
   for (size_t node = 0; node < nodes; ++node) {
     std::string lines = what == "names" ? generator.Name(node) : "";

@@ -40,8 +40,9 @@ void FleetServer::Converse(int socket) {
 
 std::string FleetServer::Answer(absl::string_view target, Resource resource) {
   if (absl::StrContains(target, " /version")) return R"({"gitVersion":"v1.34.3"})";
-  if (absl::StrContains(target, "/imagerequirements?")) {
-    return absl::StrCat(R"({"items":[)", requirement_, R"(],"metadata":{"resourceVersion":"1"}})");
+  for (const auto& [text, items] : lists_) {
+    if (absl::StrContains(target, text))
+      return absl::StrCat(R"({"items":[)", items, R"(],"metadata":{"resourceVersion":"1"}})");
   }
   if (absl::StrContains(target, " /change")) {
     Change(Parameter(target, "count"), Parameter(target, "per_second", 100));

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <string>
 #include <utility>
@@ -22,9 +23,11 @@ namespace nodefit::bench {
 // It serves one watcher of each resource.
 class FleetServer {
  public:
-  // `requirement` is the JSON of the one ImageRequirement, or empty.
-  FleetServer(const FleetGenerator& generator, size_t nodes, std::string requirement)
-      : generator_(generator), nodes_(nodes), requirement_(std::move(requirement)) {}
+  // Other objects, between commas, by a text that the requests for their list hold.
+  using Lists = std::map<std::string, std::string>;
+
+  FleetServer(const FleetGenerator& generator, size_t nodes, Lists lists)
+      : generator_(generator), nodes_(nodes), lists_(std::move(lists)) {}
 
   [[noreturn]] void Serve(const Listener& listener);
 
@@ -47,7 +50,7 @@ class FleetServer {
 
   const FleetGenerator& generator_;
   const size_t nodes_;
-  const std::string requirement_;
+  const Lists lists_;
   std::mutex mutex_;
   std::condition_variable changed_;
   size_t first_node_ = 0;

@@ -145,26 +145,40 @@ def system_programs() -> list[Path]:
 
 
 def system_claims(registry: Registry, programs: list[Path]) -> list[list[str]]:
-    """A row for each program whose draft requires anything."""
+    """A row for each program whose draft asks for anything, with the strength of that."""
     rows = []
     for number, program in enumerate(programs):
         print(f"Drafting: {program}", file=sys.stderr)
         found = draft(registry, f"system-{number}", {images.ENTRY_POINT: program})
         if found.answer["required"]:
             reasons = "; ".join(each["reason"] for each in found.answer["evidence"])
-            rows.append([f"`{program}`", json.dumps(found.answer["required"]), reasons])
+            strengths = {each["strength"] for each in found.answer["evidence"]}
+            strength = "hard" if "hard" in strengths else "hint"
+            rows.append([f"`{program}`", json.dumps(found.answer["required"]), strength, reasons])
     return rows
 
 
 def summary(
-    levels: list[tuple[str, str]], equal_targets: list[bool], claims: int, programs: int
+    levels: list[tuple[str, Draft]], equal_targets: list[bool], claims: list[str], programs: int
 ) -> list[tuple[str, str, str, bool]]:
-    """Each measure, its result and target, and whether that is met. `levels`: truth, draft."""
-    too_high = [verdict(*each) for each in levels].count("too high")
-    needy = [verdict(truth, drafted) for truth, drafted in levels if truth != "baseline"]
+    """Each measure, its result and target, and whether that is met.
+    `levels` has each truth with its draft, and `claims` the strength of each about /usr/bin.
+    """
+    too_high = [x.strength for truth, x in levels if verdict(truth, x.level) == "too high"]
+    needy = [verdict(truth, drafted.level) for truth, drafted in levels if truth != "baseline"]
     found = len(needy) - needy.count("missed")
     return [
-        ("Drafts that ask for too high a level", f"{too_high} of {len(levels)}", "0", not too_high),
+        *(
+            (f"{what} that are wrongly {name}", f"{wrong} of {count}", "0", not wrong)
+            for what, strengths, count in (
+                ("Programs of the list", too_high, len(levels)),
+                ("Files in `/usr/bin`", claims, programs),
+            )
+            for name, wrong in (
+                ("required to have more", strengths.count("hard")),
+                ("presumed to need more", strengths.count("hint")),
+            )
+        ),
         (
             "Programs that need a level and get one",
             f"{found} of {len(needy)} ({found / len(needy):.0%}), {needy.count('exact')} exactly",
@@ -177,7 +191,6 @@ def summary(
             "all",
             all(equal_targets),
         ),
-        ("Files in `/usr/bin` with a requirement", f"{claims} of {programs}", "0", not claims),
     ]
 
 
@@ -190,7 +203,7 @@ def measure(registry: Registry) -> tuple[str, bool]:
         print(f"Drafting: {case.path} of {case.package}", file=sys.stderr)
         found = draft_case(registry, f"case-{number}", case)
         if truth := expected_level(case):
-            levels.append((truth, found.level))
+            levels.append((truth, found))
             level_rows.append(level_row(case, truth, found))
         else:
             equal_targets.append(found.targets == expected_targets(case))
@@ -198,7 +211,7 @@ def measure(registry: Registry) -> tuple[str, bool]:
     programs = system_programs()
     claims = system_claims(registry, programs)
 
-    measures = summary(levels, equal_targets, len(claims), len(programs))
+    measures = summary(levels, equal_targets, [each[2] for each in claims], len(programs))
     rows = [
         [name, f"**{result}**", target, "yes" if met else "**no**"]
         for name, result, target, met in measures
@@ -211,7 +224,8 @@ def measure(registry: Registry) -> tuple[str, bool]:
         f"## GPU targets and page sizes\n\n{table(target_rows)}",
     ]
     if claims:
-        sections.append(f"## Claims about /usr/bin\n\n{table([['File', 'Draft', 'Why'], *claims])}")
+        rows = [["File", "Draft", "Evidence", "Why"], *claims]
+        sections.append(f"## Claims about /usr/bin\n\n{table(rows)}")
     return "\n\n".join(sections), all(met for *_, met in measures)
 
 

@@ -30,7 +30,7 @@ def hardware() -> str:
 
 
 def target_row(target: Target) -> list[str]:
-    digits = 2 if target.unit == "×" else 0
+    digits = {"×": 2, " s": 1}.get(target.unit, 0)
     return [
         target.measure,
         f"**{target.value:.{digits}f}{target.unit}**",

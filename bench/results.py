@@ -60,4 +60,4 @@ def median_ratio(
     value = statistics.median(ours / other for ours, other in pairs)
     detail = " / ".join(map(show, medians))
     spread = spread_of(pairs) if len(pairs) > 1 else None
-    return Target(measure, detail, value, limit, at_most=limit > 1, spread=spread)
+    return Target(measure, detail, value, limit, at_most=limit >= 1, spread=spread)

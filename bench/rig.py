@@ -16,7 +16,8 @@ from harness.control_plane import write_kubeconfig
 from harness.objects import Object, pod, requirement
 from harness.process import Process, run
 from harness.scripted_registry import ScriptedRegistry
-from harness.serve import Serve, write_objects
+from harness.serve import Serve, Service, write_objects
+from profiles import profile
 from results import Latencies
 
 POD = (ROOT / "bench/pod.json").read_text()
@@ -25,7 +26,7 @@ CUDA_IMAGE = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=12.2"]}}
 IMAGES_PER_CALL = 200
 
 
-def memory_mb(server: Serve, field: str) -> float:
+def memory_mb(server: Service, field: str) -> float:
     status = Path(f"/proc/{server.child.pid}/status").read_text()
     return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6
 
@@ -48,7 +49,10 @@ def start_modest_registry() -> ScriptedRegistry:
 
 
 class Rig:
-    """Its `pod` has needs from an artifact, an image's config and an ImageRequirement."""
+    """Its `pod` has needs from an artifact, an image's config and an ImageRequirement.
+
+    With `profiles`, its images are among that many that have one, with a presumed need.
+    """
 
     def __init__(
         self,
@@ -57,16 +61,24 @@ class Rig:
         nodes: int,
         *flags: str,
         serve_flags: Sequence[str] = (),
+        profiles: int = 0,
     ) -> None:
         self.folder = folder
         self.registry = stack.enter_context(contextlib.closing(start_modest_registry()))
         self.fleet = [str(BUILD / "nodefit-fleet"), "--nodes", str(nodes), *flags]
         self.names = run(*self.fleet, "names").split()
         wanted = requirement("modules", f"{self.registry.host}/dpdk*", "vfio_pci")
+        main, sidecar = self.store("dpdk", SPEC), self.registry.manifest("proxy")
+        tag = self.registry.tag
+        self.pod = pod_with(tag("dpdk:1", main), tag("proxy:1", sidecar))
+        lists = {"/imagerequirements?": [wanted]}
+        if profiles:
+            lists["/imageprofiles?"] = self.profiles([main["digest"], sidecar["digest"]], profiles)
+        argv = [*self.fleet, "serve"]
+        for number, (target, items) in enumerate(lists.items()):
+            argv += ["--list", target, str(write_objects(folder / f"list-{number}.jsonl", items))]
         (folder / "fleet.log").unlink(missing_ok=True)
-        api = Process(
-            [*self.fleet, "serve", "--requirement", json.dumps(wanted)], folder / "fleet.log"
-        )
+        api = Process(argv, folder / "fleet.log")
         stack.callback(api.kill)
         self.api = api.wait_until("the fleet's address", lambda: api.log().strip())
         kubeconfig = write_kubeconfig(folder / "kubeconfig", {"server": f"http://{self.api}"}, {})
@@ -78,11 +90,24 @@ class Rig:
         self.load_cpu_seconds = self.server.metric("nodefit_process_cpu_seconds_total")
         self.peak_mb = memory_mb(self.server, "VmHWM")
 
-        image = self.registry.tag("dpdk:1", self.store("dpdk", SPEC))
-        self.pod = pod_with(image, self.registry.push("proxy:1"))
         passing, _ = self.server.filter(self.pod, self.names)
         assert passing == self.names[::2], "half of the nodes must fit"
         self.check_needs()
+        if profiles:
+            assert self.server.metric("nodefit_profiles") == profiles
+            probe = f"{self.registry.host}/probe:1"
+            _, reasons = self.server.filter(pod_with(probe, probe), self.names[:1])
+            assert "needs RDMA" in reasons[self.names[0]], reasons
+
+    def profiles(self, digests: list[str], count: int) -> list[Object]:
+        """The image probe:1 has one that no node meets, to show that such hashes match the Pod."""
+        containers = self.pod["spec"]["containers"] + self.pod["spec"]["initContainers"]
+        probe = self.registry.manifest("probe")
+        self.registry.tag("probe:1", probe)
+        rdma = [{"strength": "hard", "needs": {"rdma": True}, "reason": "a probe"}]
+        own = [profile(probe["digest"], *containers, findings=rdma)]
+        own += [profile(each, *containers) for each in digests]
+        return own + [profile(f"sha256:{i:064x}", containers[0]) for i in range(count - len(own))]
 
     def store(self, name: str, spec: str) -> Object:
         manifest = self.registry.manifest(name, config=CUDA_IMAGE)

@@ -1,4 +1,4 @@
-"""Usage: run.py [micro | service | stress | throughput | steering | draft | files]...
+"""Usage: run.py [PART]...
 
 Runs the benchmarks. A run of all of them rewrites the figures in docs/internals/performance.md.
 """
@@ -9,8 +9,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import draft
+import examiner
 import files
 import micro
+import repair
 import report
 import service
 import steering
@@ -26,12 +28,14 @@ PARTS: dict[str, Callable[[Path, Results], None]] = {
     "steering": steering.measure,
     "draft": draft.measure,
     "files": files.measure,
+    "examiner": examiner.measure,
+    "repair": repair.measure,
 }
 
 
 def main(chosen: list[str]) -> None:
     if not set(chosen) <= set(PARTS):
-        sys.exit(__doc__)
+        sys.exit(f"{__doc__}The parts are {', '.join(PARTS)}.")
     results = Results()
     for name in chosen or PARTS:
         print(f"Measuring: {name}", file=sys.stderr)

@@ -8,8 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "extender/cluster/index_metrics.h"
+#include "extender/cluster/lesson_store.h"
 #include "extender/cluster/profile_store.h"
 #include "extender/io/http_client/url.h"
+#include "extender/io/kube/config_map.h"
 #include "extender/io/kube/lease.h"
 #include "extender/io/system/log.h"
 #include "matcher/base/status_macros.h"
@@ -104,6 +106,9 @@ struct Source::Feed {
   // REQUIRES: it is `examiner_lease_`.
   ExaminerLeaseStore& lease() const { return static_cast<ExaminerLeaseStore&>(*store); }
 
+  // REQUIRES: it is `lessons_`.
+  LessonStore& lessons() const { return static_cast<LessonStore&>(*store); }
+
   static kube::Reflector::Options Completed(kube::Reflector::Options options,
                                             const Source& source) {
     options.watch_timeout = source.next_.config->watch_timeout;
@@ -150,7 +155,7 @@ std::vector<Source::Feed*> Source::Feeds() const {
   std::vector<Feed*> feeds = {nodes_.get(), features_.get()};
   for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feeds.push_back(feed.get());
   for (const std::unique_ptr<Feed>& feed : claim_feeds_) feeds.push_back(feed.get());
-  feeds.insert(feeds.end(), {profiles_.get(), examiner_lease_.get()});
+  feeds.insert(feeds.end(), {profiles_.get(), examiner_lease_.get(), lessons_.get()});
   std::erase(feeds, nullptr);
   return feeds;
 }
@@ -219,6 +224,22 @@ void Source::WatchExaminerLease(kube::ApiClient& api) {
       kube::WithQuery(leases, "fieldSelector", absl::StrCat("metadata.name=", kExaminerLease)),
       std::make_unique<ExaminerLeaseStore>(Clock::Real(), [this] { writer_.Nudge(); }),
       /*optional=*/true);
+}
+
+void Source::WatchLessons(kube::ApiClient& api) {
+  const kube::ConfigMap config_map(api, next_.config->rollout.state_namespace, kLessonsConfigMap);
+  lessons_ =
+      std::make_unique<Feed>(*this, api, "lessons", config_map.WatchPath(),
+                             std::make_unique<LessonStore>(LessonStore::Hooks{
+                                 [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }}),
+                             /*optional=*/true);
+}
+
+// Few of those who run a command may read them, and it learns from the Pods that it sees anyway.
+void Source::ReadLessonsOnce(kube::ApiClient& api) {
+  const kube::ConfigMap config_map(api, next_.config->rollout.state_namespace, kLessonsConfigMap);
+  next_.lessons =
+      std::make_shared<StoredLessons>(StoredLessons::From(config_map.Get().value_or(doc::Value())));
 }
 
 std::unique_ptr<Source::Feed> Source::ClaimFeed(kube::ApiClient& api, bool of_templates,
@@ -295,6 +316,7 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
     if (!status.ok() && !profiles_->store->DoesWithout(status))
       return doc::WithContext("cannot list ImageProfiles", status);
   }
+  if (reading == Reading::kAll) ReadLessonsOnce(api);
   NODEFIT_RETURN_IF_ERROR(FetchServerVersion(api));
   Write();
   StartWriter();
@@ -303,7 +325,10 @@ absl::Status Source::LoadOnce(kube::ApiClient& api, Reading reading,
 
 void Source::Follow(kube::ApiClient& api, const std::string& cache_dir, Reading reading) {
   CreateFeeds(api, reading);
-  if (reading == Reading::kAll) WatchExaminerLease(api);
+  if (reading == Reading::kAll) {
+    WatchExaminerLease(api);
+    WatchLessons(api);
+  }
   if (!cache_dir.empty()) {
     for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
       RequirementStore& store = feed->requirements();
@@ -460,10 +485,12 @@ void Source::Write() {
     next_.gpu_claims.templates = claim_feeds_[1]->claims().Latest();
   }
   if (profiles_ != nullptr) next_.profiles = profiles_->profiles().Latest();
+  if (lessons_ != nullptr) next_.lessons = lessons_->lessons().Latest();
   next_.examiner_runs = examiner_lease_ != nullptr && examiner_lease_->lease().is_held() &&
                         next_.profiles->listing == Listing::kDone;
   next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements &&
-                 next_.profiles->listing != Listing::kAwaited;
+                 next_.profiles->listing != Listing::kAwaited &&
+                 next_.lessons->listing != Listing::kAwaited;
   if (next_.synced) PublishIndex();
 
   const ViewPtr last = views_.Latest();

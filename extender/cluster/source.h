@@ -33,7 +33,7 @@ class Source {
   // Returns the Pods that were among the objects.
   absl::StatusOr<PodStore> LoadFiles(const std::vector<std::string>& paths,
                                      const ReadProgress& progress = nullptr);
-  // Nodes and NodeFeatures are always read. Only kAll adds requirements and claims.
+  // Nodes and NodeFeatures are always read. Only kAll adds requirements, claims and lessons.
   enum class Reading { kAll, kNodesAndProfiles, kNodesOnly };
   // A caller who may not list all ImageRequirements, or all claims, gets those of `own_namespace`,
   // if it is given.
@@ -68,6 +68,8 @@ class Source {
 
   void CreateFeeds(kube::ApiClient& api, Reading reading);
   void WatchExaminerLease(kube::ApiClient& api);
+  void WatchLessons(kube::ApiClient& api);
+  void ReadLessonsOnce(kube::ApiClient& api);
   // An empty `ns` stands for all namespaces.
   std::unique_ptr<Feed> ClaimFeed(kube::ApiClient& api, bool of_templates, const std::string& ns);
   absl::Status ListClaimsOnce(kube::ApiClient& api, const std::string& own_namespace);
@@ -113,8 +115,9 @@ class Source {
   std::unique_ptr<Feed> features_;
   std::vector<std::unique_ptr<Feed>> requirement_feeds_;  // Each has a RequirementStore.
   std::vector<std::unique_ptr<Feed>> claim_feeds_;  // None, or the claims' and the templates'.
-  std::unique_ptr<Feed> profiles_;                  // These two may be null.
+  std::unique_ptr<Feed> profiles_;                  // These three may be null.
   std::unique_ptr<Feed> examiner_lease_;
+  std::unique_ptr<Feed> lessons_;
   Loop version_loop_;
 };
 

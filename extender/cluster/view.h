@@ -10,6 +10,7 @@
 #include "extender/cluster/machine_kinds.h"
 #include "extender/cluster/profiles.h"
 #include "extender/cluster/requirement_room.h"
+#include "extender/cluster/stored_lessons.h"
 #include "extender/config/config.h"
 #include "extender/io/system/clock.h"
 #include "matcher/index/snapshot.h"
@@ -66,6 +67,7 @@ struct View {
   ClusterClaims gpu_claims;
   std::shared_ptr<const Profiles> profiles = std::make_shared<Profiles>();
   std::shared_ptr<const MachineKinds> machines = std::make_shared<MachineKinds>();  // Of `index`.
+  std::shared_ptr<const StoredLessons> lessons = std::make_shared<StoredLessons>();
   bool examiner_runs = false;  // One holds its Lease, and the cluster has a place for profiles.
   bool nfd_installed = true;
   bool has_node_features = false;   // There is a NodeFeature, even if it describes no Node.

@@ -55,6 +55,8 @@ struct Config {
   Mode NamespaceMode(absl::string_view ns) const;
   Mode PoolMode(absl::string_view pool) const;
   bool SomePoolEnforces() const;
+  // Whether crashes teach lessons, and those count.
+  bool Learns() const { return infer.enabled && repair.learn; }
 
   Mode mode = Mode::kEnforce;
   std::vector<std::string> exempt_namespaces = {"kube-system", "node-feature-discovery"};
@@ -116,7 +118,8 @@ struct Config {
 
   struct Steering {
     bool enabled = false;
-    std::string ns;  // Empty means that of the kubeconfig or service account.
+    std::string ns;                  // Empty means that of the kubeconfig or service account.
+    std::string namespace_selector;  // The webhook's, as kubectl's -l takes it.
     std::set<std::string> forecast_pools;
     int64_t max_needs = 128;
     absl::Duration feature_timeout = absl::Minutes(5);
@@ -130,6 +133,12 @@ struct Config {
     double per_minute = 60;
     int64_t cache_megabytes = 2048;
   } examiner;
+
+  struct Repair {
+    bool learn = true;
+    bool evict = true;
+    int64_t per_minute = 10;
+  } repair;
 
   std::shared_ptr<const matcher::Landscape> gardener;  // Null without that key.
 

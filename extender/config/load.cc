@@ -125,6 +125,7 @@ class ConfigParser {
                      "rollout",
                      "steering",
                      "examiner",
+                     "repair",
                      "gardener"});
     for (const auto& [key, wanted] :
          {std::pair("apiVersion", "nodefit.io/v1alpha1"), std::pair("kind", "Config")}) {
@@ -168,6 +169,7 @@ class ConfigParser {
     ReadRollout(root["rollout"]);
     ReadSteering(root["steering"]);
     ReadExaminer(root["examiner"]);
+    ReadRepair(root["repair"]);
     WarnOfModesInVain();
     if (!root["gardener"].is_null()) ReadGardener(root["gardener"]);
   }
@@ -404,12 +406,19 @@ class ConfigParser {
                 read_.Integer(section["cacheMegabytes"], examiner.cache_megabytes, 1, 1 << 24)};
   }
 
+  void ReadRepair(const Value& section) {
+    read_.Map(section, {"learn", "evict", "perMinute"});
+    config_.repair = {read_.Bool(section["learn"], true), read_.Bool(section["evict"], true),
+                      read_.Integer(section["perMinute"], config_.repair.per_minute, 1, 1000)};
+  }
+
   void ReadSteering(const Value& section) {
-    read_.Map(section, {"enabled", "namespace", "forecastPools", "maxNeeds", "featureTimeout",
-                        "keepUnusedFor", "leaseDuration"});
+    read_.Map(section, {"enabled", "namespace", "namespaceSelector", "forecastPools", "maxNeeds",
+                        "featureTimeout", "keepUnusedFor", "leaseDuration"});
     Config::Steering& steering = config_.steering;
     steering.enabled = read_.Bool(section["enabled"], false);
     steering.ns = read_.Text(section["namespace"]);
+    steering.namespace_selector = read_.Text(section["namespaceSelector"]);
     for (const Value& pool : read_.List(section["forecastPools"])) {
       const std::string name = read_.Text(pool);
       if (name.empty() || absl::StrContains(name, '*'))

@@ -31,8 +31,8 @@ class EventRecorder {
 
   // What an Event is about.
   struct Object {
-    absl::string_view api_version;  // This and `kind` are constants.
-    absl::string_view kind;
+    std::string api_version;
+    std::string kind;
     std::string ns;  // Empty if it is in none.
     std::string name;
     std::string uid;

@@ -212,8 +212,8 @@ void RequirementStatusWriter::WarnIfNewlyIgnored(const Record& record) {
   if (verdict.reason == "Valid" || verdict == object.status) return;
   // The stored time tells one spell from the next, and is the same in every replica.
   context_.events.WarnObject(
-      {matcher::kRequirementApiVersion, cluster::KindOf(object.name), object.name.ns,
-       object.name.name, object.uid},
+      {std::string(matcher::kRequirementApiVersion), std::string(cluster::KindOf(object.name)),
+       object.name.ns, object.name.name, object.uid},
       {"Requirement" + verdict.reason,
        absl::StrCat(object.generation, " ", object.status.transition_time), verdict.message});
 }

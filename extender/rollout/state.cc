@@ -1,6 +1,7 @@
 #include "extender/rollout/state.h"
 
 #include "absl/strings/str_cat.h"
+#include "matcher/base/status_macros.h"
 #include "matcher/base/text.h"
 #include "matcher/doc/documents.h"
 #include "matcher/doc/json.h"
@@ -64,49 +65,12 @@ Value StateAsData(const State& state) {
   return Value::Map().SetText("version", kFormatVersion).SetText("pools", doc::ToJson(pools));
 }
 
-StateStore::StateStore(kube::ApiClient& api, const config::Config& config,
-                       const std::atomic<bool>* cancelled)
-    : api_(api),
-      ns_(config.rollout.state_namespace.empty() ? api.connection().default_namespace
-                                                 : config.rollout.state_namespace),
-      name_(config.rollout.state_name),
-      cancelled_(cancelled) {}
-
 absl::StatusOr<StateStore::Stored> StateStore::Read(absl::Duration timeout) const {
-  absl::StatusOr<Value> object = api_.Do({.path = kube::CorePath(ns_, "configmaps", name_),
-                                          .timeout = timeout,
-                                          .cancelled = cancelled_});
-  if (absl::IsNotFound(object.status())) return Stored();
-  if (!object.ok()) return Named(object.status());
-  absl::StatusOr<State> state = ParseState((*object)["data"]);
+  NODEFIT_ASSIGN_OR_RETURN(Value object, Get(timeout));
+  if (object.is_null()) return Stored();
+  absl::StatusOr<State> state = ParseState(object["data"]);
   if (!state.ok()) return Named(state.status());
-  return Stored{*std::move(state), *std::move(object)};
-}
-
-absl::Status StateStore::Replace(const Stored& read, const State& state) const {
-  const bool exists = read.object.is_map();
-  Value object = exists ? read.object
-                        : Value::Map()
-                              .SetText("apiVersion", "v1")
-                              .SetText("kind", "ConfigMap")
-                              .Set("metadata", Value::Map().SetText("name", name_));
-  object.Set("data", StateAsData(state));
-  return Named(api_.Do({.method = exists ? "PUT" : "POST",
-                        .path = kube::CorePath(ns_, "configmaps", exists ? name_ : ""),
-                        .body = doc::ToJson(object),
-                        .timeout = absl::Seconds(10),
-                        .cancelled = cancelled_})
-                   .status());
-}
-
-std::string StateStore::WatchPath() const {
-  return kube::WithQuery(kube::CorePath(ns_, "configmaps"), "fieldSelector",
-                         "metadata.name=" + name_);
-}
-
-absl::Status StateStore::Named(const absl::Status& status) const {
-  if (status.ok()) return status;
-  return doc::WithContext("ConfigMap " + Printable(ns_ + "/" + name_), status);
+  return Stored{*std::move(state), std::move(object)};
 }
 
 }  // namespace nodefit::rollout

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "extender/config/config.h"
-#include "extender/io/kube/api_client.h"
+#include "extender/io/kube/config_map.h"
 #include "matcher/doc/value.h"
 
 namespace nodefit::rollout {
@@ -34,7 +34,7 @@ absl::StatusOr<State> ParseState(const doc::Value& data);
 doc::Value StateAsData(const State& state);
 
 // Reads and writes the ConfigMap. Errors name it. Thread-compatible.
-class StateStore {
+class StateStore : public kube::ConfigMap {
  public:
   struct Stored {
     State state;
@@ -42,25 +42,15 @@ class StateStore {
   };
 
   StateStore(kube::ApiClient& api, const config::Config& config,
-             const std::atomic<bool>* cancelled = nullptr);
+             const std::atomic<bool>* cancelled = nullptr)
+      : ConfigMap(api, config.rollout.state_namespace, config.rollout.state_name, cancelled) {}
 
   absl::StatusOr<Stored> Read(absl::Duration timeout = absl::Seconds(10)) const;
   // Aborted if someone else has written since `read`. Only a state that was understood can be
   // replaced, so an unknown format is never overwritten.
-  absl::Status Replace(const Stored& read, const State& state) const;
-
-  // The collection that holds only this ConfigMap.
-  std::string WatchPath() const;
-  const std::string& ns() const { return ns_; }
-  const std::string& name() const { return name_; }
-
- private:
-  absl::Status Named(const absl::Status& status) const;
-
-  kube::ApiClient& api_;
-  std::string ns_;
-  std::string name_;
-  const std::atomic<bool>* cancelled_;
+  absl::Status Replace(const Stored& read, const State& state) const {
+    return Put(read.object, StateAsData(state));
+  }
 };
 
 }  // namespace nodefit::rollout

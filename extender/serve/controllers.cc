@@ -6,6 +6,8 @@
 #include "extender/monitors/requirement_status.h"
 #include "extender/monitors/stuck_monitor.h"
 #include "extender/monitors/ungating_log.h"
+#include "extender/repair/learner.h"
+#include "extender/repair/repairer.h"
 #include "extender/rollout/isolation_monitor.h"
 #include "extender/steering/controllers/explainer.h"
 #include "extender/steering/controllers/gatekeeper.h"
@@ -17,8 +19,14 @@ namespace nodefit::serve {
 
 // A new controller is one more line here.
 Controllers::Controllers(const control::Surroundings& surroundings, cluster::Source& source)
-    : manager_(surroundings), steering_metrics_(surroundings.registry) {
+    : manager_(surroundings),
+      steering_metrics_(surroundings.registry),
+      repair_writes_(
+          surroundings.registry,
+          {"nodefit_repair_writes_total", "Writes of lessons and of the evictions' ledger."}, {},
+          "cannot store a lesson or an eviction") {
   const control::Context& context = manager_.context();
+  const config::ConfigPtr config = context.views.Latest()->config;
   manager_.Add<rollout::IsolationMonitor>(context, source);
   manager_.Add<monitors::UngatingLog>(context, source);
   manager_.Add<monitors::RequirementStatusWriter>(context, source.requirements());
@@ -27,7 +35,12 @@ Controllers::Controllers(const control::Surroundings& surroundings, cluster::Sou
   manager_.Add<monitors::CoverageSurvey>(context);
   bindings_ = &manager_.Add<monitors::BindingAuditor>(context);
   waker_ = &manager_.Add<scheduler::Waker>(context);
-  if (const config::ConfigPtr config = context.views.Latest()->config; config->steering.enabled) {
+  auto& bound_pods = manager_.Add<repair::PodWatch>(context);
+  manager_.Add<repair::Learner>(context, bound_pods, repair_writes_,
+                                config->rollout.state_namespace);
+  manager_.Add<repair::Repairer>(context, bound_pods, repair_writes_,
+                                 config->rollout.state_namespace);
+  if (config->steering.enabled) {
     const steering::Context steering = PrepareSteering(*config);
     manager_.Add<steering::Labeller>(steering);
     manager_.Add<steering::Gatekeeper>(steering);

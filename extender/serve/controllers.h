@@ -32,6 +32,7 @@ class Controllers {
   scheduler::Waker* waker_;
   monitors::BindingAuditor* bindings_;
   steering::Metrics steering_metrics_;
+  control::WriteLog repair_writes_;
   std::optional<steering::StateStore> store_;
   std::optional<kube::Watch> store_watch_;
   std::optional<steering::Conditions> conditions_;

@@ -13,8 +13,8 @@ replicas: 2
 
 # nodefit's config file, without apiVersion and kind. A change takes effect without a restart.
 # The chart adds the release's namespace to exemptNamespaces, and derives schedulerNames,
-# waking.percentageOfNodesToScore, lookups.pullSecrets, steering.enabled and examiner.namespace.
-# Setting one of those here is refused as "false schema".
+# waking.percentageOfNodesToScore, lookups.pullSecrets, examiner.namespace, steering.enabled and
+# steering.namespaceSelector. Setting one of those here is refused as "false schema".
 config:
   mode: Enforce
   # A list of your own replaces this one, so repeat these two.

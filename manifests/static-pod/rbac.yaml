@@ -25,8 +25,14 @@ rules:
 - apiGroups: [nodefit.io]
   resources: [imagerequirements/status, clusterimagerequirements/status]
   verbs: [patch]
-# What an examiner has found, and whether one is there for Pods to wait for.
+# What an examiner has found.
 - {apiGroups: [nodefit.io], resources: [imageprofiles], verbs: [get, list, watch]}
+# To tell whether a crashing Pod would be replaced, and where its volumes let it go.
+- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
+- {apiGroups: [""], resources: [replicationcontrollers, persistentvolumeclaims, persistentvolumes], verbs: [get]}
+# To move a Pod that crashes on a node which does not fit it.
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+# To make no Pod wait for an examiner that is not there.
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nodefit-examiner], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -43,9 +49,9 @@ metadata:
   name: nodefit-static
   namespace: kube-system
 rules:
-# To record which pools are isolated. RBAC cannot limit `create` to a name, and kube-system is no
-# place to grant it without one, so the ConfigMap is made below.
-- {apiGroups: [""], resources: [configmaps], resourceNames: [nodefit-rollout], verbs: [get, list, watch, update]}
+# To record isolated pools, lessons and evictions. RBAC cannot limit `create` to a name, and
+# kube-system is no place to grant it without one, so the ConfigMaps are made below.
+- {apiGroups: [""], resources: [configmaps], resourceNames: [nodefit-rollout, nodefit-lessons, nodefit-evictions], verbs: [get, list, watch, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -56,12 +62,18 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: nodefit-static}
 subjects:
 - {apiGroup: rbac.authorization.k8s.io, kind: User, name: nodefit}
 ---
-# Names no data, so that applying this file again keeps what nodefit has written.
+# These name no data, so that applying this file again keeps what nodefit has written.
 apiVersion: v1
 kind: ConfigMap
-metadata:
-  name: nodefit-rollout
-  namespace: kube-system
+metadata: {name: nodefit-rollout, namespace: kube-system}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: nodefit-lessons, namespace: kube-system}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: nodefit-evictions, namespace: kube-system}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -15,6 +15,7 @@
 #include "matcher/features/x86_levels.h"
 #include "matcher/infer/inferred_checks.h"
 #include "matcher/infer/local_images.h"
+#include "matcher/lessons/exclusion.h"
 #include "matcher/needs/checks.h"
 #include "matcher/profile/evidence_json.h"
 #include "matcher/profile/machine.h"
@@ -145,6 +146,12 @@ absl::StatusOr<CheckPtr> ReadProgramsCheck(const Value& value) {
   return profile::DemandsCheck(std::move(demands));
 }
 
+absl::StatusOr<CheckPtr> ReadLessonCheck(const Value& value) {
+  CheckPtr check = lessons::ExclusionCheckFromValue(value);
+  if (check == nullptr) return Incomplete(value);
+  return check;
+}
+
 struct SavedKind {
   absl::string_view name;
   absl::StatusOr<CheckPtr> (*read)(const Value&);
@@ -162,6 +169,7 @@ constexpr auto kSavedKinds = std::to_array<SavedKind>({
     {"windowsBuild", ReadWindowsBuildCheck},
     {"runtime", ReadRuntimeCheck},
     {"programs", ReadProgramsCheck},
+    {"lesson", ReadLessonCheck},
 });
 
 }  // namespace

@@ -69,6 +69,8 @@ struct ImageNeeds {
   std::vector<Build> builds;    // In order of platform. Empty if the platform is not checked.
   PlatformSet lacking_configs;  // The platforms of those builds whose lacks_config() holds.
 
+  std::string digest;  // The one that its name stands for; empty if only a spec is known.
+
  private:
   // The key in `platform_specs` and `unreadable` for such a node.
   Platform PulledBy(const Platform& node) const;

@@ -25,6 +25,7 @@ enum class Origin : uint8_t {
   kRuntime,
   kLocalImage,
   kExamined,
+  kLearned,
 };
 
 // What a need does to the nodes that fail it.
@@ -48,7 +49,7 @@ inline const char* NameOf(Origin origin) {
   constexpr auto kNames =
       std::to_array({"artifact", "specFile", "imageRequirement", "clusterImageRequirement",
                      "declaredFeature", "annotation", "platform", "cuda", "windowsBuild", "variant",
-                     "baseImage", "runtime", "localImage", "examined"});
+                     "baseImage", "runtime", "localImage", "examined", "learned"});
   return kNames[static_cast<size_t>(origin)];
 }
 inline const char* NameOf(Strength strength) {
@@ -70,7 +71,7 @@ struct Need {
   std::string image;  // As the Pod names it. Empty if the Pod itself has the need.
   Strength strength = Strength::kRequired;
   std::string object;  // The one that states it, such as "ImageRequirement shop/mongo"; or empty.
-  // Of an examined need: the image's file that has it, and how that shows. Safe to print.
+  // The image's file that has an examined need, and how that or a learned one shows. Safe to print.
   std::string file;
   std::string evidence;
 };

@@ -110,7 +110,7 @@ size_t Command::bytes() const {
   return total;
 }
 
-void Command::KeepVariables(const std::set<std::string>& names) {
+void Command::KeepVariables(absl::FunctionRef<bool(const std::string&)> bears) {
   if (env.empty() || NamesAVariable(env) || std::ranges::any_of(command, NamesAVariable) ||
       std::ranges::any_of(args, NamesAVariable)) {
     return;
@@ -118,7 +118,7 @@ void Command::KeepVariables(const std::set<std::string>& names) {
   const Value all = doc::ParseJson(env).value_or(Value());
   Value kept = Value::List();
   for (const Value& each : all.items()) {
-    if (names.contains(each["name"].text())) kept.Append(each);
+    if (bears(each["name"].text())) kept.Append(each);
   }
   env = doc::ToJson(kept);
 }

@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/string_view.h"
 #include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
@@ -35,8 +35,8 @@ struct Command {
   // As an entry of a Pod's `containers`.
   doc::Value ToValue() const;
   size_t bytes() const;
-  // Drops the variables that can have no bearing unless they are among `names`.
-  void KeepVariables(const std::set<std::string>& names);
+  // Drops the variables that can have no bearing unless `bears` holds for their name.
+  void KeepVariables(absl::FunctionRef<bool(const std::string&)> bears);
 
   auto operator<=>(const Command& other) const = default;
 

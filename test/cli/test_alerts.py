@@ -127,6 +127,18 @@ CASES = {
         results("nodefit_examiner_readings_total", unreadable=ONCE_LATELY),
         results("nodefit_examiner_readings_total", unreadable=ONCE_LONG_AGO, deferred=RISING),
     ),
+    "NodefitPodsCrashedOnUnfitNodes": (
+        {"nodefit_node_crashes_total": ONCE_LATELY},
+        {"nodefit_node_crashes_total": ONCE_LONG_AGO},
+    ),
+    "NodefitPodsKeepCrashing": (
+        {'nodefit_crashing_pods{outcome="no_home"}': ONE},
+        {'nodefit_crashing_pods{outcome="evicting"}': BRIEFLY_ONE},
+    ),
+    "NodefitRepairWritesFailing": (
+        results("nodefit_repair_writes_total", failed=RISING),
+        results("nodefit_repair_writes_total", failed=ONCE_LATELY, conflict=FAST),
+    ),
     "NodefitPoolIsolated": (
         {"nodefit_isolated_pools": BRIEFLY_ONE},
         {"nodefit_isolated_pools": ZERO},

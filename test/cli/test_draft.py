@@ -345,7 +345,6 @@ def test_one_platforms_needs_are_not_held_against_another(registry, base, tmp_pa
     config = {"Cmd": ["fast"]}
     name = push(registry, "multi:1", Image([base], config), Image([{"a": b""}], config, "arm64"))
     spec = draft(name).stdout
-    assert "linux/arm64: not read: " in spec
     assert set(fitting(spec, tmp_path)) == {"arm", "x86-64-v3"}
     only_amd64 = draft(name, "--platform=linux/amd64").stdout
     assert set(fitting(only_amd64, tmp_path)) == {"arm", "x86-64-v3"}

@@ -77,8 +77,8 @@ def test_a_cluster_boots_without_nodefit_and_then_uses_it(plane, registry, tmp_p
     assert api.bound_node("needy", timeout=60) == "other"
     api.create(pod("absent", f"{registry.host}/absent:1"))
     wait_for("the look-up's Event", lambda: api.events("ImageLookupFailed"))
-    # Nodes, NodeFeatures, Pods, both kinds of resource claim, the rollout state and the Lease.
-    wait_for("the watches", lambda: metric_sum(static.metrics(), "nodefit_watch_healthy") == 7)
+    # Nodes, NodeFeatures, two each of Pods and claims, the rollout state, lessons and the Lease.
+    wait_for("the watches", lambda: metric_sum(static.metrics(), "nodefit_watch_healthy") == 9)
     wait_for("the state", lambda: metric_sum(static.metrics(), "nodefit_rollout_state_healthy"))
 
     user = Api(plane.port, plane.authority.cert, "")

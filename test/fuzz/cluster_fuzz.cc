@@ -6,6 +6,8 @@
 #include "extender/cluster/requirement_object.h"
 #include "extender/config/load.h"
 #include "extender/io/kube/reflector.h"
+#include "extender/repair/ledger.h"
+#include "extender/repair/sightings.h"
 #include "extender/rollout/state.h"
 #include "extender/steering/model/config_maps.h"
 #include "matcher/doc/documents.h"
@@ -88,9 +90,16 @@ void Try(absl::string_view input) {
   TryReplies(input);
   TryFiles(input);
   if (const auto objects = doc::ParseObjects(std::string(input), "input"); objects.ok()) {
+    static const cluster::View view{.config = *config::Load("")};
     steering::State state;
+    repair::Sightings sightings;
     for (const doc::Value& object : *objects) {
       rollout::ParseState(object["data"]).IgnoreError();
+      lessons::LessonSet(
+          lessons::LessonsFromData(object["data"]).value_or(std::vector<lessons::Lesson>()))
+          .Find("a", "b");
+      repair::Ledger::FromData(object["data"]).IgnoreError();
+      sightings.Put(object, view, absl::UnixEpoch());
       steering::PutConfigMap(object, {}, state).IgnoreError();
     }
     host::ParseInventory(*objects, "input").IgnoreError();

@@ -67,6 +67,9 @@ def cluster() -> list[Any]:
         {"kind": "List", "items": objects, "metadata": {"resourceVersion": "1", "continue": ""}},
         "".join(json.dumps(each) + "\n" for each in [*events, {"type": "ERROR", "object": {}}]),
         {"kind": "ConfigMap", "data": {"version": "1", "pools": json.dumps(pools)}},
+        {"data": json.loads((ROOT / "test/extender/repair/lessons-version-1.json").read_text())},
+        {"data": {"version": "1", "evictions": '[{"time":"2026-01-01T00:00:00Z","pod":"a"}]'}},
+        (ROOT / "test/cases/reported/crash-on-old-node/cluster.yaml").read_text(),
         objects[1]["spec"]["features"],
         *files("cluster/*", "requirements/*"),
     ]

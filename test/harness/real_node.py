@@ -20,6 +20,8 @@ INSIDE = "NODEFIT_IN_NODE" in os.environ
 NAME = "node1"
 ADDRESS = "192.0.2.1"
 REGISTRY = "127.0.0.1:5000"
+# The same registry, under a name by which Pods can reach it too.
+OPEN_REGISTRY = f"{ADDRESS}:5000"
 INPUT = Path("/input")
 LOGS = Path("/logs")
 # kubectl and helm look here by default.
@@ -38,6 +40,8 @@ disable_apparmor = true
 restrict_oom_score_adj = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/usr/lib/cni"
+[plugins."io.containerd.grpc.v1.cri".registry.mirrors."{OPEN_REGISTRY}"]
+endpoint = ["http://{REGISTRY}"]
 """
 KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -128,14 +132,14 @@ class RealNode:
         write_kubeconfig(KUBECONFIG, cluster, {"token": ADMIN_TOKEN}).chmod(0o600)
 
     def _push_images(self) -> None:
-        registry = self._start("crane", "registry", "serve", "--address", REGISTRY)
+        registry = self._start("crane", "registry", "serve", "--address", ":5000")
         catalog = ["crane", "catalog", REGISTRY]
         registry.wait_until(
             "the registry", lambda: subprocess.run(catalog, capture_output=True).returncode == 0
         )
         arch = run("dpkg", "--print-architecture").strip()
 
-        def push(name: str, folder: Path, *files: object) -> None:
+        def push(name: str, folder: Path, *files: object, arch: str = arch) -> None:
             layer, image = self.folder / "layer.tar.gz", f"{REGISTRY}/{name}"
             run("tar", "-I", "gzip -1", "--dereference", "-C", folder, "-cf", layer, *files)
             run("crane", "append", "--oci-empty-base", "-f", layer, "-t", image)
@@ -145,6 +149,14 @@ class RealNode:
 
         for name in ("pause", "fits", "unfit"):
             push(f"{name}:1", INPUT, "pause")
+        if arch == "amd64":
+            for name in ("solver", "opaque"):
+                push(f"{name}:1", INPUT, name)
+            # Both platforms of this index hold the program for arm64.
+            for claimed in ("amd64", "arm64"):
+                push(f"foreign:{claimed}", INPUT, "foreign", arch=claimed)
+            both = [f"--manifest={REGISTRY}/foreign:{each}" for each in ("amd64", "arm64")]
+            run("crane", "index", "append", *both, "-t", f"{REGISTRY}/foreign:1")
         # conda-forge's kube-scheduler names the system's loader, although it loads no library.
         loader = run("sh", "-c", "ls -d lib*/ld-linux*.so.?", cwd=Path("/")).split()
         version = run("kube-scheduler", "--version").split()[1].split("-")[0].split("+")[0]

@@ -66,15 +66,13 @@ make_debian() {
 make_input() {
   local input=$work/input
   manifests/image/layer.sh "$(dpkg --print-architecture)" / "$build/nodefit" >"$input/nodefit.tar"
-  gcc -static -x c -o "$input/pause" - <<'END'
-#include <signal.h>
-#include <unistd.h>
-static void Stop(int signal) { _exit(0); }
-int main(void) {
-  signal(SIGTERM, Stop);
-  for (;;) pause();
-}
-END
+  gcc -static -o "$input/pause" test/node/programs/pause.c
+  if [[ $(uname -m) == x86_64 ]]; then
+    third_party/install-packages.sh cross-arm64
+    gcc -static -O3 -march=x86-64-v3 -o "$input/solver" test/node/programs/pause.c
+    gcc -static -o "$input/opaque" test/node/programs/opaque.c
+    aarch64-linux-gnu-gcc -static -o "$input/foreign" test/node/programs/pause.c
+  fi
   git archive "$OLD_RELEASE:manifests/chart" --prefix=old-chart/ | tar -x -C "$input"
 }
 

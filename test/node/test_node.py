@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import signal
 import ssl
 import threading
@@ -13,10 +14,12 @@ import pytest
 
 from harness.api import ApiError
 from harness.chart import CHART
+from harness.crashes import lure, workload
+from harness.images import cpu_features
 from harness.manual import blocks
-from harness.objects import module_spec, pod, requirement
+from harness.objects import NODE_FEATURES, machine, module_spec, pod, requirement, timestamp
 from harness.process import wait_for
-from harness.real_node import INPUT, INSIDE, LOGS, REGISTRY, RealNode, shell
+from harness.real_node import INPUT, INSIDE, LOGS, OPEN_REGISTRY, REGISTRY, RealNode, shell
 from harness.serve import metric_sum
 
 pytestmark = pytest.mark.skipif(not INSIDE, reason="Only `make test-node` runs these.")
@@ -64,7 +67,8 @@ def node(shared_node, request):
     )
     shell(
         """helm uninstall nodefit -n nodefit --ignore-not-found --no-hooks
-        kubectl -n team delete pods,events --all --timeout=90s
+        kubectl -n team delete deployments,replicasets,pods,events --all --timeout=90s
+        kubectl delete nodes -l stand-in
         kubectl -n nodefit delete pods,leases,events --all --timeout=90s
         kubectl -n nodefit delete configmaps --field-selector=metadata.name!=kube-root-ca.crt
         kubectl delete --ignore-not-found -f manifests/chart/crds"""
@@ -112,7 +116,8 @@ def wait_running(node, name):
 def replicas(node):
     """The address of each, by its Pod's name."""
     pods = node.api.get("/api/v1/namespaces/nodefit/pods")["items"]
-    return {each["metadata"]["name"]: each["status"].get("podIP") for each in pods}
+    addresses = {each["metadata"]["name"]: each["status"].get("podIP") for each in pods}
+    return {name: address for name, address in addresses.items() if "examiner" not in name}
 
 
 def leader(node):
@@ -141,7 +146,9 @@ def test_the_extender_places_a_fitting_pod_holds_an_unfit_one_and_is_uninstalled
     wait_running(node, "unfit")
 
     shell("helm uninstall nodefit -n nodefit --wait")
-    wait_for("the replicas to end", lambda: not replicas(node), 120)
+    wait_for(
+        "the chart's Pods to end", lambda: not shell("kubectl -n nodefit get pods -o name"), 120
+    )
     kinds = "all,secrets,serviceaccounts,roles,rolebindings,pdb,clusterroles,clusterrolebindings"
     kinds += ",validatingwebhookconfigurations,validatingadmissionpolicies"
     assert "nodefit" not in shell(f"kubectl -n nodefit get {kinds} -o name")
@@ -149,6 +156,110 @@ def test_the_extender_places_a_fitting_pod_holds_an_unfit_one_and_is_uninstalled
     node.api.create_all([opted_in("orphan", FITS), restricted("ordinary", FITS)])
     wait_running(node, "ordinary")
     assert "nodeName" not in node.api.pod("orphan", "team")["spec"]
+
+
+only_x86_64 = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="Its programs are for that."
+)
+
+
+def install_with_defaults(node):
+    """Only what it takes to reach the registries is set. The real CPU must have x86-64-v3."""
+    publish_cpu(node, "node1", "x86-64-v3")
+    config = {"registries": [{"host": OPEN_REGISTRY, "plainHTTP": True}]}
+    config["images"] = [{"match": f"{OPEN_REGISTRY}/*"}, {"match": "*", "skip": True}]
+    (node.folder / "values.json").write_text(json.dumps({**VALUES, "config": config, "files": {}}))
+    shell(
+        f"""helm install nodefit {CHART} -n nodefit -f {node.folder}/values.json; {ROLLED_OUT}
+        kubectl -n nodefit rollout status deployment/nodefit-examiner --timeout=240s"""
+    )
+    wait_for("the examiner's Lease", lambda: node.exists(f"{LEASE}-examiner"))
+
+
+def publish_cpu(node, name, level, *more_flags):
+    item = cpu_features(name, level)
+    features = item["spec"]["features"]
+    features["attributes"]["kernel.version"]["elements"]["full"] = platform.release()
+    features["flags"]["cpu.cpuid"]["elements"] |= {each: {} for each in more_flags}
+    node.api.replace(item) if node.exists(f"{NODE_FEATURES}/{name}") else node.api.create(item)
+
+
+def add_stand_in(node, name, level, *more_flags, architecture="amd64"):
+    """A Node without a kubelet, which counts as Ready for about a minute."""
+    publish_cpu(node, name, level, *more_flags)
+    node.api.create(machine(name, {"name": name, "stand-in": "true"}, f"linux/{architecture}"))
+    beat = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp()}
+    node.api.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [beat]}})
+    wait_for(
+        "its taint to go", lambda: not node.api.get(f"/api/v1/nodes/{name}")["spec"].get("taints")
+    )
+
+
+def replica_set(image):
+    """Its Pods go to the real node if they may."""
+    shell("kubectl label --overwrite node node1 name=node1")
+    item = workload("team", image, kind="ReplicaSet")
+    item["spec"]["template"]["spec"] = opted_in("app", image)["spec"] | {"affinity": lure("node1")}
+    return item
+
+
+def pods_on(node, name):
+    return node.api.get(f"/api/v1/namespaces/team/pods?fieldSelector=spec.nodeName={name}")["items"]
+
+
+def message_of(node, reason):
+    return wait_for(reason, lambda: node.api.events(reason, "team"))[0]["message"]
+
+
+@only_x86_64
+def test_with_no_rule_written_a_v3_image_keeps_off_an_older_node(node):
+    install_with_defaults(node)
+    add_stand_in(node, "older", "x86-64-v2")
+    image = f"{OPEN_REGISTRY}/solver:1"
+    node.api.create(restricted("solver", image, schedulerName="nodefit", affinity=lure("older")))
+    assert node.api.bound_node("solver", "team") == "node1"
+    wait_for("it to run", lambda: node.process_of("solver", "solver"), 60)
+    assert "x86-64-v3 (presumed)" in shell("kubectl get imageprofiles")
+    # The real node is too busy for this one, which waits for it all the same.
+    cpu = node.api.get("/api/v1/nodes/node1")["status"]["allocatable"]["cpu"]
+    node.api.create(restricted("waiting", image, schedulerName="nodefit", cpu=cpu))
+    node.api.pending_message("waiting", f"but /solver of {image} needs x86-64-v3", "team")
+
+
+@only_x86_64
+def test_a_program_that_dies_of_an_illegal_instruction_is_moved(node):
+    install_with_defaults(node)
+    add_stand_in(node, "better", "x86-64-v3", "XOP")
+    node.api.create(replica_set(f"{OPEN_REGISTRY}/opaque:1"))
+
+    def has_crashed():
+        return '"exitCode": 132' in json.dumps(pods_on(node, "node1"))
+
+    wait_for("the first crash", has_crashed, 60)
+    start = time.monotonic()
+    wait_for("the replacement", lambda: pods_on(node, "better"), 60)
+    print(f"replaced {time.monotonic() - start:.1f} s after the first crash")
+    assert "illegal instruction on node1, which lacks XOP" in message_of(node, "CrashedOnUnfitNode")
+    assert message_of(node, "EvictedFromUnfitNode")
+    assert " none " in shell("kubectl get imageprofiles")
+
+
+@only_x86_64
+def test_a_pod_of_the_wrong_architecture_from_before_the_install_is_moved(node):
+    owner = replica_set(f"{OPEN_REGISTRY}/foreign:1")
+    early = {"apiVersion": "v1", "kind": "Pod", **owner["spec"]["template"]}
+    early["metadata"] = {**early["metadata"], "name": "early", "namespace": "team"}
+    node.api.create({**early, "spec": {**early["spec"], "nodeName": "node1"}})
+    node.api.create(owner)
+
+    def last_run():
+        return status(node, "early").get("containerStatuses", [{}])[0].get("lastState")
+
+    print("Its status says:", wait_for("a crash", last_run, 60))
+    install_with_defaults(node)
+    add_stand_in(node, "arm", "x86-64", architecture="arm64")
+    wait_for("the replacement", lambda: pods_on(node, "arm"), 60)
+    assert "/foreign of" in message_of(node, "EvictedFromUnfitNode")
 
 
 def test_the_schedulers_metrics_take_the_token_of_an_account_that_may_read_metrics(node):

@@ -115,8 +115,9 @@ std::string SummaryOf(const AuditReport& report) {
     absl::StrAppend(&text, report.pending_pods, " pending Pods: ", CountPods(report.stuck),
                     " fit no node\n");
   if (report.exempt_pods != 0) absl::StrAppend(&text, report.exempt_pods, " Pods are exempt\n");
-  const auto stranded = std::count_if(report.unfit.begin(), report.unfit.end(),
-                                      [](const auto& each) { return !AllCanMove(each.second); });
+  const auto stranded = std::count_if(
+      report.unfit.begin(), report.unfit.end(),
+      [](const auto& each) { return std::ranges::any_of(each.second, &AuditFinding::strands); });
   if (stranded != 0)
     absl::StrAppend(&text, "Enforcing would strand ", stranded,
                     " workload(s) when their Pods are replaced\n");

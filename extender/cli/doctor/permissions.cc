@@ -5,6 +5,8 @@
 #include "absl/strings/str_split.h"
 #include "extender/cluster/profiles.h"
 #include "extender/cluster/requirement_object.h"
+#include "extender/cluster/stored_lessons.h"
+#include "extender/repair/ledger.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
 
@@ -102,6 +104,31 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
          {{"get", "update"}, "leases", kGated, kFailure, kLeases, ns, "nodefit-steering"},
          {{"patch"}, "pods/status", "a pending Pod gets no condition that says why"},
          {{"list"}, "daemonsets", "unused labels are never removed", kWarning, "apps"}});
+  }
+  constexpr const char* kNotRepaired = "a Pod that crashes on an unfit node is not moved";
+  if (config.Learns()) {
+    needed.push_back({{"list", "watch", "update"},
+                      "configmaps",
+                      "nothing is learned from a crash",
+                      kWarning,
+                      "",
+                      state_ns,
+                      cluster::kLessonsConfigMap});
+  }
+  if (config.repair.evict) {
+    needed.insert(needed.end(), {{{"get", "update"},
+                                  "configmaps",
+                                  kNotRepaired,
+                                  kWarning,
+                                  "",
+                                  state_ns,
+                                  repair::kLedgerConfigMap},
+                                 {{"create"}, "pods/eviction", kNotRepaired},
+                                 {{"get"}, "replicasets", kNotRepaired, kWarning, "apps"},
+                                 {{"get"}, "statefulsets", kNotRepaired, kWarning, "apps"},
+                                 {{"get"}, "replicationcontrollers", kNotRepaired},
+                                 {{"get"}, "persistentvolumeclaims", kNotRepaired},
+                                 {{"get"}, "persistentvolumes", kNotRepaired}});
   }
   if (config.waking.enabled) {
     needed.push_back({{"patch"}, "pods", "a rejected Pod waits up to five minutes for a retry"});

@@ -45,10 +45,11 @@ class ShapeAudit {
       findings = &report_.unknown;
       reason = why_unchecked_;
     }
-    const bool can_move =
-        findings == &report_.unfit && !member.tied_to_node && assessment().has_home();
+    const bool is_rejected =
+        findings == &report_.unfit && !decision_.Fits(index_.Find(member.node));
+    const bool can_move = is_rejected && !member.tied_to_node && assessment().has_home();
     (*findings)[{ns, member.workload}].push_back(
-        {member.name, member.node, std::move(reason), can_move});
+        {member.name, member.node, std::move(reason), can_move, is_rejected && !can_move});
   }
 
  private:
@@ -58,6 +59,11 @@ class ShapeAudit {
   Verdict JudgeRunning(matcher::Slot slot) {
     if (const auto mismatch = decision_.KnownMismatch(slot))
       return {&report_.unfit, decision_.Describe(*mismatch)};
+    // Such a Pod crashes, although it has no better node to be sent to.
+    for (const decision::Decision::Cause& each : decision_.UnmetPreferences(slot)) {
+      if (decision_.needs().needs[each.need].origin == matcher::Origin::kLearned)
+        return {&report_.unfit, decision_.Describe(each)};
+    }
     if (decision_.Fits(slot)) return {};
     const decision::Decision::Cause cause = decision_.CauseOf(slot);
     return {NeedsAPerson(cause.reason) ? &report_.unfit : &report_.unknown,

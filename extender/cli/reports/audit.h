@@ -16,6 +16,7 @@ struct AuditFinding {
   std::string reason;
   // For an unfit Pod: whether a replacement would have a node that fits and is eligible.
   bool other_node_fits = false;
+  bool strands = false;  // Whether a replacement would stay pending, and not just crash again.
 };
 
 using AuditFindings = std::map<WorkloadName, std::vector<AuditFinding>>;

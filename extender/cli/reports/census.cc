@@ -1,6 +1,7 @@
 #include "extender/cli/reports/census.h"
 
 #include "absl/strings/str_cat.h"
+#include "extender/cli/reports/crash_review.h"
 #include "extender/cli/reports/live_objects.h"
 #include "extender/decision/pods/workload.h"
 #include "extender/decision/workloads/templates.h"
@@ -18,12 +19,17 @@ absl::StatusOr<Census> Census::Take(const serve::Options& options, const std::st
   NODEFIT_ASSIGN_OR_RETURN(census.runtime_, serve::Runtime::ReadOnce(options));
   census.view_ = census.runtime_->source().views().Latest();
   size_t count = 0;
+  CrashReview crashes;
   NODEFIT_RETURN_IF_ERROR(census.runtime_->ForEachPod(options.ns, [&](const doc::Value& pod) {
     if (++count % 500 == 0) options.ShowProgress(absl::StrCat("Reading Pods: ", count));
+    crashes.Add(pod, *census.view_);
     if (decision::HasEnded(pod) || !census.selector_.Selects(pod)) return;
     census.Add(pod, {pod["metadata"]["name"].text(), decision::WorkloadOf(pod),
                      pod["spec"]["nodeName"].text(), workloads::IsTiedToItsNode(pod)});
   }));
+  cluster::View taught = *census.view_;
+  crashes.Teach(*census.runtime_, taught);
+  census.view_ = std::make_shared<const cluster::View>(std::move(taught));
   return census;
 }
 

@@ -21,7 +21,8 @@ Value NeedAsValue(const matcher::Need& need) {
                     .SetText("image", need.image)
                     .SetText("description", need.check->Describe());
   if (!need.object.empty()) value.SetText("object", need.object);
-  if (!need.file.empty()) value.SetText("file", need.file).SetText("evidence", need.evidence);
+  if (!need.file.empty()) value.SetText("file", need.file);
+  if (!need.evidence.empty()) value.SetText("evidence", need.evidence);
   return value;
 }
 

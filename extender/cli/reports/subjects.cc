@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "extender/cli/reports/account_secrets.h"
 #include "extender/cli/reports/census.h"
+#include "extender/cli/reports/crash_review.h"
 #include "extender/cli/reports/live_objects.h"
 #include "extender/cli/reports/pod_groups.h"
 #include "extender/cluster/requirement_object.h"
@@ -54,6 +55,7 @@ class Gatherer {
     if (result_.view.index->node_count() == 0)
       return absl::NotFoundError("the cluster has no Node");
     NODEFIT_RETURN_IF_ERROR(question_.about_workloads() ? AddWorkloads() : AddImages());
+    if (question_.spec_file.empty() && result_.view.config->Learns()) LearnFromCrashes();
     return std::move(result_);
   }
 
@@ -64,6 +66,19 @@ class Gatherer {
   };
 
   bool names_files() const { return !question_.files.empty(); }
+
+  // Whoever may not list Pods, or has files without any, still gets an answer.
+  void LearnFromCrashes() {
+    std::set<std::string> namespaces;
+    for (const decision::Pod& pod : result_.pods) namespaces.insert(pod.ns);
+    if (question_.all_namespaces) namespaces = {""};
+    CrashReview crashes;
+    for (const std::string& ns : namespaces) {
+      result_.runtime->ForEachPod(ns, [&](const Value& pod) { crashes.Add(pod, result_.view); })
+          .IgnoreError();
+    }
+    crashes.Teach(*result_.runtime, result_.view);
+  }
 
   absl::Status CheckUsage() const {
     const bool names_workloads = names_files() || !question_.resources.empty() ||

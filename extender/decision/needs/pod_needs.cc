@@ -11,6 +11,7 @@
 #include "extender/decision/needs/annotations.h"
 #include "extender/decision/needs/examined_needs.h"
 #include "extender/decision/needs/image_requirements.h"
+#include "extender/decision/needs/learned_needs.h"
 #include "matcher/base/text.h"
 #include "matcher/features/names.h"
 #include "matcher/infer/local_images.h"
@@ -143,6 +144,8 @@ class NeedCollector {
                                    : images::ImageState{.failure = reference.status()};
       AddRegistryNeeds(image, needs_artifact);
     }
+    if (InfersFrom(image) && config_.repair.learn && !image.skipped() && !image.state.pending)
+      AddLearnedNeeds(pod_, image, *view_.lessons->set, result_.needs);
     result_.images.push_back(std::move(image));
   }
 
@@ -292,9 +295,9 @@ Presuming Presuming::Of(const Pod& pod, const cluster::View& view) {
 }
 
 bool PodNeeds::constrained() const {
-  const bool presumes = presuming && presuming->MayReject();
-  return std::any_of(needs.begin(), needs.end(), [presumes](const matcher::Need& need) {
-    return need.RejectsUnknownNodes() || (presumes && IsPresumed(need) && IsStated(need.origin));
+  return std::any_of(needs.begin(), needs.end(), [this](const matcher::Need& need) {
+    return need.RejectsUnknownNodes() ||
+           (IsPresumed(need) && IsStated(need.origin) && presuming && presuming->MayReject(need));
   });
 }
 

@@ -78,8 +78,10 @@ struct Presuming {
   static Presuming Of(const Pod& pod, const cluster::View& view);
 
   // A Pod that has only one node to go to has nowhere better.
-  bool MayReject() const {
-    return !has_lapsed && !placement.one_per_node && placement.pinned_to.empty();
+  bool HasChoice() const { return !placement.one_per_node && placement.pinned_to.empty(); }
+  // A crash has confirmed a learned need, so that one does not lapse.
+  bool MayReject(const matcher::Need& need) const {
+    return HasChoice() && (!has_lapsed || need.origin == matcher::Origin::kLearned);
   }
 
   PlacementSpec placement;

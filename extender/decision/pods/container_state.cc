@@ -23,9 +23,12 @@ ContainerState StateIn(const Value& status, absl::Time all_ready_since) {
   const std::string& image = status["imageID"].text();
   if (const size_t at = image.find('@'); at != std::string::npos)
     state.digest = image.substr(at + 1);
-  const auto started = ParseTimestamp(status["state"]["running"]["startedAt"].text());
-  if (started && status["ready"].AsBool() == true) {
-    state.healthy_at = std::max(*started, all_ready_since) + kHealthyAfter;
+  if (const Value& run = status["state"]["running"];
+      run.is_map() && status["ready"].AsBool() == true) {
+    // Only a file that somebody has written or cut down says no time.
+    const absl::Time started =
+        ParseTimestamp(run["startedAt"].text()).value_or(absl::InfinitePast());
+    state.healthy_at = std::max(started, all_ready_since) + kHealthyAfter;
     return state;
   }
   const Value& ended = status["state"]["terminated"];
@@ -36,19 +39,24 @@ ContainerState StateIn(const Value& status, absl::Time all_ready_since) {
 
 }  // namespace
 
-std::vector<ContainerState> ContainerState::AllOf(const Value& pod) {
+void ForEachContainer(const Value& pod, absl::FunctionRef<void(const ContainerRef&)> visit) {
   const absl::Time all_ready_since = AllReadySince(pod["status"]);
-  std::vector<ContainerState> states;
-  for (const auto& [specs, statuses] : {std::pair("containers", "containerStatuses"),
-                                        {"initContainers", "initContainerStatuses"}}) {
-    for (const Value& container : pod["spec"][specs].items()) {
-      ContainerState& state = states.emplace_back();
-      for (const Value& status : pod["status"][statuses].items()) {
-        if (status["name"].text() == container["name"].text())
-          state = StateIn(status, all_ready_since);
-      }
+  const Value none;
+  for (const bool is_init : {false, true}) {
+    const std::vector<Value>& statuses =
+        pod["status"][is_init ? "initContainerStatuses" : "containerStatuses"].items();
+    for (const Value& spec : pod["spec"][is_init ? "initContainers" : "containers"].items()) {
+      const auto found = std::ranges::find_if(
+          statuses, [&](const Value& each) { return each["name"].text() == spec["name"].text(); });
+      const Value& status = found != statuses.end() ? *found : none;
+      visit({spec, status, is_init, StateIn(status, all_ready_since)});
     }
   }
+}
+
+std::vector<ContainerState> ContainerState::AllOf(const Value& pod) {
+  std::vector<ContainerState> states;
+  ForEachContainer(pod, [&](const ContainerRef& each) { states.push_back(each.state); });
   return states;
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/time/time.h"
 #include "matcher/doc/selection.h"
 #include "matcher/doc/value.h"
@@ -25,5 +26,15 @@ struct ContainerState {
   bool crashes = false;  // Its last run failed, and it is not Ready now.
   absl::Time healthy_at = absl::InfiniteFuture();  // By the wall clock, if it stays as it is.
 };
+
+struct ContainerRef {
+  const doc::Value& spec;
+  const doc::Value& status;  // Null if the kubelet has reported none.
+  bool is_init;
+  ContainerState state;
+};
+
+// Visits each of the Pod's containers, and then each init container.
+void ForEachContainer(const doc::Value& pod, absl::FunctionRef<void(const ContainerRef&)> visit);
 
 }  // namespace nodefit::decision

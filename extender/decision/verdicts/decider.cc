@@ -23,7 +23,7 @@ Decision Decider::Decide(const std::string& ns, PodNeeds needs, const cluster::V
     tables.push_back(Verdicts(need.check, view, budget));
   }
   groups_.Update(view);
-  const matcher::Bitmap* eligible = needs.presuming && needs.presuming->MayReject()
+  const matcher::Bitmap* eligible = needs.presuming && needs.presuming->HasChoice()
                                         ? &eligibility_.Of(needs.presuming->placement, *view.index)
                                         : nullptr;
   return {ns, std::move(needs), std::move(tables), eligible, groups_, view};

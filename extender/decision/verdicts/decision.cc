@@ -18,7 +18,7 @@ namespace {
 std::vector<size_t> PresumedByEvidence(const std::vector<matcher::Need>& needs) {
   using enum matcher::Origin;
   constexpr auto kStrongestFirst = std::to_array(
-      {kLocalImage, kClusterImageRequirement, kImageRequirement, kExamined, kBaseImage});
+      {kLocalImage, kLearned, kClusterImageRequirement, kImageRequirement, kExamined, kBaseImage});
   const auto rank = [&](size_t need) {
     return std::pair(std::find(kStrongestFirst.begin(), kStrongestFirst.end(), needs[need].origin),
                      need);
@@ -64,7 +64,7 @@ Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables,
   }
   for (const size_t need : PresumedByEvidence(needs_.needs)) {
     const bool is_in_force =
-        eligible != nullptr &&
+        eligible != nullptr && needs_.presuming->MayReject(needs_.needs[need]) &&
         (may_find_more || HaveASlotInCommon(*eligible, fitting_, tables_[need]->fits()));
     is_in_force ? Require(need) : Prefer(need, occupied);
   }
@@ -243,6 +243,11 @@ std::vector<Decision::Cause> Decision::UnmetPreferences(Slot slot) const {
 std::string Decision::Describe(const Cause& cause) const {
   if (cause.reason == Reason::kUnknownNode) return "node(s) are not yet known to nodefit";
   if (cause.need < 0) return needs_.hold->text;
+  return DescribeFailedNeed(cause) +
+         (cause.reason == Reason::kEvaluating ? "" : DescribePresumption(cause.need));
+}
+
+std::string Decision::DescribeFailedNeed(const Cause& cause) const {
   const matcher::Need& need = needs_.needs[cause.need];
   std::string owner = need.image.empty() ? "the Pod" : Printable(need.image, 400);
   if (!need.file.empty()) owner = absl::StrCat(need.file, " of ", owner);
@@ -253,14 +258,15 @@ std::string Decision::Describe(const Cause& cause) const {
   const matcher::Outcome& outcome = tables_[cause.need]->NumberedOutcome(cause.outcome);
   return absl::StrCat("node(s) ", outcome.text, outcome.demand.empty() ? ", needed by " : " ",
                       owner, outcome.demand.empty() ? "" : " ", outcome.demand,
-                      need.evidence.empty() ? "" : ": ", need.evidence,
-                      DescribePresumption(cause.need));
+                      need.evidence.empty() ? "" : ": ", need.evidence);
 }
 
 std::string Decision::DescribePresumption(size_t need) const {
   if (needs_.needs[need].strength != matcher::Strength::kPresumed || !needs_.presuming) return "";
-  if (needs_.presuming->has_lapsed) return " [presumed, and lapsed]";
+  const bool is_learned = needs_.needs[need].origin == matcher::Origin::kLearned;
+  if (needs_.presuming->has_lapsed && !is_learned) return " [presumed, and lapsed]";
   if (!IsInForce(need)) return " [presumed, but the Pod has no better node]";
+  if (is_learned) return " [presumed; to drop it, set infer: false in an ImageRequirement]";
   return absl::StrCat(" [presumed, until the Pod has been unschedulable for ",
                       absl::FormatDuration(needs_.presuming->patience), "; to drop it, ",
                       needs_.needs[need].object.empty() ? "set infer: false in an ImageRequirement]"

@@ -84,6 +84,8 @@ class Decision {
     return cause.need >= 0 && needs_.needs[cause.need].strength == matcher::Strength::kPresumed;
   }
   std::string Describe(const Cause& cause) const;
+  // The same without how long a presumed need holds. REQUIRES: the cause is a need.
+  std::string DescribeFailedNeed(const Cause& cause) const;
   // The same in a few words that name no image, such as "kernel.loadedmodule vfio_pci".
   std::string NameLack(const Cause& cause) const;
 

@@ -13,7 +13,8 @@ Coverage CoverageOf(const decision::PodImage& image, const decision::PodNeeds& n
   if (image.examination.state == decision::Examination::State::kDone) return Coverage::kExamined;
   Coverage best = Coverage::kNone;
   for (const matcher::Need& need : needs.needs) {
-    if (need.image != image.name) continue;
+    // A lesson says where an image fails, and nothing of how well it is known.
+    if (need.image != image.name || need.origin == matcher::Origin::kLearned) continue;
     best = std::max(best, need.origin == matcher::Origin::kPlatform ? Coverage::kPlatform
                                                                     : Coverage::kInferred);
   }

@@ -23,8 +23,10 @@ size_t Shapes::Add(const doc::Value& object, const cluster::View& view, bool is_
   pod.wants_tags_as_of = pod.unschedulable_since = absl::InfiniteFuture();
   pod.created = absl::InfinitePast();
   for (matcher::ContainerFacts& container : pod.facts.containers) {
-    if (view.profiles->size() == 0) container.run = {};
-    container.run.KeepVariables(view.profiles->variables());
+    container.run.KeepVariables([&view](const std::string& name) {
+      return view.profiles->variables().contains(name) ||
+             std::ranges::count(lessons::Run::Variables(), name) != 0;
+    });
   }
   size_t hash = absl::HashOf(pod.ns, pod.images, pod.annotations);
   for (const matcher::ContainerFacts& each : pod.facts.containers)

@@ -49,7 +49,8 @@ absl::StatusOr<layers::Layer> LoadLayer(std::unique_ptr<layers::ScratchFile> fil
   const absl::string_view body = mapping.bytes().substr(0, end - kTrailerBytes);
   const uint64_t start = matcher::ByteReader(mapping.bytes().substr(body.size())).U64();
   if (start > body.size()) return damaged;
-  if ((budget.name_bytes += body.size() - start) > 2 * budget.limits.name_bytes)
+  budget.name_bytes += body.size() - start;
+  if (budget.name_bytes > 2 * budget.limits.name_bytes)
     return absl::OutOfRangeError("the image's file names are past their limit");
   layers::Layer layer{.scratch = std::move(file)};
   for (matcher::ByteReader index(body.substr(start)); !index.rest().empty();) {

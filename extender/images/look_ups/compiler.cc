@@ -31,6 +31,7 @@ absl::StatusOr<ProgramPtr> Compiler::CompileSpec(const oci::Artifact& artifact) 
 
 absl::StatusOr<matcher::ImageNeedsPtr> Compiler::Compile(const oci::Image& image) {
   auto needs = std::make_shared<matcher::ImageNeeds>();
+  needs->digest = image.digest;
   const auto note_if_unreadable = [&](const matcher::Platform& platform, const oci::Artifact& of) {
     if (of.exists() || of.problem.empty()) return;
     needs->unreadable.emplace(platform, absl::InvalidArgumentError(of.problem));

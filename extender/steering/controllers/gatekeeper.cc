@@ -53,6 +53,7 @@ absl::Duration Gatekeeper::Reconcile() {
   Moment moment{view->config,
                 view->requirements,
                 view->profiles,
+                view->lessons,
                 view->examiner_runs,
                 view->synced,
                 context_.store.states().Latest(),

@@ -48,6 +48,7 @@ class Gatekeeper : public control::Controller {
     config::ConfigPtr config;
     std::shared_ptr<const matcher::RequirementSet> requirements;
     std::shared_ptr<const cluster::Profiles> profiles;
+    std::shared_ptr<const cluster::StoredLessons> lessons;
     bool examiner_runs = false;
     bool synced = false;
     StatePtr state;

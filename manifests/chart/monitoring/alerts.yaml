@@ -165,6 +165,28 @@ groups:
     annotations:
       summary: "The examiner has found images {{ $labels.result }}."
       runbook_url: docs/guides/runbook.md#nodefitimagesnotread
+- name: nodefit-repair
+  rules:
+  - alert: NodefitPodsCrashedOnUnfitNodes
+    expr: max(increase(nodefit_node_crashes_total[30m])) > 0
+    labels: {severity: info}
+    annotations:
+      summary: "Pods have crashed because of the nodes that they were on."
+      runbook_url: docs/guides/runbook.md#nodefitpodscrashedonunfitnodes
+  - alert: NodefitPodsKeepCrashing
+    expr: max by (outcome) (nodefit_crashing_pods) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $value }} Pods crash because of their node, and stay there ({{ $labels.outcome }})."
+      runbook_url: docs/guides/runbook.md#nodefitpodskeepcrashing
+  - alert: NodefitRepairWritesFailing
+    expr: sum(rate(nodefit_repair_writes_total{result="failed"}[5m])) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "nodefit cannot store its lessons or its evictions."
+      runbook_url: docs/guides/runbook.md#nodefitrepairwritesfailing
 - name: nodefit-rollout
   rules:
   - alert: NodefitPoolIsolated

@@ -130,6 +130,18 @@ readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
 {{- end }}
 
+{{/* A label selector as kubectl's -l takes it. */}}
+{{- define "nodefit.selectorText" -}}
+{{- $parts := list -}}
+{{- range $key, $value := .matchLabels }}{{ $parts = append $parts (print $key "=" $value) }}{{ end -}}
+{{- range .matchExpressions -}}
+{{- $among := printf "(%s)" (join "," .values) -}}
+{{- $forms := dict "In" (print .key " in " $among) "NotIn" (print .key " notin " $among) "Exists" .key "DoesNotExist" (print "!" .key) -}}
+{{- $parts = append $parts (get $forms .operator) -}}
+{{- end -}}
+{{- join "," $parts -}}
+{{- end }}
+
 {{- define "nodefit.config" -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $_ := set $config "exemptNamespaces" (include "nodefit.exemptNamespaces" . | fromJsonArray) -}}
@@ -144,6 +156,7 @@ capabilities: {drop: [ALL]}
 {{- end -}}
 {{- if .Values.steering.enabled -}}
 {{- $steering := merge (dict "namespace" (include "nodefit.steeringNamespace" .)) ($config.steering | default dict) .Values.steering -}}
+{{- with .Values.webhook.namespaceSelector }}{{ $_ = set $steering "namespaceSelector" (include "nodefit.selectorText" .) }}{{ end -}}
 {{- $_ = set $config "steering" $steering -}}
 {{- end -}}
 apiVersion: nodefit.io/v1alpha1

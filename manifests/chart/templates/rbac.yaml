@@ -38,6 +38,13 @@ rules:
   verbs: [patch]
 # What the examiner has found, and the look-ups that it has recorded.
 - {apiGroups: [nodefit.io], resources: [imageprofiles], verbs: [get, list, watch]}
+# To tell whether a crashing Pod would be replaced, and where its volumes let it go.
+- {apiGroups: [apps], resources: [replicasets, statefulsets], verbs: [get]}
+- {apiGroups: [""], resources: [replicationcontrollers, persistentvolumeclaims, persistentvolumes], verbs: [get]}
+{{- if dig "repair" "evict" true .Values.config }}
+# To move a Pod that crashes on a node which does not fit it.
+- {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+{{- end }}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $clusterName "kind" "ClusterRole") }}
 ---
@@ -81,9 +88,9 @@ metadata:
   labels:
     {{- include "nodefit.labels" . | nindent 4 }}
 rules:
-# To record which pools are isolated. nodefit creates the ConfigMap, so no upgrade resets it.
+# To record isolated pools, lessons and evictions. nodefit creates these, so no upgrade resets them.
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "nodefit.stateName" . | quote }}], verbs: [get, list, watch, update]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [{{ include "nodefit.stateName" . | quote }}, nodefit-lessons, nodefit-evictions], verbs: [get, list, watch, update]}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" (print $clusterName ".rollout") "namespace" (include "nodefit.stateNamespace" .) "kind" "Role") }}
 ---

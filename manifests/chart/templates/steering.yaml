@@ -15,6 +15,10 @@ rules:
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 # To keep the labels that a DaemonSet's template names.
 - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+{{- if .Values.webhook.namespaceSelector }}
+# To evict no Pod whose replacement the webhook would not see.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
+{{- end }}
 ---
 {{ include "nodefit.binding" (dict "root" . "name" $name "kind" "ClusterRole") }}
 ---
@@ -83,7 +87,7 @@ spec:
   - name: from-nodefit
     expression: request.userInfo.username == '{{ include "nodefit.user" . }}'
   validations:
-  - expression: request.name.startsWith('nodefit-steering-') || request.name == {{ include "nodefit.stateName" . | squote }}
+  - expression: request.name.startsWith('nodefit-steering-') || request.name in [{{ include "nodefit.stateName" . | squote }}, 'nodefit-lessons', 'nodefit-evictions']
     message: nodefit may write only its own ConfigMaps
     reason: Forbidden
 ---

@@ -20,6 +20,7 @@ class AgendaTest : public testing::Test {
   // The Pod's uid is "NAMESPACE/IMAGE/SERIAL". It is pending unless it has a node.
   void Put(const std::string& ns, const std::string& image, const std::string& node = "",
            const decision::ContainerState& state = {}, int serial = 0) {
+    now_ += absl::Microseconds(1);
     const doc::Value object = test::Yaml(absl::StrCat(
         "{metadata: {namespace: ", ns, ", uid: ", ns, "/", image, "/", serial,
         "}, spec: {nodeName: '", node, "', containers: [{name: c, image: ", image, "}]}}"));
