@@ -17,7 +17,7 @@ CONFIGURE = $(CMAKE) -B $(BUILD)
 CROSS = $(BUILD)-$(ARCH)
 
 .PHONY: nodefit configure configure-tests everything demo test test-fresh test-matrix bench fuzz lint
-.PHONY: bench-programs chaos sanitize install deb image cross test-cross test-node clean
+.PHONY: bench-programs chaos sanitize install deb image cross test-cross test-node test-karpenter clean
 # Targets share apt's lock and the build folder. Ninja and CTest run in parallel by themselves.
 .NOTPARALLEL:
 
@@ -59,6 +59,10 @@ test-cross:
 # 77 says that it skipped, and it has said why.
 test-node: nodefit
 	@test/node/run.sh $(PYTEST_FLAGS) || [ $$? = 77 ]
+
+test-karpenter: nodefit
+	@third_party/install-packages.sh test
+	cd test && { $(PYTHON) -m pytest -rs karpenter || [ $$? = 77 ]; }
 
 chaos: nodefit
 	@third_party/install-packages.sh test

@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from harness.objects import Object, module_spec, pod
+from harness.autoscalers import KARPENTER_POOL
+from harness.objects import Object, module_spec, pod, requirement
 from harness.process import Process, wait_for
 from harness.serve import Serve
-from harness.steering import is_gated
+from harness.steering import UNFIT, is_gated
 from harness.webhook import Webhook
-from results import Results, duration, median_ratio
+from results import Results, Target, duration, median_ratio
 from throughput import PODS, Race, Run, add_cpu_row, cpu_seconds, rates
 
 PAIRS = 3
@@ -29,6 +30,7 @@ class Contest:
         self.race = Race(folder, stack)
         self.api = self.race.plane.api
         self.registry = self.race.registry
+        self.race.plane.install_crds()
         webhook = Webhook(folder)
         self.server = Serve(
             folder,
@@ -117,17 +119,54 @@ def in_turns(
     return results
 
 
-def measure_new_need(contest: Contest, results: Results) -> None:
-    def writes() -> float:
-        return contest.server.metric("nodefit_steering_writes_total", kind="node")
+def time_new_need(contest: Contest, results: Results, name: str, item: Object) -> float:
+    """In seconds. The Pod must go to a node with vfio_pci, which are those with x86-64-v3."""
+    item["metadata"]["labels"] = STEERED
+    (delay,) = contest.time_to_bind([item])
+    assert "vfio_pci" in contest.race.modules[contest.api.bound_node(item["metadata"]["name"])]
+    heading = ["Need, which 2,500 nodes meet", "From creation to binding"]
+    table = results.tables.setdefault("Steering: the first Pod with a new need", [heading])
+    table.append([name, duration(delay)])
+    return delay / 1e6
 
-    rows = [["Nodes that fit", "From creation to binding", "Node writes"]]
+
+def measure_wait_for_all(contest: Contest, results: Results) -> None:
+    item = contest.pod("spread", "vfio_pci", steered=True)
+    spread = {"maxSkew": 1, "topologyKey": "fifth", "whenUnsatisfiable": "ScheduleAnyway"}
+    item["spec"]["topologySpreadConstraints"] = [spread]
     with contest.scheduler():
-        for count, module in (("5", "rare"), ("1,000", "fifth"), ("2,500", "vfio_pci")):
-            before = writes()
-            (delay,) = contest.time_to_bind([contest.pod(f"new-{len(rows)}", module, steered=True)])
-            rows.append([count, duration(delay), f"{writes() - before:,.0f}"])
-    results.tables["Steering: the first Pod with a new need"] = rows
+        time_new_need(contest, results, "Stated, of a Pod that must wait for all labels", item)
+
+
+def measure_new_needs(contest: Contest, results: Results) -> None:
+    """It leaves labels on every node, so it comes last."""
+    api, registry, server = contest.api, contest.registry, contest.server
+
+    def stated(name: str) -> Object:
+        return pod(name, registry.push(f"{name}:1", module_spec("vfio_pci", name)))
+
+    def of_level(name: str) -> Object:
+        index = registry.index([registry.manifest(name, "linux/amd64/v3")])
+        return pod(name, registry.tag(f"{name}:1", index))
+
+    api.create(requirement("hints", f"{registry.host}/hinted", "vfio_pci", strength="Presumed"))
+    with contest.scheduler():
+        times = [
+            time_new_need(contest, results, "Stated", stated("stated")),
+            time_new_need(contest, results, "A CPU level", of_level("level")),
+            time_new_need(contest, results, "Presumed", pod("hinted", registry.push("hinted:1"))),
+        ]
+        first = next(iter(contest.race.modules))
+        api.patch(f"/api/v1/nodes/{first}", {"metadata": {"labels": {KARPENTER_POOL: "main"}}})
+        unseen = f"/api/v1/nodes?limit=1&labelSelector=!{UNFIT}seen"
+        for _ in range(100):
+            time.sleep(5)
+            if not server.metric("nodefit_steering_outdated_nodes"):
+                break
+        assert not api.get(unseen)["items"]
+        times.append(time_new_need(contest, results, "Stated, beside Karpenter", stated("late")))
+    name = "Steering: the first Pod with a new need"
+    results.targets.append(Target(name, "the longest of four kinds", max(times), 1, unit=" s"))
 
 
 def measure_latency(contest: Contest, results: Results) -> None:
@@ -180,7 +219,8 @@ def measure_pods_that_fit_nowhere(contest: Contest, results: Results) -> None:
 def measure(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
         contest = Contest(folder, stack)
-        measure_new_need(contest, results)
+        measure_wait_for_all(contest, results)
         measure_latency(contest, results)
         measure_rates(contest, results)
         measure_pods_that_fit_nowhere(contest, results)
+        measure_new_needs(contest, results)

@@ -13,7 +13,8 @@ from typing import Any
 
 from harness.affinity import expression, requiring
 from harness.control_plane import ADMIN_TOKEN, ControlPlane
-from harness.objects import Object, machine, module_spec, node_feature, pod
+from harness.images import cpu_features
+from harness.objects import Object, machine, module_spec, pod
 from harness.process import Process
 from harness.scripted_registry import ScriptedRegistry
 from harness.serve import Serve
@@ -29,6 +30,13 @@ def modules_of(number: int) -> list[str]:
     """Half of the nodes have vfio_pci, and half of those score higher. 1% have nvidia."""
     steps = {"vfio_pci": 2, "ib_core": 4, "fifth": 5, "nvidia": 100, "rare": 1000}
     return [name for name, step in steps.items() if number % step == 0]
+
+
+def features_of(name: str, modules: list[str]) -> Object:
+    item = cpu_features(name, "x86-64-v3" if "vfio_pci" in modules else "x86-64-v2")
+    flags = item["spec"]["features"]["flags"]
+    flags["kernel.loadedmodule"]["elements"] = {each: {} for each in modules}
+    return item
 
 
 def cpu_seconds(process: Process) -> float:
@@ -99,7 +107,7 @@ class Race:
         api.create_all(
             machine(name, dict.fromkeys(has, "true")) for name, has in self.modules.items()
         )
-        api.create_all(node_feature(name, *has) for name, has in self.modules.items())
+        api.create_all(features_of(name, has) for name, has in self.modules.items())
         self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
         specs = {"vfio_pci": module_spec(vfio_pci=50, ib_core=100)}
         self.images = {

@@ -1,4 +1,4 @@
-"""Runs the placement tests on each supported Kubernetes minor, and `doctor -f` on old and new.
+"""Runs tests on each supported Kubernetes minor, and `doctor -f` on old and new.
 
 Usage: matrix.py [MINOR]...
 """
@@ -20,11 +20,21 @@ JOB = ROOT / "test/e2e/job-with-policies.yaml"
 POLICIES = ["spec.podFailurePolicy", "spec.podReplacementPolicy"]
 
 
-def placement_passes(minor: str) -> bool:
+# Steering's also hold the chart's admission policies to each minor's CEL.
+SUITES = {
+    "placement": ["e2e/test_placement.py"],
+    "steering": [
+        *("e2e/test_steering.py", "e2e/test_steering_upkeep.py", "e2e/test_steering_daemons.py"),
+        *("-k", "gated_for or own_terms or says_why or account or marks_every or leaves_out"),
+    ],
+}
+
+
+def passes(suite: str, minor: str) -> bool:
     # With CI set, a server that cannot be fetched is a failure and not a skip.
     env = {**os.environ, "NODEFIT_KUBE_VERSION": minor, "CI": "true"}
     env.pop("NODEFIT_KUBE_BIN", None)
-    argv = [sys.executable, "-m", "pytest", "e2e/test_placement.py"]
+    argv = [sys.executable, "-m", "pytest", *SUITES[suite]]
     return subprocess.run(argv, cwd=ROOT / "test", env=env).returncode == 0
 
 
@@ -51,7 +61,8 @@ def main(chosen: list[str]) -> int:
         if minor in FOR_DOCTOR:
             results[f"{minor} doctor -f: policies dropped"] = doctor_finds(minor, POLICIES)
             continue
-        results[f"{minor} placement"] = placement_passes(minor)
+        for suite in SUITES:
+            results[f"{minor} {suite}"] = passes(suite, minor)
         if minor == ON_SERVERS[-1]:
             results[f"{minor} doctor -f: policies kept"] = doctor_finds(minor, [])
     for name, passed in results.items():

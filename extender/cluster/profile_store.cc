@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "extender/io/kube/lease.h"
 #include "extender/io/system/log.h"
 #include "matcher/base/timestamp.h"
 #include "matcher/doc/json_cursor.h"
@@ -50,8 +51,7 @@ void ExaminerLeaseStore::Note(absl::string_view json, bool has_just_changed) {
   if (spec["holderIdentity"].text().empty()) return HoldUntil(absl::UnixEpoch());
   const absl::Time renewed = ParseTimestamp(spec["renewTime"].text()).value_or(absl::UnixEpoch());
   const absl::Duration age = has_just_changed ? absl::ZeroDuration() : clock_.WallTime() - renewed;
-  HoldUntil(clock_.Now() + absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0)) -
-            std::max(age, absl::ZeroDuration()));
+  HoldUntil(clock_.Now() + kube::BelievedDurationOf(spec) - std::max(age, absl::ZeroDuration()));
 }
 
 void ExaminerLeaseStore::HoldUntil(absl::Time time) {

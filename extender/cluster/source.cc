@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "extender/cluster/autoscalers.h"
 #include "extender/cluster/index_metrics.h"
 #include "extender/cluster/lesson_store.h"
 #include "extender/cluster/profile_store.h"
@@ -108,6 +109,8 @@ struct Source::Feed {
 
   // REQUIRES: it is `lessons_`.
   LessonStore& lessons() const { return static_cast<LessonStore&>(*store); }
+  // REQUIRES: it is `node_pools_` or `autoscaler_status_`.
+  NameStore& names() const { return static_cast<NameStore&>(*store); }
 
   static kube::Reflector::Options Completed(kube::Reflector::Options options,
                                             const Source& source) {
@@ -155,7 +158,8 @@ std::vector<Source::Feed*> Source::Feeds() const {
   std::vector<Feed*> feeds = {nodes_.get(), features_.get()};
   for (const std::unique_ptr<Feed>& feed : requirement_feeds_) feeds.push_back(feed.get());
   for (const std::unique_ptr<Feed>& feed : claim_feeds_) feeds.push_back(feed.get());
-  feeds.insert(feeds.end(), {profiles_.get(), examiner_lease_.get(), lessons_.get()});
+  feeds.insert(feeds.end(), {profiles_.get(), examiner_lease_.get(), lessons_.get(),
+                             node_pools_.get(), autoscaler_status_.get()});
   std::erase(feeds, nullptr);
   return feeds;
 }
@@ -233,6 +237,25 @@ void Source::WatchLessons(kube::ApiClient& api) {
                              std::make_unique<LessonStore>(LessonStore::Hooks{
                                  [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }}),
                              /*optional=*/true);
+}
+
+void Source::WatchAutoscalers(kube::ApiClient& api) {
+  const NameStore::Hooks hooks{[this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }};
+  node_pools_ = std::make_unique<Feed>(*this, api, "nodepools", kNodePoolsPath,
+                                       std::make_unique<NameStore>(hooks), /*optional=*/true);
+  const kube::ConfigMap status(api, kAutoscalerStatusNamespace, kAutoscalerStatusName);
+  autoscaler_status_ =
+      std::make_unique<Feed>(*this, api, "autoscaler_status", status.WatchPath(),
+                             std::make_unique<NameStore>(hooks), /*optional=*/true);
+}
+
+bool Source::NoteAutoscalers() {
+  if (node_pools_ == nullptr) return true;
+  const std::shared_ptr<const ObjectNames> pools = node_pools_->names().Latest();
+  const std::shared_ptr<const ObjectNames> status = autoscaler_status_->names().Latest();
+  next_.has_node_pools = !pools->names.empty();
+  next_.has_autoscaler_status = !status->names.empty();
+  return pools->listing != Listing::kAwaited && status->listing != Listing::kAwaited;
 }
 
 // Few of those who run a command may read them, and it learns from the Pods that it sees anyway.
@@ -328,6 +351,7 @@ void Source::Follow(kube::ApiClient& api, const std::string& cache_dir, Reading 
   if (reading == Reading::kAll) {
     WatchExaminerLease(api);
     WatchLessons(api);
+    if (next_.config->steering.enabled) WatchAutoscalers(api);
   }
   if (!cache_dir.empty()) {
     for (const std::unique_ptr<Feed>& feed : requirement_feeds_) {
@@ -488,8 +512,8 @@ void Source::Write() {
   if (lessons_ != nullptr) next_.lessons = lessons_->lessons().Latest();
   next_.examiner_runs = examiner_lease_ != nullptr && examiner_lease_->lease().is_held() &&
                         next_.profiles->listing == Listing::kDone;
-  next_.synced = nodes_listed_ && features_listed_ && !next_.awaits_requirements &&
-                 next_.profiles->listing != Listing::kAwaited &&
+  next_.synced = NoteAutoscalers() && nodes_listed_ && features_listed_ &&
+                 !next_.awaits_requirements && next_.profiles->listing != Listing::kAwaited &&
                  next_.lessons->listing != Listing::kAwaited;
   if (next_.synced) PublishIndex();
 

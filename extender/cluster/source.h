@@ -69,6 +69,9 @@ class Source {
   void CreateFeeds(kube::ApiClient& api, Reading reading);
   void WatchExaminerLease(kube::ApiClient& api);
   void WatchLessons(kube::ApiClient& api);
+  void WatchAutoscalers(kube::ApiClient& api);
+  // Returns whether they have been looked for, if they are to be.
+  bool NoteAutoscalers();
   void ReadLessonsOnce(kube::ApiClient& api);
   // An empty `ns` stands for all namespaces.
   std::unique_ptr<Feed> ClaimFeed(kube::ApiClient& api, bool of_templates, const std::string& ns);
@@ -115,9 +118,11 @@ class Source {
   std::unique_ptr<Feed> features_;
   std::vector<std::unique_ptr<Feed>> requirement_feeds_;  // Each has a RequirementStore.
   std::vector<std::unique_ptr<Feed>> claim_feeds_;  // None, or the claims' and the templates'.
-  std::unique_ptr<Feed> profiles_;                  // These three may be null.
+  std::unique_ptr<Feed> profiles_;                  // These five may be null.
   std::unique_ptr<Feed> examiner_lease_;
   std::unique_ptr<Feed> lessons_;
+  std::unique_ptr<Feed> node_pools_;
+  std::unique_ptr<Feed> autoscaler_status_;
   Loop version_loop_;
 };
 

@@ -3,7 +3,10 @@
 // What steering puts on Nodes, and how the index holds it. docs/reference/steering.md explains the
 // marks.
 
+#include <string>
+
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "matcher/index/snapshot.h"
 
@@ -13,6 +16,11 @@ namespace nodefit::cluster {
 // setting labels in this domain.
 inline constexpr absl::string_view kFitPrefix = "fit.nodefit.node-restriction.kubernetes.io/";
 inline constexpr absl::string_view kUnfitPrefix = "unfit.nodefit.node-restriction.kubernetes.io/";
+// Two kinds of unfit label stand for no need. Beside Karpenter, each node that has been judged gets
+// the first. The second is followed by what stands for a DaemonSet.
+inline constexpr absl::string_view kSeenLabel = "unfit.nodefit.node-restriction.kubernetes.io/seen";
+inline constexpr absl::string_view kDaemonPrefix =
+    "unfit.nodefit.node-restriction.kubernetes.io/daemon-";
 // Cluster Autoscaler takes a node with a taint of this prefix for one that is still starting.
 inline constexpr absl::string_view kStartupTaint =
     "startup-taint.cluster-autoscaler.kubernetes.io/nodefit";
@@ -21,10 +29,21 @@ inline bool IsSteeringLabel(absl::string_view key) {
   return absl::StartsWith(key, kFitPrefix) || absl::StartsWith(key, kUnfitPrefix);
 }
 
-// The hash in the key of such a label.
-inline absl::string_view HashInLabel(absl::string_view key) {
-  return key.substr(key.find('/') + 1);
+inline constexpr size_t kHashDigits = 20;
+
+// A node on which a healthy Pod depends on the absence of a need's unfit label gets that of a later
+// generation, which only newer Pods name.
+inline std::string UnfitLabel(absl::string_view hash, int generation = 0) {
+  return generation == 0 ? absl::StrCat(kUnfitPrefix, hash)
+                         : absl::StrCat(kUnfitPrefix, hash, ".", generation);
 }
+
+// What the key of such a label stands for. That is a need's hash if IsHash() says so.
+inline absl::string_view HashInLabel(absl::string_view key) {
+  key.remove_prefix(key.find('/') + 1);
+  return key.substr(0, key.find('.'));
+}
+inline bool IsHash(absl::string_view text) { return text.size() == kHashDigits; }
 
 // Internal features of nodes.
 // The labels above as attributes. They are kept out of k8s.label, so that no verdict depends on
@@ -33,6 +52,18 @@ inline constexpr absl::string_view kSteeringLabelsFeature = "SteeringLabels";
 // Attributes created and uid, and tainted if the node has kStartupTaint. Nodes have it only while
 // steering is enabled.
 inline constexpr absl::string_view kLifecycleFeature = "Lifecycle";
+
+template <typename Visit>
+void ForEachSteeringLabel(const matcher::Node& node, Visit visit) {
+  const matcher::Feature* labels = node.features.Find(kSteeringLabelsFeature);
+  for (size_t i = 0; labels != nullptr && i < labels->attributes().size(); ++i)
+    visit(labels->attributes().name(i));
+}
+
+inline bool HasSteeringLabel(const matcher::Node& node, absl::string_view key) {
+  const matcher::Feature* labels = node.features.Find(kSteeringLabelsFeature);
+  return labels != nullptr && labels->attributes().IndexOf(key);
+}
 
 inline bool HasStartupTaint(const matcher::Node& node) {
   return !node.features.Attribute(kLifecycleFeature, "tainted").empty();

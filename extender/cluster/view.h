@@ -69,6 +69,9 @@ struct View {
   std::shared_ptr<const MachineKinds> machines = std::make_shared<MachineKinds>();  // Of `index`.
   std::shared_ptr<const StoredLessons> lessons = std::make_shared<StoredLessons>();
   bool examiner_runs = false;  // One holds its Lease, and the cluster has a place for profiles.
+  // Signs of Karpenter and of Cluster Autoscaler. Only a `serve` that steers looks for them.
+  bool has_node_pools = false;
+  bool has_autoscaler_status = false;
   bool nfd_installed = true;
   bool has_node_features = false;   // There is a NodeFeature, even if it describes no Node.
   bool some_node_declares = false;  // Some Node's status.declaredFeatures is not empty.

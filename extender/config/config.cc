@@ -64,7 +64,17 @@ bool Config::SomePoolEnforces() const {
                      [](const auto& pool) { return pool.second == Mode::kEnforce; });
 }
 
+bool Config::SomeNamespaceEnforces() const {
+  return NamespaceMode("*") == Mode::kEnforce ||
+         std::ranges::any_of(rollout.namespace_modes, [this](const auto& ns) {
+           return ns.second == Mode::kEnforce && !IsExempt(ns.first);
+         });
+}
+
 Mode Config::PoolMode(absl::string_view pool) const {
+  // With "*" enforced, a rollout by pools is at its start, or has been taken back.
+  if (rollout.pool_modes.empty() && NamespaceMode("*") == Mode::kAudit && SomeNamespaceEnforces())
+    return Mode::kEnforce;
   return ModeIn(rollout.pool_modes, pool, mode);
 }
 

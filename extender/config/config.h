@@ -51,10 +51,12 @@ struct Config {
   // Whether nodefit looks after the Pods of that scheduler: prefetches, wakes, reports drift.
   bool Serves(absl::string_view scheduler_name) const;
   bool MayReadPullSecrets(absl::string_view ns) const;
-  // A rejection stands only where both of these say kEnforce.
+  // A rejection stands only where both of these say kEnforce. Pools do so by default where
+  // namespaces are switched on by name, and no pool has a mode.
   Mode NamespaceMode(absl::string_view ns) const;
   Mode PoolMode(absl::string_view pool) const;
   bool SomePoolEnforces() const;
+  bool SomeNamespaceEnforces() const;
   // Whether crashes teach lessons, and those count.
   bool Learns() const { return infer.enabled && repair.learn; }
 
@@ -121,6 +123,7 @@ struct Config {
     std::string ns;                  // Empty means that of the kubeconfig or service account.
     std::string namespace_selector;  // The webhook's, as kubectl's -l takes it.
     std::set<std::string> forecast_pools;
+    std::optional<bool> cluster_autoscaler;  // Whether it runs. By default its status tells.
     int64_t max_needs = 128;
     absl::Duration feature_timeout = absl::Minutes(5);
     absl::Duration keep_unused_for = absl::Hours(24);

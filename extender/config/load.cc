@@ -355,29 +355,23 @@ class ConfigParser {
   // A rejection stands only where both the pool and the namespace enforce, so Enforce on one side
   // is in vain while the other side audits everything.
   void WarnOfModesInVain() {
-    bool pool_says_enforce = false;
-    for (const auto& [pool, mode] : config_.rollout.pool_modes) {
-      pool_says_enforce |= mode == Mode::kEnforce;
+    const auto says_enforce = [](const auto& each) { return each.second == Mode::kEnforce; };
+    if (std::ranges::none_of(config_.rollout.pool_modes, says_enforce) &&
+        std::ranges::none_of(config_.rollout.namespace_modes, says_enforce)) {
+      return;
     }
-    bool namespace_says_enforce = false;
-    bool some_namespace_enforces = config_.NamespaceMode("*") == Mode::kEnforce;
-    for (const auto& [ns, mode] : config_.rollout.namespace_modes) {
-      namespace_says_enforce |= mode == Mode::kEnforce;
-      some_namespace_enforces |= mode == Mode::kEnforce && !config_.IsExempt(ns);
-    }
-    if (!pool_says_enforce && !namespace_says_enforce) return;
     const auto warn = [this](const char* remedy) {
       config_.warnings.push_back(
           {"this config never enforces anything: a rejection stands only where both the pool and "
            "the namespace say Enforce",
            "remedy", remedy});
     };
-    if (!config_.SomePoolEnforces()) {
-      warn("every pool is in Audit; set rollout.poolModes, such as {'*': Enforce}");
-    } else if (!some_namespace_enforces) {
+    if (!config_.SomeNamespaceEnforces()) {
       warn(
           "every namespace is in Audit or exempt; set rollout.namespaceModes, such as {'*': "
           "Enforce}");
+    } else if (!config_.SomePoolEnforces()) {
+      warn("every pool is in Audit; set rollout.poolModes, such as {'*': Enforce}");
     }
   }
 
@@ -414,7 +408,7 @@ class ConfigParser {
 
   void ReadSteering(const Value& section) {
     read_.Map(section, {"enabled", "namespace", "namespaceSelector", "forecastPools", "maxNeeds",
-                        "featureTimeout", "keepUnusedFor", "leaseDuration"});
+                        "clusterAutoscaler", "featureTimeout", "keepUnusedFor", "leaseDuration"});
     Config::Steering& steering = config_.steering;
     steering.enabled = read_.Bool(section["enabled"], false);
     steering.ns = read_.Text(section["namespace"]);
@@ -425,6 +419,8 @@ class ConfigParser {
         read_.Fail(pool, "expected the name of one pool");
       steering.forecast_pools.insert(name);
     }
+    if (!section["clusterAutoscaler"].is_null())
+      steering.cluster_autoscaler = read_.Bool(section["clusterAutoscaler"], false);
     steering.max_needs = read_.Integer(section["maxNeeds"], steering.max_needs, 2, 1000);
     steering.feature_timeout =
         read_.Duration(section["featureTimeout"], steering.feature_timeout, absl::Seconds(1));

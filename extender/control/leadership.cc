@@ -1,5 +1,6 @@
 #include "extender/control/leadership.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "extender/io/system/log.h"
@@ -14,12 +15,17 @@ Leadership::Leadership(const Context& context, const Options& options)
 
 bool Leadership::leads() const { return absl::ToUnixMicros(Now()) < leads_until_micros_; }
 
+absl::Time Leadership::vacant_since() const {
+  const MutexLock lock(mutex_);
+  return vacant_since_;
+}
+
 absl::Duration Leadership::Reconcile() {
   // A replica that does not know the nodes yet would be of no use as the leader.
   if (!context_.views.Latest()->synced) return kIdle;
   if (Now() >= next_renewal_) {
     Renew();
-    next_renewal_ = Now() + options_.duration / 8;
+    next_renewal_ = Now() + std::min(options_.duration / 8, kube::kLongestRenewal);
   }
   return next_renewal_ - Now();
 }
@@ -27,6 +33,10 @@ absl::Duration Leadership::Reconcile() {
 void Leadership::Renew() {
   const absl::Time start = Now();
   const absl::StatusOr<bool> holds = lease_.TryHold(context_.queue.stopping());
+  {
+    const MutexLock lock(mutex_);
+    vacant_since_ = lease_.vacant_since();
+  }
   // A slow call may have let the last hold run out, and others may have seen that.
   const bool was_interrupted = !leads();
   if (holds.ok())

@@ -29,6 +29,8 @@ class Leadership : public Controller {
   // has.
   bool leads() const;
   Signal& changed() { return changed_; }
+  // See kube::Lease.
+  absl::Time vacant_since() const;
 
  private:
   absl::Duration Reconcile() override;
@@ -41,6 +43,8 @@ class Leadership : public Controller {
   absl::Time next_renewal_ = absl::InfinitePast();
   bool led_ = false;
   std::atomic<int64_t> leads_until_micros_ = 0;
+  mutable Mutex mutex_;
+  absl::Time vacant_since_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteFuture();
 };
 
 }  // namespace nodefit::control

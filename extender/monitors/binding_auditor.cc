@@ -49,6 +49,7 @@ BindingAuditor::BindingAuditor(const control::Context& context)
            "Pods that went unchecked to a node that a later look-up showed not to fit."})),
       given_up_(metrics::LimitsReached(context.registry, "binding_audits")),
       claims_lane_(context.queue.AddLane({"pinned_pods", 1, 20})),
+      watch_decider_(&context.slow_lane, matcher::VerdictCache::kSmallBytes),
       decider_(&context.slow_lane, matcher::VerdictCache::kSmallBytes) {}
 
 void BindingAuditor::Pending(const control::PendingPod& pending) {
@@ -56,17 +57,29 @@ void BindingAuditor::Pending(const control::PendingPod& pending) {
   if (!MayOnlyBeAudited(pod, *view.config) && !IsPlacedByNodefit(pod, *view.config)) return;
   // The webhook, or the scheduler's call, may have come a little before the watch.
   constexpr absl::Duration kWatchLag = absl::Seconds(5);
-  pending_.try_emplace(pod.uid, Watched{.since = Now() - kWatchLag}).first->second.pod = pod;
+  Watched& watched =
+      pending_.try_emplace(pod.uid, Watched{.since = Now() - kWatchLag}).first->second;
+  watched.pod = pod;
+  watched.is_unsteered =
+      view.config->steering.enabled &&
+      view.config->NamespaceMode(pod.ns) == config::Mode::kEnforce &&
+      object["metadata"]["annotations"].Find(decision::kSteeredAnnotation) == nullptr &&
+      decision::ControllerOf(object)["kind"].text() != "DaemonSet";
 }
 
 void BindingAuditor::NoLongerPending(const std::string& uid, const doc::Value& last_seen) {
   auto entry = pending_.extract(uid);
   if (entry.empty() || !last_seen["metadata"]["deletionTimestamp"].is_null()) return;
-  auto& [pod, since] = entry.mapped();
+  auto& [pod, since, is_unsteered] = entry.mapped();
   const cluster::ViewPtr view = context_.views.Latest();
   images::ImageStore::Reader images(context_.images);
-  const bool went_unchecked = IsPlacedByNodefit(pod, *view->config) &&
-                              WasUncheckedSince(decision::NeedsOf(pod, *view, images), since);
+  bool went_unchecked = false;
+  if (IsPlacedByNodefit(pod, *view->config)) {
+    decision::PodNeeds needs = decision::NeedsOf(pod, *view, images);
+    went_unchecked =
+        WasUncheckedSince(needs, since) ||
+        (is_unsteered && !watch_decider_.Decide(pod.ns, std::move(needs), *view).all_fit());
+  }
   if (went_unchecked || MayOnlyBeAudited(pod, *view->config)) {
     Enqueue(std::move(pod), went_unchecked);
   }

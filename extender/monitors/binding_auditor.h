@@ -14,8 +14,8 @@
 namespace nodefit::monitors {
 
 // Warns, with an Event, each Pod that went to a node that does not fit it, because Audit mode let
-// it or because one of its images could not be looked up. A Pod of the second kind is parked until
-// that look-up succeeds, or the Pod is gone.
+// it, steering missed it, or one of its images could not be looked up. A Pod of the last kind is
+// parked until that look-up succeeds, or the Pod is gone.
 class BindingAuditor : public control::Controller {
  public:
   static constexpr size_t kMaxUnaudited = 10'000;
@@ -31,11 +31,15 @@ class BindingAuditor : public control::Controller {
   // The webhook has let a Pod with a nodeName pass without knowing all its images. Only the name,
   // namespace and uid are used, to read the Pod from the API server. Thread-safe.
   void AdmittedUnchecked(const decision::Pod& claimed);
+  // For a Pod that the API server has listed. Thread-safe.
+  void WentUnchecked(decision::Pod pod) { Enqueue(std::move(pod), /*went_unchecked=*/true); }
 
  private:
   struct Watched {
     decision::Pod pod;
     absl::Time since;  // When it was first seen pending.
+    // Steering has left no mark on it, as when the webhook is out of reach.
+    bool is_unsteered = false;
   };
   struct Parked {
     decision::Pod pod;
@@ -59,7 +63,9 @@ class BindingAuditor : public control::Controller {
   metrics::Counter& unchecked_unfit_;
   metrics::Counter& given_up_;
   control::WorkQueue::Lane& claims_lane_;
-  absl::flat_hash_map<std::string, Watched> pending_;  // By uid. Only the watch uses it.
+  // Only the watch uses these two.
+  absl::flat_hash_map<std::string, Watched> pending_;  // By uid.
+  decision::Decider watch_decider_;
   std::atomic<size_t> unaudited_ = 0;
   std::atomic<size_t> claims_ = 0;
   std::atomic<uint64_t> tasks_ = 0;  // For keys, so that no task replaces another.

@@ -2,6 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/steering_marks.h"
 #include "extender/decision/verdicts/decider.h"
 #include "extender/io/kube/pods.h"
 #include "extender/io/metrics/limits.h"
@@ -39,8 +40,13 @@ void DriftMonitor::NoteChanges(const matcher::Snapshot& before, const matcher::S
     const matcher::Slot old_slot = before.Find(node.name);
     if (old_slot == matcher::kNoSlot) return;
     const matcher::Node& old_node = before.node(old_slot);
-    // A new node's first NodeFeature is no change under a Pod.
-    if (!old_node.published && node.published) return;
+    // A new node's first NodeFeature is no change under a Pod. But steering lets Pods onto a node
+    // that it has not judged, unless that has the startup taint.
+    if (!old_node.published && node.published &&
+        (!context_.views.Latest()->config->steering.enabled ||
+         cluster::HasStartupTaint(old_node))) {
+      return;
+    }
     if (LastingFeatures(old_node) == LastingFeatures(node)) return;
     constexpr size_t kMaxStates = 8;
     std::vector<matcher::Node>& earlier =
@@ -115,6 +121,12 @@ bool DriftMonitor::Inspect(const std::vector<matcher::Node>& earlier, const matc
                          [&](matcher::Slot slot) { fitted_once |= !decision.KnownMismatch(slot); });
     if (!fitted_once) return;
     const std::string reason = decision.Describe(*mismatch);
+    if (!earlier[0].published && after.published) {
+      return context_.events.Warn(
+          pod, {"BoundToUnfitNode", after.name,
+                absl::StrCat("Node ", after.name, " does not fit, and the Pod went there before ",
+                             "NFD had described it: ", reason)});
+    }
     const auto count = [this, name = pod.ns + "/" + pod.name, node = after.name, reason] {
       drifted_.Increment();
       Log(LogLevel::kWarning, "a running Pod no longer fits its node",

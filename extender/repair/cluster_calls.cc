@@ -7,9 +7,9 @@
 #include "extender/decision/eligibility/affinity.h"
 #include "extender/decision/workloads/label_selector.h"
 #include "extender/io/http_client/url.h"
+#include "extender/io/kube/pods.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/documents.h"
-#include "matcher/doc/json.h"
 
 namespace nodefit::repair {
 
@@ -91,25 +91,12 @@ Owner ClusterCalls::WorkloadOf(const CrashedPod& crashed) const {
 }
 
 absl::Status ClusterCalls::Evict(const CrashedPod& crashed, bool dry_run) const {
-  Value options = Value::Map().Set("preconditions",
-                                   Value::Map()
-                                       .SetText("uid", crashed.bound.uid)
-                                       .SetText("resourceVersion", crashed.bound.resource_version));
-  if (dry_run) options.Set("dryRun", Value::Strings({"All"}));
-  const Value eviction = Value::Map()
-                             .SetText("apiVersion", "policy/v1")
-                             .SetText("kind", "Eviction")
-                             .Set("metadata", Value::Map().SetText("name", crashed.pod.name))
-                             .Set("deleteOptions", std::move(options));
-  const std::string path = kube::CorePath(crashed.pod.ns, "pods", crashed.pod.name) + "/eviction";
+  kube::Call call = kube::EvictionCall(crashed.pod.ns, crashed.pod.name, crashed.bound.uid,
+                                       crashed.bound.resource_version, dry_run);
+  call.timeout = kEntryHoldsFor / 2;
+  call.cancelled = &cancelled_;
   // Send(), since a call that is repeated could come later than its entry in the ledger holds.
-  NODEFIT_ASSIGN_OR_RETURN(
-      const net::Response reply,
-      api_.Send({.method = "POST",
-                 .path = dry_run ? kube::WithQuery(path, "dryRun", "All") : path,
-                 .body = doc::ToJson(eviction),
-                 .timeout = kEntryHoldsFor / 2,
-                 .cancelled = &cancelled_}));
+  NODEFIT_ASSIGN_OR_RETURN(const net::Response reply, api_.Send(call));
   return kube::StatusOf(reply.status, reply.body);
 }
 

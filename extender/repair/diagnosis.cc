@@ -4,7 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/autoscalers.h"
 #include "extender/decision/pods/container_state.h"
+#include "extender/decision/pods/workload.h"
 #include "matcher/base/digest.h"
 #include "matcher/base/text.h"
 
@@ -128,12 +130,9 @@ std::optional<Diagnosis> Diagnoser::ByNeed(const CrashedPodPtr& crashed, size_t 
       .fails_on_a_home = siblings.statuses_on_homes.contains(failure.status),
       .is_healthy_on_an_unfit_node = siblings.is_healthy_on_an_unfit_node,
       .has_replacing_controller =
-          !bound.has_ended &&
-          (owner.api_version == "apps/v1"
-               ? owner.kind == "ReplicaSet" || owner.kind == "StatefulSet"
-               : owner.api_version == "v1" && owner.kind == "ReplicationController"),
-      .is_placed_by_nodefit =
-          view_.config->steering.enabled || view_.config->Serves(crashed->pod.scheduler_name),
+          !bound.has_ended && decision::ReplacesEvictedPods(owner.api_version, owner.kind),
+      .is_placed_by_nodefit = cluster::CanSteer(view_, crashed->pod.scheduler_name) ||
+                              view_.config->Serves(crashed->pod.scheduler_name),
       .may_lose_data = crashed->may_have_been_healthy && !bound.local_volume.empty(),
       .created = bound.created,
       .eviction = {.ns = crashed->pod.ns,

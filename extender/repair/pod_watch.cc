@@ -8,9 +8,10 @@
 
 namespace nodefit::repair {
 
-PodWatch::PodWatch(const control::Context& context)
-    : Controller(context, {"bound_pods", 1, 2}, {&context.views.changed()}),
+PodWatch::PodWatch(const control::Context& context, control::BoundPodObserver* observer)
+    : Controller(context, {"bound_pods", 1, 10}, {&context.views.changed()}),
       context_(context),
+      observer_(observer),
       left_out_(metrics::LimitsReached(context.registry, "crashed_pods")),
       watch_({.resource = "bound_pods",
               .path = kube::PodQuery{.fields = "spec.nodeName!="}.Path(),
@@ -21,8 +22,8 @@ PodWatch::PodWatch(const control::Context& context)
 absl::Duration PodWatch::Reconcile() {
   const cluster::ViewPtr view = context_.views.Latest();
   const config::Config::Repair& repair = view->config->repair;
-  if (view->synced && (repair.learn || repair.evict) && !std::exchange(is_started_, true))
-    watch_.Start();
+  const bool is_wanted = repair.learn || repair.evict || observer_ != nullptr;
+  if (view->synced && is_wanted && !std::exchange(is_started_, true)) watch_.Start();
   const absl::Time caught_up_at = CaughtUpAt();
   if (Now() < caught_up_at) return caught_up_at - Now();
   if (std::exchange(told_of_, caught_up_at) != caught_up_at) changed_.Send();
@@ -46,12 +47,14 @@ bool PodWatch::Read(const cluster::View& view, bool even_so,
 }
 
 void PodWatch::BeginList() {
+  if (observer_ != nullptr) observer_->BeginList();
   const MutexLock lock(mutex_);
   is_whole_ = false;
   sightings_.BeginList();
 }
 
 void PodWatch::CommitList() {
+  if (observer_ != nullptr) observer_->EndList();
   {
     const MutexLock lock(mutex_);
     sightings_.EndList();
@@ -73,6 +76,7 @@ void PodWatch::Take(absl::string_view json, bool deleted) {
     BoundPod::Select(fields_);
   }
   const doc::Value object = doc::JsonCursor(json).ReadSelected(fields_).value_or(doc::Value());
+  if (observer_ != nullptr) observer_->Put(object, deleted);
   const MutexLock lock(mutex_);
   if (deleted) {
     sightings_.Remove(object["metadata"]["uid"].text());

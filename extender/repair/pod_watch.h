@@ -1,6 +1,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
+#include "extender/control/bound_pod_observer.h"
 #include "extender/control/controller.h"
 #include "extender/io/kube/watch.h"
 #include "extender/repair/fleet_kinds.h"
@@ -11,7 +12,8 @@ namespace nodefit::repair {
 // Keeps the Sightings of all bound Pods, from when the config first calls for them. Thread-safe.
 class PodWatch : public control::Controller, private kube::Store {
  public:
-  explicit PodWatch(const control::Context& context);
+  // `observer` may be null.
+  PodWatch(const control::Context& context, control::BoundPodObserver* observer);
 
   Signal& changed() { return changed_; }
   // Calls `read` unless the watch has yet to catch up, or none has crashed and `even_so` is false.
@@ -31,6 +33,7 @@ class PodWatch : public control::Controller, private kube::Store {
   void Take(absl::string_view json, bool deleted);
 
   const control::Context context_;
+  control::BoundPodObserver* const observer_;
   metrics::Counter& left_out_;
   Signal changed_;
   bool is_started_ = false;

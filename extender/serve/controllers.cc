@@ -1,5 +1,6 @@
 #include "extender/serve/controllers.h"
 
+#include "extender/control/look_up_canceller.h"
 #include "extender/control/pending_watch.h"
 #include "extender/monitors/coverage_survey.h"
 #include "extender/monitors/drift.h"
@@ -9,16 +10,16 @@
 #include "extender/repair/learner.h"
 #include "extender/repair/repairer.h"
 #include "extender/rollout/isolation_monitor.h"
-#include "extender/steering/controllers/explainer.h"
-#include "extender/steering/controllers/gatekeeper.h"
-#include "extender/steering/controllers/labeller.h"
-#include "extender/steering/controllers/retirer.h"
+#include "extender/steering/controllers/all.h"
+#include "extender/steering/controllers/daemon_keeper.h"
+#include "extender/steering/controllers/gap_review.h"
 #include "extender/steering/model/config_maps.h"
 
 namespace nodefit::serve {
 
 // A new controller is one more line here.
-Controllers::Controllers(const control::Surroundings& surroundings, cluster::Source& source)
+Controllers::Controllers(const control::Surroundings& surroundings, cluster::Source& source,
+                         const std::optional<OwnCertificate>& certificate)
     : manager_(surroundings),
       steering_metrics_(surroundings.registry),
       repair_writes_(
@@ -35,17 +36,23 @@ Controllers::Controllers(const control::Surroundings& surroundings, cluster::Sou
   manager_.Add<monitors::CoverageSurvey>(context);
   bindings_ = &manager_.Add<monitors::BindingAuditor>(context);
   waker_ = &manager_.Add<scheduler::Waker>(context);
-  auto& bound_pods = manager_.Add<repair::PodWatch>(context);
+  manager_.Add<control::LookUpCanceller>(context);
+  if (certificate) {
+    certifier_ = &manager_.Add<admission::Certifier>(context, certificate->options,
+                                                     certificate->first, certificate->identity);
+  }
+  auto& bound_pods =
+      manager_.Add<repair::PodWatch>(context, config->steering.enabled ? &residents_ : nullptr);
   manager_.Add<repair::Learner>(context, bound_pods, repair_writes_,
                                 config->rollout.state_namespace);
   manager_.Add<repair::Repairer>(context, bound_pods, repair_writes_,
                                  config->rollout.state_namespace);
   if (config->steering.enabled) {
     const steering::Context steering = PrepareSteering(*config);
-    manager_.Add<steering::Labeller>(steering);
-    manager_.Add<steering::Gatekeeper>(steering);
-    manager_.Add<steering::Explainer>(steering);
-    manager_.Add<steering::Retirer>(steering);
+    steering::AddControllers(manager_, steering, residents_);
+    manager_.Add<steering::DaemonKeeper>(steering);
+    manager_.Add<steering::GapReview>(
+        steering, [this](decision::Pod pod) { bindings_->WentUnchecked(std::move(pod)); });
   }
   manager_.Add<control::PendingWatch>(context, manager_.controllers());
   context.queue.Start();

@@ -53,6 +53,8 @@ void StatusHandler::Handle(http::Exchange& exchange) {
     return response.SetText(503, "ImageRequirements are not listed yet");
   if (!current.synced)
     return response.SetText(503, "Nodes, NodeFeatures and ImageProfiles are not all listed yet");
+  if (backend_.controllers != nullptr && backend_.controllers->awaits_trust())
+    return response.SetText(503, "the API server does not trust the webhook's certificate yet");
   response.SetText(200,
                    current.nfd_installed ? "ok" : "ok; NFD's NodeFeature CRD is not installed");
 }

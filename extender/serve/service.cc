@@ -11,6 +11,7 @@
 #include "extender/io/system/log.h"
 #include "extender/serve/webhook.h"
 #include "matcher/base/status_macros.h"
+#include "matcher/doc/documents.h"
 
 namespace nodefit::serve {
 namespace {
@@ -40,8 +41,16 @@ absl::Status CheckOptions(const ServiceOptions& options) {
   if (!tls.client_ca.empty() && tls.certificate.empty()) {
     return usage("--client-ca-file needs --tls-cert-file and --tls-private-key-file");
   }
-  if (!options.webhook_listen.empty() && tls.certificate.empty()) {
-    return usage("--webhook-listen needs --tls-cert-file and --tls-private-key-file");
+  if (options.webhook_configuration.empty() != options.webhook_host.empty()) {
+    return usage("--webhook-configuration and --webhook-host go together");
+  }
+  if (!options.webhook_host.empty() && options.webhook_listen.empty()) {
+    return usage("--webhook-configuration needs --webhook-listen");
+  }
+  if (!options.webhook_listen.empty() && tls.certificate.empty() && options.webhook_host.empty()) {
+    return usage(
+        "--webhook-listen needs --tls-cert-file and --tls-private-key-file, or else "
+        "--webhook-configuration and --webhook-host");
   }
   if (IsBeyondLoopback(options.listen) && tls.client_ca.empty() && !options.trust_any_caller) {
     return usage(
@@ -56,6 +65,19 @@ absl::StatusOr<TlsPtr> LoadTls(const http::TlsFiles& files, std::vector<TlsPtr>&
   const TlsPtr& identity = all.emplace_back(std::make_shared<http::TlsIdentity>(files));
   NODEFIT_RETURN_IF_ERROR(identity->Reload());
   return identity;
+}
+
+absl::StatusOr<OwnCertificate> MakeCertificate(const ServiceOptions& options,
+                                               http::TlsIdentity& identity) {
+  admission::Certifier::Options settings{options.webhook_configuration, options.webhook_host};
+  if (!absl::ParseDuration(options.certificate_lifetime, &settings.lifetime) ||
+      settings.lifetime < absl::Seconds(8) || settings.lifetime > absl::Hours(24 * 3650)) {
+    return absl::InvalidArgumentError("--certificate-lifetime takes a duration from 8s to 87600h");
+  }
+  const absl::StatusOr<KeyPair> first = admission::Certifier::NewKeyPair(settings, absl::Now());
+  if (!first.ok()) return doc::WithContext("--webhook-host", first.status());
+  NODEFIT_RETURN_IF_ERROR(identity.Use(*first));
+  return OwnCertificate{std::move(settings), *first, identity};
 }
 
 // Null for an empty address.
@@ -93,10 +115,14 @@ absl::Status Service::Open(const ServiceOptions& options) {
   if (!options.tls.client_ca.empty()) {
     NODEFIT_ASSIGN_OR_RETURN(listen_tls, LoadTls(options.tls, identities));
   }
-  TlsPtr webhook_tls;
-  if (!options.webhook_listen.empty()) {
+  std::optional<OwnCertificate> certificate;
+  if (!options.webhook_host.empty()) {
+    webhook_tls_ = std::make_shared<http::TlsIdentity>(http::TlsFiles());
+    NODEFIT_ASSIGN_OR_RETURN(OwnCertificate made, MakeCertificate(options, *webhook_tls_));
+    certificate.emplace(std::move(made));
+  } else if (!options.webhook_listen.empty()) {
     // API servers show webhooks no certificate unless they are specially set up to.
-    NODEFIT_ASSIGN_OR_RETURN(webhook_tls,
+    NODEFIT_ASSIGN_OR_RETURN(webhook_tls_,
                              LoadTls({options.tls.certificate, options.tls.key}, identities));
   }
 
@@ -117,7 +143,9 @@ absl::Status Service::Open(const ServiceOptions& options) {
     controllers_ = std::make_unique<Controllers>(
         control::Surroundings{*runtime_->api(), runtime_->source().views(), runtime_->images(),
                               *slow_lane_, registry, Clock::Real()},
-        runtime_->source());
+        runtime_->source(), certificate);
+  } else if (certificate) {
+    return absl::InvalidArgumentError("--webhook-configuration needs an API server");
   }
   Published<steering::State>* steering = controllers_ ? controllers_->steering() : nullptr;
   const bool steers = runtime_->source().views().Latest()->config->steering.enabled;
@@ -131,7 +159,7 @@ absl::Status Service::Open(const ServiceOptions& options) {
 
   NODEFIT_ASSIGN_OR_RETURN(webhook_, Listen<WebhookHandler>("webhook",
                                                             {.address = options.webhook_listen,
-                                                             .tls = webhook_tls,
+                                                             .tls = webhook_tls_,
                                                              .limits = kWebhookLimits},
                                                             *backend_));
   NODEFIT_ASSIGN_OR_RETURN(

@@ -19,6 +19,10 @@ struct ServiceOptions {
   std::string metrics_listen;
   std::string webhook_listen;
   http::TlsFiles tls;
+  // With these two, the webhook has a certificate of its own; see admission::Certifier.
+  std::string webhook_configuration;
+  std::string webhook_host;
+  std::string certificate_lifetime = "720h";
   bool trust_any_caller = false;  // Allows `listen` beyond loopback without mutual TLS.
   int workers = 2;
   std::string version;  // For nodefit_build_info.
@@ -42,6 +46,7 @@ class Service {
 
   std::unique_ptr<Runtime> runtime_;
   std::unique_ptr<decision::SlowLane> slow_lane_;
+  std::shared_ptr<http::TlsIdentity> webhook_tls_;
   std::unique_ptr<Controllers> controllers_;  // Null without an API server.
   std::unique_ptr<Backend> backend_;
   std::unique_ptr<Reloader> reloader_;

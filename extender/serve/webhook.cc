@@ -59,8 +59,12 @@ void WebhookHandler::Handle(http::Exchange& exchange) {
 }
 
 std::string WebhookHandler::Mutate(const Review& review) {
-  if (!review.WritesPod() || !review.creates()) return review.Allow();
   const cluster::View& view = *views_.Get();
+  if (steering_ && review.WritesOtherObject()) {
+    return review.AllowPatched(
+        steering::SteerDaemonSet(review, view, images_to_steer_by_, decider_));
+  }
+  if (!review.WritesPod() || !review.creates()) return review.Allow();
   if (!steering_) {
     return review.Allow(
         view.config->steering.enabled
@@ -110,7 +114,7 @@ Finding WebhookHandler::JudgePod(const Review& review, const cluster::View& view
                        has_waited ? decision::Tags::kAsCached : decision::Tags::kCheckForNewPod);
   if (steering_ && review.creates() && finding.objection.empty() && finding.node == nullptr &&
       (finding.pending_lookups.empty() || has_waited)) {
-    return steering::CheckSteered(review, view, images_);
+    return steering::CheckSteered(review, view, images_, decider_);
   }
   return finding;
 }

@@ -60,9 +60,11 @@ examiner:
 
 # Puts Pods' needs into their node affinity, so that any scheduler and autoscaler heeds them. The
 # other keys of the config's `steering` may be given here too.
+# It needs the webhook. Without it, only the Pods that name the scheduler below are checked.
 steering:
-  enabled: false
-  # The pools whose new nodes start with nodefit's taint, and may be scaled up for a Pod's needs.
+  enabled: true
+  # Cluster Autoscaler's pools whose new nodes start with nodefit's taint, and are scaled up only
+  # for the Pods that they fit.
   forecastPools: []
 
 # A second kube-scheduler, which calls nodefit as its extender.
@@ -104,11 +106,17 @@ webhook:
   # JobSet, LeaderWorkerSet, Ray, Kubeflow, Volcano, Argo and Spark always do.
   extraWorkloadGroups: []
   certificate:
-    # helm: made at install and kept by upgrades. cert-manager: self-signed and renewed by it.
+    # nodefit: each replica makes and renews its own. cert-manager: self-signed and renewed by it.
     # secret: tls.crt and tls.key of your Secret `secretName`, signed by the PEM in `caBundle`.
-    source: helm
+    source: nodefit
+    # Of nodefit's own.
+    lifetime: 720h
     secretName: ""
     caBundle: ""
+
+crds:
+  # Has an upgrade create the CRDs that the cluster lacks. Helm itself never does.
+  addOnUpgrade: true
 
 podDisruptionBudget:
   enabled: true

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from harness.certs import Authority
-from harness.chart import CHART, config_of, find, helm, pod_of, render
+from harness.chart import CHART, EXTENDER_ONLY, config_of, find, helm, pod_of, render
 from harness.command import ROOT, nodefit
 from harness.manual import blocks
 from harness.process import run
@@ -133,7 +133,7 @@ def test_a_cloud_identity_reaches_the_account_and_restarts_the_pods(defaults):
     annotations = {"azure.workload.identity/client-id": "1"}
     labels = {"azure.workload.identity/use": "true"}
     objects = render(serviceAccount={"annotations": annotations}, podLabels=labels)
-    assert find(objects, "ServiceAccount")["metadata"]["annotations"] == annotations
+    assert find(objects, "ServiceAccount", "nodefit")["metadata"]["annotations"] == annotations
     metadata = pod_of(objects)["metadata"]
     assert labels.items() <= metadata["labels"].items()
     assert metadata["annotations"] != pod_of(defaults)["metadata"]["annotations"]
@@ -149,8 +149,8 @@ def test_the_static_pod_has_the_same_role_and_policy(defaults):
         assert role["rules"] == same["rules"] + waiting
         assert role["metadata"].get("labels", {}).items() <= same["metadata"]["labels"].items()
     static_policy, chart_policy = (
-        {**find(objects, "ValidatingAdmissionPolicy")["spec"], "matchConditions": "its own user"}
-        for objects in (static, defaults)
+        {**find(objects, "ValidatingAdmissionPolicy", name)["spec"], "matchConditions": "its user"}
+        for objects, name in ((static, None), (render(**EXTENDER_ONLY), "nodefit.nodefit"))
     )
     assert static_policy == chart_policy
 
@@ -251,9 +251,15 @@ def test_the_manuals_values_give_a_config_that_nodefit_accepts(tmp_path):
     assert [each["name"] for each in nodes if each["fits"]] == ["telco-1"]
 
 
-def test_steering_is_off_by_default(defaults):
-    assert "steering" not in json.dumps(defaults).replace("nodefit_steering", "")
+def test_steering_is_on_by_default_beside_the_scheduler(defaults):
+    assert config_of(defaults)["steering"]["enabled"] is True
     assert pod_of(defaults)["spec"]["containers"][0]["name"] == "kube-scheduler"
+    assert "steering" not in json.dumps(render(**EXTENDER_ONLY)).replace("nodefit_steering", "")
+
+
+def test_it_renders_the_same_bytes_each_time():
+    first, second = (helm("template", "nodefit", CHART, "--kube-version=1.34.3") for _ in range(2))
+    assert first == second and "caBundle:" not in first and "kind: Secret" not in first
 
 
 def test_steering_without_a_scheduler():
@@ -263,7 +269,7 @@ def test_steering_without_a_scheduler():
     assert config_of(objects)["steering"] == {**steering, "maxNeeds": 16, "namespace": "nodefit"}
     assert "kube-scheduler" not in json.dumps(objects)
     assert "startup-taint" in pod_of(objects)["spec"]["tolerations"][0]["key"]
-    (mutating,) = find(objects, "MutatingWebhookConfiguration")["webhooks"]
+    mutating, _ = find(objects, "MutatingWebhookConfiguration")["webhooks"]
     validating, _ = find(objects, "ValidatingWebhookConfiguration")["webhooks"]
     assert mutating["namespaceSelector"] == validating["namespaceSelector"]
 
@@ -271,5 +277,4 @@ def test_steering_without_a_scheduler():
     policy = json.dumps(find(objects, "ValidatingAdmissionPolicy", "nodefit.nodefit"))
     defaults = yaml.safe_load(blocks("configuration.md", "yaml")[0])["rollout"]["poolLabels"]
     assert [each for each in defaults if each not in policy] == []
-    with pytest.raises(AssertionError, match="steering.enabled needs webhook.enabled"):
-        render(steering=steering, webhook={"enabled": False})
+    assert "steering" not in config_of(render(steering=steering, webhook={"enabled": False}))

@@ -125,6 +125,6 @@ def test_a_spec_file_stays_in_force_when_its_look_up_fails(fleet, scripted, serv
 
 
 def test_modes_that_can_never_enforce_draw_a_warning(serve_fleet):
-    server = serve_fleet(mode="Audit", rollout={"namespaceModes": {"shop": "Enforce"}})
+    server = serve_fleet(mode="Audit", rollout={"namespaceModes": {"*": "Enforce"}})
     server.wait_until("the warning", lambda: "never enforces anything" in server.log(), 10)
     assert "rollout.poolModes" in server.log()

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from harness.api import Api, ApiError
-from harness.chart import Release, kubectl, render
+from harness.chart import EXTENDER_ONLY, Release, kubectl, render
 from harness.control_plane import succeeds
 from harness.objects import module_spec, node, node_feature, pod
 from harness.process import wait_for
@@ -44,7 +44,7 @@ def installed(shared_plane, registry, private_registry):
         # The longest, so that a loaded machine does not turn a refusal into a time-out.
         "webhook": {"timeoutSeconds": 30},
     }
-    return Release(shared_plane, values)
+    return Release(shared_plane, values | EXTENDER_ONLY)
 
 
 @pytest.fixture
@@ -78,6 +78,7 @@ def account_api(release):
 def test_the_api_server_accepts_everything_strictly_and_as_restricted(installed, shared_plane):
     objects = render(
         release="second",
+        **EXTENDER_ONLY,
         pullSecrets={"enabled": True},
         dashboard={"enabled": True},
         priorityClassName="system-cluster-critical",

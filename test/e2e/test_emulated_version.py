@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness.chart import Release
+from harness.chart import EXTENDER_ONLY, Release
 from harness.command import nodefit
 from harness.control_plane import ControlPlane
 from harness.objects import node, pod
@@ -33,7 +33,9 @@ def test_nodefit_goes_by_the_emulated_version(emulating, serve):
 
 
 def test_the_chart_is_not_ready_until_it_has_the_value_that_doctor_names(emulating, tmp_path):
-    release = Release(emulating, {"config": {"images": [{"match": "*", "skip": True}]}})
+    release = Release(
+        emulating, {"config": {"images": [{"match": "*", "skip": True}]}} | EXTENDER_ONLY
+    )
     with contextlib.closing(release.replica(tmp_path / "before")) as replica:
         replica.start_container("nodefit")
         replica.wait_for_probe("nodefit", "startupProbe")

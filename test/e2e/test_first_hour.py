@@ -1,7 +1,7 @@
 """The commands of docs/guides/first-hour.md, run by a shell, and their output as the page shows it.
 
-The API server, the chart's scheduler, the Deployment controller and the registry are real. The test
-stands in for the kubelets, kube-proxy, NFD and the scheduler that placed the first Pods.
+The API server, a stock scheduler, the Deployment controller and the registry are real. The test
+stands in for the kubelets, kube-proxy and NFD, and places the first Pods.
 """
 
 import contextlib
@@ -20,6 +20,7 @@ from harness.images import Compiler, Image, cpu_features, push
 from harness.objects import machine, pod
 from harness.process import Process, wait_for
 from harness.serve import metric_sum, write_config
+from harness.steering import POOL, is_gated
 from harness.tools import tool
 
 pytestmark = pytest.mark.skipif(not IS_X86_64, reason="The test compiles x86-64 programs.")
@@ -124,7 +125,7 @@ def images(plane, registry, tmp_path, cleanup):
     cleanup.callback(manager.kill)
     for pool, level in {"old": "x86-64-v2", "new": "x86-64-v3"}.items():
         name = f"{pool}-1"
-        api.create_all([machine(name, {"karpenter.sh/nodepool": pool}), cpu_features(name, level)])
+        api.create_all([machine(name, {POOL: pool}), cpu_features(name, level)])
     gcc = Compiler(tmp_path)
     libc = gcc.small_glibc()
     pushed = {}
@@ -176,10 +177,14 @@ def test_from_audit_to_enforcing_on_one_namespace(plane, registry, images, tmp_p
     replica.refresh_volumes()
     wait_for("the new config", lambda: count("nodefit_config_reloads_total", result="accepted"))
     wait_for("the profiles", lambda: count("nodefit_profiles") == 3)
-    reader.run("kubectl -n shop patch")
+    cleanup.callback(plane.start_scheduler(tmp_path, None).kill)
+    trial = ("POST", "/api/v1/namespaces/shop/pods?dryRun=All", pod("p", images["search"]))
+    trial[2]["metadata"]["namespace"] = "shop"
+    wait_for("the webhook", lambda: is_gated(api.request(*trial)))
+    reader.run("kubectl -n shop rollout restart")
     (new,) = wait_for(
         "the new Pod",
-        lambda: [x for x in pods_of(api, "shop") if x["spec"]["schedulerName"] == "nodefit"],
+        lambda: [x for x in pods_of(api, "shop") if x["status"]["phase"] == "Pending"],
     )
     assert api.bound_node(new["metadata"]["name"], "shop") == "new-1"
     start_pod(api, new)
@@ -188,7 +193,7 @@ def test_from_audit_to_enforcing_on_one_namespace(plane, registry, images, tmp_p
     assert reader.steps == []
 
     # That Pod's node was no matter of luck, and the other namespace is still only audited.
-    on_old = {"schedulerName": "nodefit", "nodeSelector": {"karpenter.sh/nodepool": "old"}}
+    on_old = {"nodeSelector": {POOL: "old"}}
     api.create(pod("forced", images["search"], namespace="shop", **on_old))
     api.create(pod("audited", images["solver"], namespace="lab", **on_old))
     api.pending_message("forced", "needs x86-64-v3", "shop")

@@ -8,7 +8,7 @@ import yaml
 
 from harness.api import Api, ApiError, object_path
 from harness.api_proxy import ApiProxy
-from harness.chart import CHART, Release, kubectl
+from harness.chart import CHART, EXTENDER_ONLY, Release, kubectl
 from harness.command import nodefit
 from harness.control_plane import succeeds
 from harness.objects import node, node_feature, pod, requirement
@@ -28,7 +28,9 @@ def installed(shared_plane):
     for name in ("shop", "lab"):
         shared_plane.create_namespace(name)
     config = {"images": [{"match": "*", "skip": True}]}
-    return Release(shared_plane, {"config": config, "webhook": {"timeoutSeconds": 30}})
+    return Release(
+        shared_plane, {"config": config, "webhook": {"timeoutSeconds": 30}} | EXTENDER_ONLY
+    )
 
 
 @pytest.fixture

@@ -40,7 +40,8 @@ def woken(api):
 def test_1000_new_images_misplace_no_pod_and_hold_up_no_other_namespace(
     plane, api, scripted, serve, scheduler
 ):
-    scripted.delay(0.08)
+    # At this pace the burst would take a quarter of an hour.
+    scripted.delay(2, "/app-")
     api.create_all(pod(f"burst-{i}", scripted.push(f"app-{i}:1", VFIO)) for i in range(1000))
     server = serve("--kubeconfig", plane.kubeconfig, registries=[scripted.settings])
     scheduler(server.url)
@@ -49,6 +50,7 @@ def test_1000_new_images_misplace_no_pod_and_hold_up_no_other_namespace(
     api.create(pod("late", scripted.push("late:1", RDMA), namespace="other"))
     assert api.bound_node("late", "other", timeout=120) == "rdma"
     assert server.metric("nodefit_lookups_total", result="spec") < 900, "it waited for the burst"
+    scripted.scripts.clear()
 
     unbound = f"{PODS}?fieldSelector=spec.nodeName=&limit=1"
     wait_for("all Pods", lambda: time.sleep(1) or not api.get(unbound)["items"], 400)

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from harness.api import ApiError
-from harness.chart import Release
+from harness.chart import EXTENDER_ONLY, Release
 from harness.command import ROOT
 from harness.objects import module_spec, node, node_feature, pod
 from harness.process import run, wait_for
@@ -28,7 +28,9 @@ def replicas(shared_plane, registry, tmp_path_factory):
         "rollout": {"poolLabels": ["pool"], "namespaceModes": {"trial": "Audit"}},
         "coverageInterval": "2s",
     }
-    release = Release(shared_plane, {"config": config, "webhook": {"timeoutSeconds": 30}})
+    release = Release(
+        shared_plane, {"config": config, "webhook": {"timeoutSeconds": 30}} | EXTENDER_ONLY
+    )
     with contextlib.ExitStack() as stack:
         leader, standby = (
             stack.enter_context(contextlib.closing(release.replica(tmp_path_factory.mktemp(name))))

@@ -13,7 +13,7 @@ import pytest
 
 from harness import loopback
 from harness.api_proxy import ApiProxy
-from harness.chart import Release
+from harness.chart import EXTENDER_ONLY, Release
 from harness.command import nodefit
 from harness.objects import machine, module_spec, node_feature, pod
 from harness.process import wait_for
@@ -62,7 +62,7 @@ def installed(shared_plane, private, scripted):
     login = (private.folder / "config.json").read_text()
     create_secret(api, "pull", login)
     create_secret(api, "opaque", login, "Opaque")
-    return Release(shared_plane, values)
+    return Release(shared_plane, values | EXTENDER_ONLY)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness.chart import Release
+from harness.chart import EXTENDER_ONLY, Release
 from harness.command import nodefit
 from harness.crashes import A_WHILE, Kubelets, lure, needing, start_controllers, workload
 from harness.examiner import add_fleet, crashed, ready
@@ -29,7 +29,7 @@ class World:
         self.registry = stack.enter_context(contextlib.closing(ScriptedRegistry()))
         self.kubelets = stack.enter_context(contextlib.closing(Kubelets(plane)))
         add_fleet(plane, **FLEET)
-        release = Release(plane, {})
+        release = Release(plane, EXTENDER_ONLY)
         self.config = {
             "registries": [self.registry.settings],
             "rollout": {"state": {"namespace": "nodefit"}, "namespaceModes": {"audited": "Audit"}},

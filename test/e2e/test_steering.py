@@ -11,6 +11,7 @@ import pytest
 from harness.affinity import expression, preferred_terms, required_terms, requiring
 from harness.api import ApiError, object_path
 from harness.chart import Release
+from harness.crashes import lure
 from harness.loopback import LoopbackServer
 from harness.objects import gpu_node, gpu_pod, machine, module_spec, node_feature, pod, requirement
 from harness.process import Process, wait_for
@@ -116,6 +117,25 @@ def test_weights_become_preferences(cluster, api):
     assert [each["weight"] for each in preferred_terms(api.pod("p0"))] == [30, 100]
 
 
+def test_a_pods_own_preference_outranks_a_specs_weights(cluster, api):
+    api.patch("/api/v1/nodes/vfio", {"metadata": {"labels": {"name": "vfio"}}})
+    cluster.start()
+    image = cluster.image("outranked", vfio_pci=10, ib_core=100)
+    liking = lure("vfio")
+    preferred_terms({"spec": {"affinity": liking}})[0]["weight"] = 20
+    api.create_all(pod(f"p{i}", image, affinity=liking) for i in range(5))
+    assert {api.bound_node(f"p{i}") for i in range(5)} == {"vfio"}
+
+
+def test_a_pod_that_kueue_has_pinned_is_told_so(cluster, api):
+    api.patch("/api/v1/nodes/bare", {"metadata": {"labels": {"kubernetes.io/hostname": "bare"}}})
+    cluster.start()
+    asks = {"kueue.x-k8s.io/podset-required-topology": "rack"}
+    pinned = {"kubernetes.io/hostname": "bare"}
+    api.create(pod("p", cluster.image("job", "vfio_pci"), annotations=asks, nodeSelector=pinned))
+    assert "Kueue's topology-aware scheduling" in cluster.event("NoFittingNode", "p")
+
+
 def test_inferred_needs_are_steered_by_too(cluster):
     api, scripted = cluster.api, cluster.scripted
     for name, cuda in {"old": "11.8", "lesser": "12.2", "new": "12.4"}.items():
@@ -126,7 +146,16 @@ def test_inferred_needs_are_steered_by_too(cluster):
     config = {"config": {"Env": ["NVIDIA_REQUIRE_CUDA=cuda>=12.4"]}}
     api.create(gpu_pod("llm", scripted.tag("llm:3", scripted.manifest("llm", config=config))))
     assert api.bound_node("llm") == "new"
-    assert [cluster.marks(each) for each in ("old", "lesser", "new")] == [[], ["fit"], ["fit"] * 2]
+    marks = [cluster.marks(each) for each in ("old", "lesser", "new")]
+    assert marks == [["unfit"], ["fit"], ["fit"] * 2]
+    # A node of which nothing is known meets such a need, so any autoscaler may add one.
+    (term,) = required_terms(api.pod("llm"))
+    assert term["matchExpressions"][-1]["operator"] == "DoesNotExist"
+
+    for name in ("old", "lesser"):
+        api.delete(machine(name))
+    again = gpu_pod("again", api.pod("llm")["spec"]["containers"][0]["image"])
+    wait_for("an untouched Pod", lambda: "affinity" not in cluster.dry_run(again)["spec"])
 
 
 def test_a_sidecar_that_a_later_webhook_adds_counts(cluster, api, cleanup):
@@ -259,10 +288,10 @@ def test_preemption_evicts_only_on_fitting_nodes(cluster, delay):
 @pytest.fixture
 def workloads(cluster, api, tmp_path, cleanup):
     """Runs the real controllers. Gives a function that readies bound Pods, and lists all."""
-    controllers = "--controllers=deployment-controller,replicaset-controller,daemonset-controller"
+    controllers = "--controllers=deployment-controller,replicaset-controller"
     flags = (f"--kubeconfig={cluster.plane.kubeconfig}", "--leader-elect=false", "--secure-port=0")
     manager = Process([tool("kube-controller-manager"), controllers, *flags], tmp_path / "kcm.log")
-    for kind in ("replicasets", "deployments", "daemonsets"):
+    for kind in ("replicasets", "deployments"):
         cleanup.callback(api.request, "DELETE", f"/apis/apps/v1/namespaces/default/{kind}")
     cleanup.callback(manager.kill)
 
@@ -310,21 +339,3 @@ def test_a_deployment_rolls_once(cluster, api, workloads):
     time.sleep(1)
     assert placed(new, "rdma") and len(seen) == 6
     assert len(api.get("/apis/apps/v1/namespaces/default/replicasets")["items"]) == 2
-
-
-def test_a_daemon_set_is_told_the_affinity_that_lets_its_rollout_finish(cluster, api, workloads):
-    cluster.start()
-    daemons = workload("DaemonSet", cluster.image("agent", "vfio_pci"))
-    api.create(daemons)
-    message = cluster.event("NoFittingNode", "web-")
-    assert "0/1 nodes that the Pod can use fit: 1 node(s) lack" in message
-    daemons["spec"]["template"]["spec"]["affinity"] = json.loads("{" + message.partition("{")[2])
-    update(api, daemons)
-
-    def finished():
-        nodes = [each["spec"].get("nodeName") for each in workloads()]
-        status = api.get(object_path(daemons))["status"]
-        counts = ("desiredNumberScheduled", "updatedNumberScheduled", "numberReady")
-        return nodes == ["vfio"] and [status.get(each) for each in counts] == [1, 1, 1]
-
-    wait_for("the rollout", finished)

@@ -4,7 +4,7 @@ import contextlib
 
 from harness.examiner import Programs, add_fleet, lured_pod, publish
 from harness.serve import metric_sum
-from harness.steering import FIT, is_gated
+from harness.steering import fit_labels, is_gated
 
 pytest_plugins = ["harness.steering"]
 
@@ -26,7 +26,4 @@ def test_a_pod_is_gated_until_its_image_is_read_and_equal_needs_share_a_label(cl
                 assert is_gated(cluster.api.create(lured_pod(f"{name}-{copy}", image)))
                 expected = "old" if name == "plain" else "new"
                 assert cluster.api.bound_node(f"{name}-{copy}") == expected
-    assert (
-        len([each for each in cluster.node("new")["metadata"]["labels"] if each.startswith(FIT)])
-        == 2
-    )
+    assert len(fit_labels(cluster.node("new"))) == 2

@@ -11,7 +11,7 @@ import threading
 import pytest
 
 from harness.api_proxy import ApiProxy
-from harness.objects import machine, node_feature, pod
+from harness.objects import machine, node_feature, pod, timestamp
 from harness.process import wait_for
 from harness.steering import LEASE, POOL, is_gated, metric
 
@@ -46,7 +46,7 @@ def test_the_leader_may_die_between_any_two_steps(cluster, proxy, done):
     written, turns, stopped = [], itertools.count(), threading.Event()
 
     def intercept(call):
-        if call.command == "GET" or "/leases" in call.path:
+        if call.command == "GET" or "/leases" in call.path or "webhookconf" in call.path:
             return False
         if next(turns) < done:
             written.append(next(each for each in WRITES if each in call.path))
@@ -85,7 +85,7 @@ def test_a_replica_that_stops_during_a_write_of_the_lease_releases_it(cluster, p
     replica = cluster.start(proxy.kubeconfig, webhook=False, steering={"leaseDuration": "24s"})
     assert stored.wait(30) and cluster.status()["leader"]
     replica.close()
-    assert cluster.api.get(LEASE)["spec"] == {}
+    assert "holderIdentity" not in cluster.api.get(LEASE)["spec"]
 
 
 def test_the_lease_is_released_although_a_late_renewal_gets_in_between(cluster, proxy):
@@ -106,7 +106,7 @@ def test_the_lease_is_released_although_a_late_renewal_gets_in_between(cluster, 
     replica = cluster.start(proxy.kubeconfig, webhook=False, steering={"leaseDuration": "24s"})
     wait_for("a renewal", lambda: delayed)
     replica.close()
-    assert cluster.api.get(LEASE)["spec"] == {}
+    assert "holderIdentity" not in cluster.api.get(LEASE)["spec"]
 
 
 def test_a_replica_that_stops_leaves_the_lease_of_another_alone(cluster):
@@ -115,6 +115,29 @@ def test_a_replica_that_stops_leaves_the_lease_of_another_alone(cluster):
     taken = cluster.api.patch(LEASE, {"spec": {"holderIdentity": "another"}})
     replica.close()
     assert cluster.api.get(LEASE) == taken
+
+
+def test_status_fails_for_a_holder_that_has_not_renewed(cluster):
+    renewed = timestamp(180).replace("Z", ".000000Z")
+    spec = {"holderIdentity": "absent", "leaseDurationSeconds": 86400, "renewTime": renewed}
+    lease = {"metadata": {"name": "nodefit-steering"}, "spec": spec}
+    cluster.api.request("POST", LEASE.rpartition("/")[0], lease)
+    assert "Leader:      none" in cluster.command("status", expect=1)
+
+
+def test_a_pod_that_slipped_past_the_webhook_is_judged(cluster):
+    api, image = cluster.api, cluster.image("slipped", "vfio_pci")
+    cluster.add_nodes(bare=[])
+    replica = cluster.start(webhook=False)
+    wait_to_lead(replica)
+    api.create(pod("unreachable", image))
+    assert "lack kernel.loadedmodule vfio_pci" in cluster.event("BoundToUnfitNode", "unreachable")
+
+    replica.close()
+    api.create(pod("down", image))
+    api.bound_node("down")
+    cluster.start(webhook=False)
+    assert "lack kernel.loadedmodule vfio_pci" in cluster.event("BoundToUnfitNode", "down")
 
 
 def test_an_ordinary_pod_is_ungated_although_no_replica_can_lead(cluster, proxy):

@@ -1,6 +1,6 @@
 """Which nodes a steered Pod's affinity selects: those that exist, and those yet to come.
 
-No real autoscaler runs here; see harness.autoscalers.
+No real autoscaler runs here; see harness.autoscalers, and test/karpenter.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import pytest
 
 from harness.affinity import expression, preferred_terms, required_terms, requiring, selects
 from harness.autoscalers import INSTANCE_TYPE, KARPENTER_POOL, karpenter_launch, would_scale_up
+from harness.command import nodefit
 from harness.control_plane import ControlPlane
 from harness.objects import machine, module_spec, node_feature, pod
 from harness.process import wait_for
@@ -42,7 +43,8 @@ def random_term(chance, names):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_affinity_selects_exactly_the_nodes_that_fit_and_that_the_pod_allows(cluster, seed):
     chance, api, scripted = random.Random(seed), cluster.api, cluster.scripted
-    pools = [{}, {POOL: "a"}, {POOL: "b"}, {POOL: "c"}, {KARPENTER_POOL: "a", INSTANCE_TYPE: "x"}]
+    pools = [{}, {POOL: "a"}, {POOL: "b"}, {POOL: "c"}]
+    pools += [{KARPENTER_POOL: "a", INSTANCE_TYPE: "x"}] * (seed != 0)
     # Each node's platform, and its modules if NFD has described it.
     nodes = {
         f"n{i}": (chance.choice(PLATFORMS), None if i % 8 == 0 else some(chance, MODULES))
@@ -60,7 +62,8 @@ def test_the_affinity_selects_exactly_the_nodes_that_fit_and_that_the_pod_allows
         if modules:
             scripted.attach(index["digest"], module_spec(*modules))
         images[f"{scripted.host}/random@{index['digest']}"] = (platforms, modules)
-    cluster.start()
+    # A node of Karpenter's is open until NFD has described it, or this time is up.
+    cluster.start(steering={"featureTimeout": "1s"})
     wait_for("samples", lambda: len(cluster.status()["samples"]) >= 2)
 
     def fits(image, name):
@@ -158,7 +161,30 @@ def test_a_new_node_that_belies_the_forecast_gets_no_pod(cluster):
     assert api.bound_node("waits") == api.bound_node("bold") == "silent"
 
 
-def test_karpenter_launches_only_fitting_instance_types_and_forges_no_label(cluster):
+def test_under_cluster_autoscaler_a_pool_that_nobody_listed_still_grows(
+    cluster, simulation, cleanup
+):
+    api = cluster.api
+    name = {"namespace": "kube-system", "name": "cluster-autoscaler-status"}
+    status = api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": name})
+    cleanup.callback(api.delete, status)
+    cluster.add_nodes({POOL: "b"}, b1=[])
+    cluster.add_nodes({POOL: "lacking"}, c1=[])
+    replica = cluster.start()
+    cluster.wait_for_samples("b1")
+    api.create(pod("waits", cluster.image("dpdk", "vfio_pci")))
+    waiting = cluster.ungated("waits")
+    for pool, grows in (("unlisted", True), ("b", False)):
+        labels = machine("", {POOL: pool})["metadata"]["labels"]
+        assert would_scale_up(simulation, waiting, labels) == grows
+    assert not would_scale_up(simulation, waiting, cluster.node("c1")["metadata"]["labels"])
+
+    flags = ("--config", replica.folder / "config/config.yaml")
+    report = nodefit("doctor", *flags, "--kubeconfig", cluster.plane.kubeconfig, expect=None).stdout
+    assert "before nodefit has judged it" in " ".join(report.split())
+
+
+def test_karpenter_launches_no_type_that_is_known_not_to_fit_and_forges_no_label(cluster):
     kinds = {"a-small": [], "a-large": ["ib_core"], "a-metal": ["ib_core", "vfio_pci"]}
     kinds |= {"b-small": [], "b-metal": ["vfio_pci", "nvidia"]}
     for name, modules in kinds.items():
@@ -175,10 +201,15 @@ def test_karpenter_launches_only_fitting_instance_types_and_forges_no_label(clus
         return found and (found.pool, found.instance_types)
 
     # These Pods run, so this is also what consolidation and drift would replace their nodes with.
-    assert launch("rdma", "ib_core") == ("a", ["large", "metal"])
-    assert launch("gpu", "nvidia") == ("b", ["metal"])
-    assert launch("weighted", ib_core=50, vfio_pci=100) == ("a", ["large", "metal"])
+    assert launch("rdma", "ib_core") == ("a", ["large", "metal", "never-seen"])
+    assert launch("gpu", "nvidia") == ("b", ["large", "metal", "never-seen"])
+    assert launch("weighted", ib_core=50, vfio_pci=100) == ("a", ["large", "metal", "never-seen"])
     assert preferred_terms(cluster.api.pod("weighted")) == []
     cluster.remove_nodes(*kinds)
-    assert launch("from-zero", "vfio_pci") == ("a", ["metal"])
-    assert launch("nowhere", "absent") is None
+    assert launch("from-zero", "vfio_pci") == ("a", ["metal", "never-seen"])
+    assert launch("nowhere", "absent") == ("a", ["never-seen"])
+
+    scripted = cluster.scripted
+    arm = scripted.tag("arm:1", scripted.manifest("arm", "linux/arm64"))
+    cluster.api.create(pod("torn", arm, cluster.image("amd")))
+    assert karpenter_launch(cluster.ungated("torn"), pools).instance_types == ["never-seen"]

@@ -1,5 +1,8 @@
 """Steering's limits, its saved state, its account, and its removal."""
 
+import base64
+import contextlib
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,40 +12,51 @@ from harness.api import Api, ApiError, object_path
 from harness.chart import helm_uninstall
 from harness.command import nodefit
 from harness.control_plane import succeeds
+from harness.loopback import LoopbackServer
+from harness.manual import blocks
 from harness.objects import machine, pod, timestamp
-from harness.process import wait_for
+from harness.process import run, wait_for
 from harness.serve import PLAIN_IMAGE
 from harness.steering import FIT, GATE, POOL, STATE, TAINT, is_gated, metric, starting
+from harness.tools import tool
 
 pytest_plugins = ["harness.steering"]
 
 
-def test_a_need_past_the_limit_counts_as_a_failed_look_up(cluster):
+def test_a_stated_need_past_the_limit_holds_its_pod_until_there_is_room(cluster):
     api = cluster.api
     cluster.plane.create_namespace("other")
     cluster.add_nodes(all=["m0", "m1", "m2"])
     cluster.start(steering={"maxNeeds": 2})
     api.create(pod("first", cluster.image("m0", "m0")))
     api.bound_node("first")
-    api.create_all(
-        [pod("allowed", cluster.image("m1", "m1")), pod("held", cluster.image("held/m1", "m1"))]
-    )
-    assert api.bound_node("allowed")
-    assert "not checked: its namespace has used its half" in cluster.event(
-        "NeedNotSteered", "allowed"
-    )
-    api.pending_message("held", "so the Pod waits")
-    annotated = {"nodefit.io/declared-features": "RestartAllContainersOnContainerExits"}
-    api.create(pod("declares", PLAIN_IMAGE, annotations=annotated))
-    api.pending_message("declares", "needed by the Pod, so the Pod waits")
+    api.create(pod("held", cluster.image("m1", "m1")))
+    api.pending_message("held", "so the Pod waits: its namespace has used its half")
 
     # Another namespace still has room, and a saved need serves everyone.
     api.create(pod("theirs", cluster.image("m1", "m1"), namespace="other"))
     assert api.bound_node("theirs", "other") and api.bound_node("held")
     api.create(pod("last", cluster.image("m2", "m2"), namespace="other"))
-    assert "the cluster has reached the limit of 2" in cluster.event(
-        "NeedNotSteered", "last", "other"
-    )
+    api.pending_message("last", "the cluster has reached the limit of 2", "other")
+    api.delete(pod("theirs", namespace="other"))
+    api.delete(pod("held"))
+    assert api.bound_node("last", "other", timeout=60)
+
+
+def test_the_look_ups_of_deleted_pods_are_dropped_and_a_waiting_pod_is_told(cluster):
+    api, scripted = cluster.api, cluster.scripted
+    cluster.add_nodes(bare=[])
+    cluster.start(lookups={"maxPerHost": 1})
+    release = scripted.hold("/slow/")
+    api.create(pod("waits", cluster.image("slow")))
+    api.create_all(pod(f"brief-{i}", cluster.image(f"brief-{i}")) for i in range(8))
+    for i in range(8):
+        api.delete(pod(f"brief-{i}"))
+    assert "waiting for the registry" in cluster.event("WaitingForImage", "waits")
+    release.set()
+    api.create(pod("next", cluster.image("next")))
+    assert api.bound_node("waits") and api.bound_node("next")
+    assert scripted.count("/brief-") + scripted.count("/brief-", "HEAD") == 0
 
 
 def test_a_need_is_dropped_once_nothing_names_it(cluster, cleanup):
@@ -75,7 +89,7 @@ def test_state_of_a_later_version_is_left_alone(cluster):
     stored = api.patch(path, {"data": {"version": "3"}})
     assert 'data.version is "3"' in cluster.command("status", expect=1)
     api.create(pod("second", image))
-    assert "cannot be read" in cluster.event("NeedNotSteered", "second")
+    assert "cannot be read" in cluster.event("Held", "second")
     assert api.get(path) == stored and cluster.marks("vfio") == ["fit"]
 
 
@@ -104,6 +118,80 @@ def test_release_and_clean_work_while_nodefit_is_down(cluster):
     assert [cluster.marks("a1"), cluster.marks("a2")] == [["fit"], ["unfit"]]
     assert len(cluster.status()["needs"]) == 1
     assert cluster.command("clean", "-n", "nodefit") == "No label of steering's is unused.\n"
+
+
+def test_the_manuals_commands_for_the_worst_case_need_only_kubectl(cluster, tmp_path, cleanup):
+    api = cluster.api
+    saved = api.get(cluster.release.MUTATING_WEBHOOK)
+    saved["metadata"] = {key: saved["metadata"][key] for key in ("name", "labels", "annotations")}
+    cleanup.callback(api.create, saved)
+    api.create_all([machine("old"), starting(machine("new"))])
+    queue = {"name": "example.test/queue"}
+    api.create(pod("ours", PLAIN_IMAGE, schedulingGates=[GATE]))
+    api.create(pod("both", PLAIN_IMAGE, schedulingGates=[GATE, queue]))
+    (script,) = (each for each in blocks("steering.md", "sh") if "kubectl taint" in each)
+    env = (f"KUBECONFIG={cluster.plane.kubeconfig}", f"HOME={tmp_path}")
+    run("env", *env, f"PATH={tool('kubectl').parent}", "/bin/sh", "-c", script + "true")
+    assert api.bound_node("ours") and api.pod("both")["spec"]["schedulingGates"] == [queue]
+    assert cluster.marks("new") == []
+
+
+def test_a_webhook_that_marks_every_update_does_not_stop_nodefit(cluster, cleanup):
+    def mark(call):
+        review = json.loads(call.body)
+        request = review.pop("request")
+        metadata = request["object"]["metadata"]
+        patch = [
+            {
+                "op": "add",
+                "path": f"/metadata/{key}",
+                "value": {**metadata.get(key, {}), "by": value},
+            }
+            for key, value in (("labels", request["uid"]), ("annotations", request["uid"]))
+        ]
+        encoded = base64.b64encode(json.dumps(patch).encode()).decode()
+        response = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch"}
+        body = json.dumps({**review, "response": {**response, "patch": encoded}})
+        call.reply(200, body.encode(), {"Content-Type": "application/json"})
+
+    api, plane = cluster.api, cluster.plane
+    marker = cleanup.enter_context(
+        contextlib.closing(LoopbackServer(mark, (plane.cert, plane.key)))
+    )
+    authority = base64.b64encode(plane.authority.cert.read_bytes()).decode()
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"]}
+    entry = {
+        "name": "marker.example.test",
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "rules": [{**rule, "resources": ["pods", "nodes"]}],
+        "clientConfig": {"url": marker.url, "caBundle": authority},
+    }
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+    other = api.create({**kind, "metadata": {"name": "marker"}, "webhooks": [entry]})
+    cleanup.callback(api.delete, other)
+    cluster.add_nodes(bare=[], vfio=["vfio_pci"])
+    wait_for(
+        "the marker", lambda: "by" in api.patch("/api/v1/nodes/bare", {})["metadata"]["labels"]
+    )
+    cluster.start()
+    assert is_gated(api.create(pod("app", cluster.image("marked", "vfio_pci"))))
+    assert api.bound_node("app") == "vfio" and "by" in api.pod("app")["metadata"]["annotations"]
+
+    account = Api(plane.port, plane.authority.cert, cluster.release.token)
+    for path in ("/api/v1/namespaces/default/pods/app", "/api/v1/nodes/vfio"):
+        owners = api.get(path)["metadata"]["managedFields"]
+        for forged in ({}, {"managedFields": [{}]}, {"managedFields": owners[:1]}):
+            with pytest.raises(ApiError, match="nodefit may change only"):
+                account.patch(path, {"metadata": {"labels": {"own": "1"}, **forged}})
+
+
+def test_a_pod_with_a_thousand_terms_is_ungated(cluster):
+    cluster.add_nodes({"rack": "999"}, bare=[], vfio=["vfio_pci"])
+    cluster.start()
+    terms = [{"matchExpressions": [expression("rack", "In", str(i))]} for i in range(1000)]
+    cluster.api.create(pod("wide", cluster.image("wide", "vfio_pci"), affinity=requiring(*terms)))
+    assert cluster.api.bound_node("wide") == "vfio"
 
 
 def test_clean_leaves_the_labels_to_a_leader(cluster):

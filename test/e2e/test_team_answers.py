@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.chart import Release, kubectl
+from harness.chart import EXTENDER_ONLY, Release, kubectl
 from harness.command import environment, nodefit
 from harness.control_plane import succeeds
 from harness.objects import NODE_FEATURE_CRD, pod
@@ -54,7 +54,7 @@ def release(shared_plane):
         "coverageInterval": "1s",
     }
     values = {"config": config, "files": SPEC_FILES, "webhook": {"timeoutSeconds": 30}}
-    return Release(shared_plane, values)
+    return Release(shared_plane, values | EXTENDER_ONLY)
 
 
 @pytest.fixture(scope="module")

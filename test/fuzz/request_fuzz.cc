@@ -42,7 +42,8 @@ void TrySteering(const admission::Review& review) {
       doc::ParseJson(review.AllowPatched(steering::Steer(review, view, {}, images, decider).patch))
           .ok(),
       "a reply to be JSON");
-  steering::CheckSteered(review, view, images);
+  steering::CheckSteered(review, view, images, decider);
+  steering::SteerDaemonSet(review, view, images, decider);
   admission::Advise(review, view, images, decider, /*steers=*/true);
 }
 

@@ -1,6 +1,7 @@
-"""Stand-ins for Cluster Autoscaler and Karpenter, neither of which can be installed here.
+"""Stand-ins for Cluster Autoscaler and Karpenter, neither of which has a package.
 
 Each follows the few rules of its original that decide whether a Pod brings a new node.
+test/karpenter holds the second against the real one.
 """
 
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from harness.command import ROOT
-from harness.control_plane import ControlPlane
+from harness.control_plane import ControlPlane, succeeds
 from harness.kubelet import LocalPod
 from harness.objects import Object
 from harness.process import run
@@ -15,6 +15,8 @@ from harness.tools import tool
 
 CHART = ROOT / "manifests/chart"
 IMAGE = {"repository": "registry.example/nodefit"}
+# The values under which only the Pods that name the chart's scheduler are checked.
+EXTENDER_ONLY: Object = {"steering": {"enabled": False}}
 
 
 def helm(*args: object, values: Object | None = None) -> str:
@@ -71,8 +73,9 @@ class Release:
     )
     MUTATING_WEBHOOK = WEBHOOK.replace("validating", "mutating")
 
-    def __init__(self, plane: ControlPlane, values: Object) -> None:
+    def __init__(self, plane: ControlPlane, values: Object, chart: Path = CHART) -> None:
         self.plane = plane
+        self.chart = chart
         self.values = values
         create_restricted_namespace(plane, "nodefit")
         self._helm("install")
@@ -82,7 +85,7 @@ class Release:
 
     def _helm(self, verb: str) -> None:
         cluster = ("--namespace=nodefit", f"--kubeconfig={self.plane.kubeconfig}")
-        helm(verb, "nodefit", CHART, *cluster, values=self.values)
+        helm(verb, "nodefit", self.chart, *cluster, values=self.values)
 
     def upgrade(self, **values: object) -> None:
         # What route_webhook() changed would conflict with Helm's own.
@@ -93,7 +96,7 @@ class Release:
         self.route_webhook(None)
 
     def _set_webhook_port(self, port: int) -> None:
-        steers = self.values.get("steering", {}).get("enabled")
+        steers = succeeds(lambda: self.plane.api.get(self.MUTATING_WEBHOOK))
         for path in [self.WEBHOOK, self.MUTATING_WEBHOOK] if steers else [self.WEBHOOK]:
             changes = [
                 {"op": "add", "path": f"/webhooks/{i}/clientConfig/service/port", "value": port}

@@ -108,7 +108,7 @@ class Kubelets:
 
 def start_controllers(plane: ControlPlane, folder: Path) -> Process:
     """The real ones, of workloads and disruption budgets."""
-    names = "deployment,replicaset,statefulset,job,disruption"
+    names = "deployment,replicaset,statefulset,daemonset,job,disruption"
     flags = (f"--kubeconfig={plane.kubeconfig}", "--leader-elect=false", "--secure-port=0")
     speed = ("--kube-api-qps=1000", "--kube-api-burst=1000")
     argv = [tool("kube-controller-manager"), f"--controllers={names}", *flags, *speed]

@@ -39,6 +39,10 @@ def starting(item: Object) -> Object:
     return {**item, "spec": {"taints": [TAINT]}}
 
 
+def fit_labels(item: Object) -> list[str]:
+    return [key for key in item["metadata"]["labels"] if key.startswith(FIT)]
+
+
 def is_gated(item: Object) -> bool:
     return GATE in item["spec"].get("schedulingGates", [])
 
@@ -56,7 +60,7 @@ class SteeredCluster:
         ]
         values = {
             "config": {"registries": [registry.settings, scripted.settings], "images": images},
-            "steering": {"enabled": True, "leaseDuration": "3s", "forecastPools": ["a", "b"]},
+            "steering": {"leaseDuration": "3s", "forecastPools": ["a", "b"]},
             "scheduler": {"enabled": False},
             # The longest, so that a loaded machine does not turn an answer into a time-out.
             "webhook": {"timeoutSeconds": 30},

@@ -66,6 +66,9 @@ make_debian() {
 make_input() {
   local input=$work/input
   manifests/image/layer.sh "$(dpkg --print-architecture)" / "$build/nodefit" >"$input/nodefit.tar"
+  # The same program as a command, with the libraries of the image.
+  mkdir "$input/image"
+  tar -xf "$input/nodefit.tar" -C "$input/image"
   gcc -static -o "$input/pause" test/node/programs/pause.c
   if [[ $(uname -m) == x86_64 ]]; then
     third_party/install-packages.sh cross-arm64

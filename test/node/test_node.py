@@ -13,7 +13,7 @@ import urllib.request
 import pytest
 
 from harness.api import ApiError
-from harness.chart import CHART
+from harness.chart import CHART, EXTENDER_ONLY
 from harness.crashes import lure, workload
 from harness.images import cpu_features
 from harness.manual import blocks
@@ -41,7 +41,7 @@ VALUES = {
     },
     "files": {"nvme.yaml": module_spec("nvme"), "vfio.yaml": module_spec("vfio_pci")},
 }
-STEERING = {"steering": {"enabled": True}, "scheduler": {"enabled": False}}
+STEERING = {"scheduler": {"enabled": False}}
 ROLLED_OUT = "kubectl -n nodefit rollout status deployment/nodefit --timeout=240s"
 
 
@@ -138,7 +138,7 @@ def restart_kubelet(node):
 def test_the_extender_places_a_fitting_pod_holds_an_unfit_one_and_is_uninstalled(node):
     first = {"name": "first", "image": node.image, "args": ["--version"]}
     image = {**VALUES["image"], "digest": node.image.partition("@")[2]}
-    install(node, image=image, initContainers=[first])
+    install(node, image=image, initContainers=[first], **EXTENDER_ONLY)
     node.api.create_all([opted_in("fits", FITS), opted_in("unfit", UNFIT)])
     process = wait_running(node, "fits")
     node.api.pending_message("unfit", LACKS, "team")
@@ -163,12 +163,21 @@ only_x86_64 = pytest.mark.skipif(
 )
 
 
-def install_with_defaults(node):
-    """Only what it takes to reach the registries is set. The real CPU must have x86-64-v3."""
-    publish_cpu(node, "node1", "x86-64-v3")
+def write_defaults(node):
+    """Only what it takes to reach the registries is set."""
     config = {"registries": [{"host": OPEN_REGISTRY, "plainHTTP": True}]}
     config["images"] = [{"match": f"{OPEN_REGISTRY}/*"}, {"match": "*", "skip": True}]
-    (node.folder / "values.json").write_text(json.dumps({**VALUES, "config": config, "files": {}}))
+    # A stand-in would never start the chart's Pods.
+    own = {"config": config, "files": {}, "nodeSelector": {"kubernetes.io/hostname": "node1"}}
+    (node.folder / "values.json").write_text(json.dumps({**VALUES, **own}))
+    kind = {"apiVersion": "nodefit.io/v1alpha1", "kind": "Config"}
+    (node.folder / "config.json").write_text(json.dumps({**kind, **config}))
+
+
+def install_with_defaults(node):
+    """The real CPU must have x86-64-v3."""
+    publish_cpu(node, "node1", "x86-64-v3")
+    write_defaults(node)
     shell(
         f"""helm install nodefit {CHART} -n nodefit -f {node.folder}/values.json; {ROLLED_OUT}
         kubectl -n nodefit rollout status deployment/nodefit-examiner --timeout=240s"""
@@ -184,12 +193,16 @@ def publish_cpu(node, name, level, *more_flags):
     node.api.replace(item) if node.exists(f"{NODE_FEATURES}/{name}") else node.api.create(item)
 
 
+def beat(node, name):
+    ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp()}
+    node.api.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [ready]}})
+
+
 def add_stand_in(node, name, level, *more_flags, architecture="amd64"):
     """A Node without a kubelet, which counts as Ready for about a minute."""
     publish_cpu(node, name, level, *more_flags)
     node.api.create(machine(name, {"name": name, "stand-in": "true"}, f"linux/{architecture}"))
-    beat = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp()}
-    node.api.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [beat]}})
+    beat(node, name)
     wait_for(
         "its taint to go", lambda: not node.api.get(f"/api/v1/nodes/{name}")["spec"].get("taints")
     )
@@ -199,7 +212,9 @@ def replica_set(image):
     """Its Pods go to the real node if they may."""
     shell("kubectl label --overwrite node node1 name=node1")
     item = workload("team", image, kind="ReplicaSet")
-    item["spec"]["template"]["spec"] = opted_in("app", image)["spec"] | {"affinity": lure("node1")}
+    item["spec"]["template"]["spec"] = restricted("app", image)["spec"] | {
+        "affinity": lure("node1")
+    }
     return item
 
 
@@ -216,14 +231,60 @@ def test_with_no_rule_written_a_v3_image_keeps_off_an_older_node(node):
     install_with_defaults(node)
     add_stand_in(node, "older", "x86-64-v2")
     image = f"{OPEN_REGISTRY}/solver:1"
-    node.api.create(restricted("solver", image, schedulerName="nodefit", affinity=lure("older")))
+    node.api.create(restricted("solver", image, affinity=lure("older")))
     assert node.api.bound_node("solver", "team") == "node1"
     wait_for("it to run", lambda: node.process_of("solver", "solver"), 60)
     assert "x86-64-v3 (presumed)" in shell("kubectl get imageprofiles")
     # The real node is too busy for this one, which waits for it all the same.
     cpu = node.api.get("/api/v1/nodes/node1")["status"]["allocatable"]["cpu"]
-    node.api.create(restricted("waiting", image, schedulerName="nodefit", cpu=cpu))
+    node.api.create(restricted("waiting", image, cpu=cpu))
     node.api.pending_message("waiting", f"but /solver of {image} needs x86-64-v3", "team")
+
+
+@only_x86_64
+def test_the_first_hour_with_a_stock_scheduler(node):
+    """The commands are the page's, with this cluster's namespace, registry and image."""
+    publish_cpu(node, "node1", "x86-64-v3")
+    add_stand_in(node, "older", "x86-64-v2")
+    write_defaults(node)
+    search = workload("team", "", name="search")
+    spec = restricted("search", f"{OPEN_REGISTRY}/solver:1", affinity=lure("older"))["spec"]
+    search["spec"]["template"]["spec"] = spec
+    node.api.create(search)
+    wait_for("the misplaced Pod", lambda: pods_on(node, "older"))
+
+    def follow(commands):
+        beat(node, "older")
+        own = commands.replace("shop", "team").replace("registry.example", REGISTRY)
+        output = shell(
+            f"""helm() {{ command helm "$@" -f {node.folder}/values.json; }}
+            nodefit() {{
+              LD_LIBRARY_PATH=/input/image/usr/lib/x86_64-linux-gnu /input/image/usr/bin/nodefit \\
+                "$@" --config {node.folder}/config.json || [ $? = 1 ]
+            }}
+            {own}"""
+        )
+        print(output)
+        return output
+
+    install, profiles, enforce, restart = blocks("first-hour.md", "sh")
+    audit = "nodefit audit --served-config nodefit"
+    assert "may do all that `serve` does" in follow(install)
+    wait_for("the profile", lambda: "x86-64-v3" in follow(profiles), 120)
+    assert "1 do not fit their node" in follow(audit)
+    follow(enforce)
+
+    def is_enforced():
+        beat(node, "older")
+        path = "/api/v1/namespaces/nodefit/pods/{}:8889/proxy/metrics"
+        reloads = "nodefit_config_reloads_total"
+        texts = (node.api.get(path.format(each)) for each in replicas(node))
+        return all(metric_sum(each, reloads, result="accepted") for each in texts)
+
+    wait_for("the new config", is_enforced, 120)
+    follow(restart)
+    assert len(pods_on(node, "node1")) == 1 and "0 do not fit their node" in follow(audit)
+    assert not node.api.get("/api/v1/nodes/older")["spec"].get("taints")
 
 
 @only_x86_64
@@ -263,7 +324,7 @@ def test_a_pod_of_the_wrong_architecture_from_before_the_install_is_moved(node):
 
 
 def test_the_schedulers_metrics_take_the_token_of_an_account_that_may_read_metrics(node):
-    install(node, replicas=1)
+    install(node, replicas=1, **EXTENDER_ONLY)
     token = shell(
         """kubectl -n team create serviceaccount prometheus >&2
         kubectl create clusterrolebinding prometheus --clusterrole=system:monitoring \
@@ -288,7 +349,7 @@ def test_the_schedulers_metrics_take_the_token_of_an_account_that_may_read_metri
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_the_standby_takes_over_within_15_seconds(node, fault):
     """The fault is repeated whenever the kubelet restarts that nodefit, as in a crash loop."""
-    install(node)
+    install(node, **EXTENDER_ONLY)
     for turn in range(3):
         victim = wait_for("a leader", lambda: leader(node))
 
@@ -318,8 +379,7 @@ def test_an_upgrade_from_the_old_chart_keeps_its_state_and_misplaces_no_pod(node
     pools = json.dumps({"gpu": {"isolatedAt": "2026-03-01T12:00:00Z", "stale": ["gpu-1"]}})
     state = {"metadata": {"name": "nodefit-rollout"}, "data": {"version": "1", "pools": pools}}
     node.api.request("POST", STATE.rpartition("/")[0], state)
-    certificate = "kubectl -n nodefit get secret nodefit-webhook -o jsonpath={.data}"
-    before = shell(certificate), shell("helm get values nodefit -n nodefit")
+    before = shell("helm get values nodefit -n nodefit")
     old = set(replicas(node))
 
     created, done = [], threading.Event()
@@ -345,7 +405,7 @@ def test_an_upgrade_from_the_old_chart_keeps_its_state_and_misplaces_no_pod(node
     for turn in created:
         wait_running(node, f"fits-{turn}")
         node.api.pending_message(f"unfit-{turn}", LACKS, "team")
-    assert (shell(certificate), shell("helm get values nodefit -n nodefit")) == before
+    assert shell("helm get values nodefit -n nodefit") == before
     assert node.api.get(STATE)["data"] == state["data"]
     path = f"/api/v1/namespaces/nodefit/pods/{leader(node)}:8889/proxy/metrics"
     assert metric_sum(node.api.get(path), "nodefit_rollout_state_healthy") == 1

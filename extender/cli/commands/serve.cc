@@ -1,5 +1,3 @@
-
-
 #include "extender/cli/commands/commands.h"
 #include "extender/cli/commands/service_process.h"
 #include "extender/cli/commands/source_flags.h"
@@ -21,6 +19,11 @@ class ServeCommand : public Command {
           "For health checks and metrics only"},
          {"--webhook-listen", &options_.webhook_listen, "ADDR",
           "For the admission webhook, over TLS"},
+         {"--webhook-configuration", &options_.webhook_configuration, "NAME",
+          "Makes a certificate, and has the webhook configurations of this name trust it"},
+         {"--webhook-host", &options_.webhook_host, "HOST", "The name in that certificate"},
+         {"--certificate-lifetime", &options_.certificate_lifetime, "TIME",
+          "Of that certificate, which is renewed at half of it"},
          {"--cache-dir", &options_.runtime.cache_dir, "DIR",
           "Keeps look-up results across restarts"},
          {"--tls-cert-file", &options_.tls.certificate, "FILE", "The server's certificate"},

@@ -1,11 +1,14 @@
 #include "extender/cli/doctor/checkup.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 
 #include "absl/strings/str_cat.h"
 #include "extender/cli/doctor/dry_run.h"
 #include "extender/cli/doctor/examiner.h"
 #include "extender/cli/doctor/feature_gate.h"
+#include "extender/cli/doctor/steering.h"
 #include "extender/cli/doctor/versions.h"
 #include "extender/cluster/source.h"
 #include "matcher/base/status_macros.h"
@@ -214,6 +217,8 @@ absl::StatusOr<std::vector<Finding>> CheckCluster(kube::ApiClient& api,
                                    "run this as a user who may list Nodes and NodeFeatures"});
   CheckKernels(*view->index, findings);
   if (config->infer.enabled) findings.push_back(CheckExaminer(api, config->examiner.ns));
+  if (config->steering.enabled)
+    std::ranges::move(CheckSteering(api, *view), std::back_inserter(findings));
   const std::vector<Finding> permissions = CheckPermissions(api, *config, account);
   findings.insert(findings.end(), permissions.begin(), permissions.end());
   return findings;

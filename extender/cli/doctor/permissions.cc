@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "extender/cluster/autoscalers.h"
 #include "extender/cluster/profiles.h"
 #include "extender/cluster/requirement_object.h"
 #include "extender/cluster/stored_lessons.h"
@@ -88,6 +89,8 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
   }
   if (config.steering.enabled) {
     constexpr const char* kGated = "steered Pods stay gated";
+    constexpr const char* kUnnoticed =
+        "an autoscaler may go unnoticed, and then not scale from zero";
     constexpr const char* kLeases = "coordination.k8s.io";
     const std::string& ns = config.steering.ns.empty() ? own_ns : config.steering.ns;
     needed.insert(
@@ -103,7 +106,19 @@ std::vector<Permission> PermissionsFor(const config::Config& config, const std::
          {{"create"}, "leases", kGated, kFailure, kLeases, ns},
          {{"get", "update"}, "leases", kGated, kFailure, kLeases, ns, "nodefit-steering"},
          {{"patch"}, "pods/status", "a pending Pod gets no condition that says why"},
-         {{"list"}, "daemonsets", "unused labels are never removed", kWarning, "apps"}});
+         {{"list", "watch"},
+          "daemonsets",
+          "unused labels are never removed, and DaemonSets stall on unfit nodes",
+          kWarning,
+          "apps"},
+         {{"list", "watch"}, "nodepools", kUnnoticed, kWarning, "karpenter.sh"},
+         {{"list", "watch"},
+          "configmaps",
+          kUnnoticed,
+          kWarning,
+          "",
+          cluster::kAutoscalerStatusNamespace,
+          cluster::kAutoscalerStatusName}});
   }
   constexpr const char* kNotRepaired = "a Pod that crashes on an unfit node is not moved";
   if (config.Learns()) {

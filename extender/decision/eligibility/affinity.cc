@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -143,17 +144,31 @@ void NodeAffinity::Fill(const Additions& additions) {
     for (const Expressions& each : alternatives) terms_.push_back({each});
     return;
   }
+  std::map<Term, size_t> copies;
+  for (const Term& term : terms_) ++copies[term];
   std::map<Term, size_t> copies_seen;
   for (Term& term : terms_) {
     if (term.empty() || alternatives.empty()) continue;
     const size_t copy = copies_seen[term]++;
-    const Expressions& added = alternatives[copy < alternatives.size() ? copy : 0];
+    const size_t left = copies[term] - copy;
+    const Expressions& added =
+        alternatives[copy == 0 || left > alternatives.size() ? 0 : alternatives.size() - left];
     term.expressions.insert(term.expressions.end(), added.begin(), added.end());
   }
 }
 
+// The scheduler adds up all weights. Beside the Pod's own, steering's must only break ties, so they
+// are scaled until their sum is well below the least step between two sums of its own.
 void NodeAffinity::AddPreferences(const Additions& additions) {
-  for (const auto& [weight, expression] : additions.preferences) {
+  int64_t step = 0;
+  for (const Value& each : preferred_)
+    step = std::gcd(step, std::clamp<int64_t>(each["weight"].AsInteger().value_or(1), 1, 100));
+  std::set<std::string> keys;
+  for (const Additions::Preference& each : additions.preferences) keys.insert(each.expression.key);
+  for (const auto& [whole_weight, expression] : additions.preferences) {
+    const int64_t weight =
+        step == 0 ? whole_weight : whole_weight * step / (400 * std::ssize(keys));
+    if (weight == 0) continue;
     preferred_.push_back(Value::Map()
                              .Set("weight", Value::Integer(weight))
                              .Set("preference", Value::Map().Set("matchExpressions",
@@ -217,9 +232,9 @@ std::set<std::string> NodeAffinity::SteeringLabels() const {
 }
 
 bool NodeAffinity::Enforces(const std::string& hash) const {
-  const auto names_it = [&](const Expression& each) {
-    return cluster::IsSteeringLabel(each.key) && cluster::HashInLabel(each.key) == hash;
-  };
+  const Expression fit{absl::StrCat(cluster::kFitPrefix, hash), "Exists"};
+  const Expression not_unfit{cluster::UnfitLabel(hash), "DoesNotExist"};
+  const auto names_it = [&](const Expression& each) { return each == fit || each == not_unfit; };
   return !terms_.empty() && std::all_of(terms_.begin(), terms_.end(), [&](const Term& term) {
     return term.empty() || std::any_of(term.expressions.begin(), term.expressions.end(), names_it);
   });

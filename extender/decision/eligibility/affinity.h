@@ -43,7 +43,7 @@ struct Additions {
 
   bool empty() const { return alternatives.empty() && preferences.empty(); }
 
-  // The first asks for labels that a node has now. The others describe nodes yet to come.
+  // Of several, the first asks for labels that a node has now. The others admit nodes yet to come.
   std::vector<Expressions> alternatives;
   std::vector<Preference> preferences;
 };
@@ -71,8 +71,9 @@ class NodeAffinity {
   // Multiplies the terms by the alternatives.
   void Add(const Additions& additions);
   // While a Pod is gated, its terms may grow but their number is fixed. So Reserve() repeats each
-  // beforehand, and Fill() gives each copy an alternative. Spare copies get the first, and
-  // alternatives for which there is no copy are left out.
+  // beforehand, and Fill() gives each copy an alternative. Karpenter makes the most of the last
+  // term, so spare copies repeat the first, and those after that one are left out for want of
+  // copies.
   void Reserve(size_t alternatives);
   void Fill(const Additions& additions);
   // Undoes any of those, even if others have added expressions or terms since.
@@ -80,11 +81,13 @@ class NodeAffinity {
 
   bool SelectorAllows(const matcher::Node& node) const;
   bool TermsAllow(const matcher::Node& node) const;
+  bool Allows(const matcher::Node& node) const { return SelectorAllows(node) && TermsAllow(node); }
+  bool has_preferences() const { return !preferred_.empty(); }
   // How many keys and values those may compare for one node.
   size_t CountComparisons() const;
   // The keys of steering's labels that it names anywhere.
   std::set<std::string> SteeringLabels() const;
-  // Whether each term that can match asks for the verdict on that need.
+  // Whether each term that can match asks for a good verdict on that need.
   bool Enforces(const std::string& hash) const;
 
  private:

@@ -13,6 +13,11 @@ const doc::Value& ControllerOf(const doc::Value& object) {
   return *none;
 }
 
+bool ReplacesEvictedPods(absl::string_view api_version, absl::string_view kind) {
+  return api_version == "apps/v1" ? kind == "ReplicaSet" || kind == "StatefulSet"
+                                  : api_version == "v1" && kind == "ReplicationController";
+}
+
 bool IsMirrorPod(const doc::Value& pod) {
   return pod["metadata"]["annotations"].Find("kubernetes.io/config.mirror") != nullptr;
 }

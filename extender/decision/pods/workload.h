@@ -9,6 +9,10 @@ namespace nodefit::decision {
 // The object's owner reference that has `controller: true`, or null.
 const doc::Value& ControllerOf(const doc::Value& object);
 
+// Whether a controller of that kind makes a new Pod for one that is evicted, and loses nothing by
+// it.
+bool ReplacesEvictedPods(absl::string_view api_version, absl::string_view kind);
+
 // Whether it is the API server's copy of a static Pod, which a kubelet runs from a file.
 bool IsMirrorPod(const doc::Value& pod);
 

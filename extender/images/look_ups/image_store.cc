@@ -232,6 +232,29 @@ void ImageStore::Await(const std::vector<ImageKey>& keys) {
   finished.wait();
 }
 
+void ImageStore::Cancel(const std::vector<ImageKey>& keys) {
+  Waiters waiters;
+  {
+    const MutexLock lock(mutex_);
+    for (const ImageKey& key : keys) {
+      const std::string name = table_.NameFor(key);
+      const auto found = entries_.find(name);
+      if (found == entries_.end()) continue;
+      Entry& entry = *found->second;
+      if (entry.running || entry.record.has_finished() || entry.retrying()) continue;
+      ++entry.round;
+      std::ranges::move(entry.waiters, std::back_inserter(waiters));
+      table_.Erase(name);
+      entries_.erase(found);
+      ++generation_;
+    }
+    if (std::exchange(signalled_generation_, generation_) == generation_) return;
+    tables_.Publish(std::make_shared<const StateTable>(table_));
+    changed_.Send();
+  }
+  for (const std::function<void()>& waiter : waiters) waiter();
+}
+
 void ImageStore::SetConfig(config::ConfigPtr config) {
   const MutexLock lock(mutex_);
   config_ = std::move(config);

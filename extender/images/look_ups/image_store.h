@@ -90,6 +90,10 @@ class ImageStore {
   // for each look-up, and not for a tag that is being checked unless `also_for_tags`.
   bool ClaimWait(const std::vector<ImageKey>& keys, bool also_for_tags = false);
 
+  // Forgets those of `keys` whose first look-up has not begun. Whoever still wants one is told of a
+  // change, and asks again.
+  void Cancel(const std::vector<ImageKey>& keys);
+
   // Cancels the look-ups and waits for them. Afterwards no callback is made on another thread.
   void Stop();
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "extender/io/system/pem.h"
 #include "matcher/base/mutex.h"
 
 struct ssl_ctx_st;
@@ -26,7 +27,10 @@ class TlsIdentity {
   // names the file, the old ones stay in force.
   absl::Status Reload();
 
-  // REQUIRES: Reload() has succeeded once.
+  // Uses that pair for new connections, for an identity that has no files.
+  absl::Status Use(const KeyPair& pair);
+
+  // REQUIRES: one of those two has succeeded once.
   std::shared_ptr<ssl_ctx_st> context() const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <random>
 #include <utility>
 
@@ -27,6 +28,11 @@ std::string LeasesPath(absl::string_view ns) {
   return absl::StrCat(kLeasesApiPath, ns.empty() ? "" : "/namespaces/", net::Escape(ns), "/leases");
 }
 
+absl::Duration BelievedDurationOf(const doc::Value& spec) {
+  return std::min(absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0)),
+                  absl::Minutes(1));
+}
+
 absl::StatusOr<std::string> ReadLeaseHolder(ApiClient& api, absl::string_view ns,
                                             absl::string_view name) {
   std::string holder;
@@ -35,8 +41,7 @@ absl::StatusOr<std::string> ReadLeaseHolder(ApiClient& api, absl::string_view ns
     const absl::Time renewed =
         ParseTimestamp(spec["renewTime"].text()).value_or(absl::InfinitePast());
     // The allowance is for this machine's clock.
-    if (absl::Now() - renewed <
-        2 * absl::Seconds(spec["leaseDurationSeconds"].AsInteger().value_or(0))) {
+    if (absl::AbsDuration(absl::Now() - renewed) < 2 * BelievedDurationOf(spec)) {
       holder = spec["holderIdentity"].text();
     }
   };
@@ -67,13 +72,19 @@ absl::StatusOr<bool> Lease::TryHold(const std::atomic<bool>& cancelled) {
   const std::string& version = lease["metadata"]["resourceVersion"].text();
   if (std::exchange(seen_version_, version) != version) seen_since_ = clock_.Now();
   const std::string& holder = lease["spec"]["holderIdentity"].text();
-  const absl::Duration its_duration =
-      absl::Seconds(lease["spec"]["leaseDurationSeconds"].AsInteger().value_or(0));
+  // A long hold is right only if this replica is set to take one too.
+  const absl::Duration its_duration = std::max(
+      BelievedDurationOf(lease["spec"]),
+      std::min(absl::Seconds(lease["spec"]["leaseDurationSeconds"].AsInteger().value_or(0)),
+               duration_));
   if (!holder.empty() && holder != identity_ && clock_.Now() - seen_since_ < its_duration) {
     may_hold_ = false;
     return false;
   }
 
+  const absl::Time renewed =
+      ParseTimestamp(lease["spec"]["renewTime"].text()).value_or(absl::InfiniteFuture());
+  if (holder != identity_ || clock_.WallTime() - renewed > duration_) vacant_since_ = renewed;
   const int64_t seconds = absl::ToInt64Seconds(absl::Ceil(duration_, absl::Seconds(1)));
   lease.Set("spec", Value::Map()
                         .SetText("holderIdentity", identity_)
@@ -99,7 +110,8 @@ void Lease::Release() {
     absl::StatusOr<doc::Value> lease = api_.Do(call);
     if (!lease.ok() || (*lease)["spec"]["holderIdentity"].text() != identity_) return;
     call.method = "PUT";
-    call.body = doc::ToJson(lease->Set("spec", doc::Value::Map()));
+    call.body = doc::ToJson(lease->Set(
+        "spec", doc::Value::Map().SetText("renewTime", Timestamp(clock_.WallTime(), 6))));
     if (!absl::IsAborted(api_.Do(call).status())) return;
   }
 }

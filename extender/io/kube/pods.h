@@ -29,4 +29,8 @@ absl::Status ListPods(ApiClient& api, const PodQuery& query,
                       const std::function<void(const doc::Value&)>& visit,
                       const std::atomic<bool>* cancelled = nullptr);
 
+// It fails with Aborted unless the Pod of that name is still as it was.
+Call EvictionCall(const std::string& ns, const std::string& name, const std::string& uid,
+                  const std::string& resource_version, bool dry_run = false);
+
 }  // namespace nodefit::kube

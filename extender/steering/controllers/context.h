@@ -11,12 +11,13 @@ namespace nodefit::steering {
 
 // What each of steering's controllers works with.
 //
-// They share nothing but what is stored in the cluster, and each step leaves that in a state from
-// which another leader can go on. For a Pod with a new need, the steps are:
+// All that a later leader needs is stored in the cluster, and each step leaves that in a state from
+// which another can go on. For a Pod with a new need, the steps are:
 //   1. The Gatekeeper has the need saved.
 //   2. The Labeller patches the nodes.
 //   3. The Labeller marks the need ready.
 //   4. The Gatekeeper gives the Pod its affinity and lifts its gate.
+// A Pod for which the HomeFinder finds a node takes the last step once that node is patched.
 struct Context : control::Context {
   Metrics& metrics;
   control::Leadership& leadership;

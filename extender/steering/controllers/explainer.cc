@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/steering_marks.h"
 #include "extender/steering/model/config_maps.h"
 #include "extender/steering/model/diagnosis.h"
 
@@ -14,8 +15,8 @@ namespace {
 
 // Equal for Pods that get the same diagnosis, such as the replicas of a Deployment.
 std::string DiagnosisKey(const SteeredPod& pod, const decision::PodNeeds& needs) {
-  std::string key =
-      absl::StrCat(pod.pod.ns, pod.of_daemon_set ? " daemon " : " ", pod.pod.placement.json);
+  std::string key = absl::StrCat(pod.pod.ns, " ", pod.daemon_set,
+                                 pod.is_placed_by_kueue ? " kueue " : " ", pod.pod.placement.json);
   for (const matcher::Need& need : needs.needs)
     absl::StrAppend(&key, need.check->Key(), need.image, need.object);
   return key;
@@ -28,12 +29,13 @@ Explainer::Explainer(const Context& context)
                  {&context.views.changed(), &context.store.changed(), &context.images.changed(),
                   &context.slow_lane.changed(), &context.leadership.changed()}),
       context_(context),
+      intake_(context),
       decider_(&context.slow_lane) {}
 
 void Explainer::Pending(const control::PendingPod& pending) {
   const auto& [pod, object, view, is_left_over] = pending;
   if (IsGated(object)) return;
-  if (Steers(*view.config, pod)) {
+  if (Steers(view, pod)) {
     // The webhook cannot post Events. Asking also warms the caches of the replicas that it did not
     // call.
     images::ImageStore::Reader images(context_.images);
@@ -64,7 +66,7 @@ absl::Duration Explainer::Reconcile() {
     return kIdle;
   }
   const absl::Time start = Now();
-  const bool is_behind = reviewed_view_.lock() != view;
+  const bool is_behind = reviewed_view_.lock() != view || reviewed_state_.lock() != state;
   const bool reviews_all = is_behind && start >= next_review_;
   absl::Duration rest = is_behind && !reviews_all ? next_review_ - start : kIdle;
   images::ImageStore::Reader images(context_.images);
@@ -79,6 +81,7 @@ absl::Duration Explainer::Reconcile() {
   }
   if (reviews_all) {
     reviewed_view_ = view;
+    reviewed_state_ = state;
     // The counts of nodes in a message change often, and each change is a write for each Pod.
     next_review_ = start + std::max(absl::Seconds(1) + absl::Milliseconds(100) * pods.size(),
                                     10 * (Now() - start));
@@ -86,10 +89,32 @@ absl::Duration Explainer::Reconcile() {
   return rest;
 }
 
+bool Explainer::Restore(std::set<std::string> lost, const SteeredPod& pod,
+                        const decision::PodNeeds& needs, const State& state,
+                        const config::Config& config) {
+  const std::set<std::string> labels = pod.affinity.SteeringLabels();
+  for (const matcher::Need& need : needs.needs) {
+    const std::string key = KeyOf(need, pod.pod.ns);
+    const bool is_open = labels.contains(cluster::UnfitLabel(key));
+    if (lost.contains(key) && intake_.Request(need, pod.pod.ns, is_open, state, config).ok())
+      lost.erase(key);
+  }
+  return lost.empty();
+}
+
 Explainer::Notes Explainer::Review(const SteeredPod& pod, const cluster::View& view,
                                    const State& state, images::ImageSource& images,
                                    Diagnoses& diagnoses) {
   const decision::PodNeeds current = decision::NeedsOf(pod.pod, view, images);
+  if (const std::set<std::string> lost = LostHashes(pod, state); !lost.empty()) {
+    if (Restore(lost, pod, current, state, *view.config) || !current.pending_lookups.empty())
+      return {.undecided = true};
+    context_.conditions.Set(
+        pod, {kNeedLostReason,
+              "The ConfigMap of a need that this Pod names is gone or unreadable, so nodefit no "
+              "longer keeps its labels true. Replace the Pod."});
+    return {};
+  }
   const decision::Decision decision =
       decider_.Decide(pod.pod.ns, NeedsInAffinity(pod, current, state, view), view);
   Notes notes{.undecided = decision.provisional() || !current.pending_lookups.empty(),

@@ -9,15 +9,17 @@
 #include "extender/io/system/log.h"
 #include "extender/steering/model/config_maps.h"
 #include "extender/steering/model/labels.h"
+#include "matcher/base/timestamp.h"
 #include "matcher/doc/json.h"
 #include "matcher/features/feature_json.h"
 
 namespace nodefit::steering {
 namespace {
 
+// A node that is rebooting says less of its kind than an older one.
 bool IsNewer(const matcher::Node& a, const matcher::Node& b) {
-  return std::tuple(cluster::CreationTimeOf(a), a.name) >
-         std::tuple(cluster::CreationTimeOf(b), b.name);
+  return std::tuple(a.published, cluster::CreationTimeOf(a), a.name) >
+         std::tuple(b.published, cluster::CreationTimeOf(b), b.name);
 }
 
 // The node without what is only of the moment, and as trusted as a new one is.
@@ -41,13 +43,7 @@ bool HaveSameFeatures(const matcher::Node& a, const matcher::Node& b) {
 void Forecaster::Update(const cluster::View& view, const State& state,
                         absl::FunctionRef<bool(const std::string& node)> is_outdated) {
   const config::Config& config = *view.config;
-  for (const auto& [kind, forecast] : state.forecasts()) {
-    if (config.steering.forecast_pools.contains(kind.pool)) continue;
-    context_.store.Write(
-        DeleteCall(context_.store.ns(), ConfigMapName(kind), forecast.sample->resource_version));
-  }
-  if (config.steering.forecast_pools.empty()) return;
-
+  const absl::Time now = context_.clock.WallTime();
   std::map<NodeKind, const matcher::Node*> newest;
   std::set<std::string> unlabelled_pools;
   matcher::ForEachSlot(view.index->Occupied(), [&](matcher::Slot slot) {
@@ -55,23 +51,45 @@ void Forecaster::Update(const cluster::View& view, const State& state,
     const std::optional<NodeKind> kind = ForecastKindOf(node, config);
     if (!kind) return;
     if (is_outdated(node.name)) unlabelled_pools.insert(kind->pool);
-    if (!node.published && view.nfd_installed) return;
+    // Karpenter must learn too that a kind of node is never described.
+    if (kind->is_karpenters() ? AwaitsFeatures(node, view, now)
+                              : !node.published && view.nfd_installed) {
+      return;
+    }
     const matcher::Node*& best = newest[*kind];
     if (best == nullptr || IsNewer(node, *best)) best = &node;
   });
   std::erase_if(compared_, [&](const auto& each) { return !newest.contains(each.first); });
+  DropUnwanted(newest, state, config);
   size_t samples = state.forecasts().size();
   for (const auto& [kind, node] : newest) {
     if (!state.forecasts().contains(kind)) {
       // A forecast admits each node of the pool that is not labelled unfit, so those labels come
       // first.
-      if (unlabelled_pools.contains(kind.pool)) continue;
+      if (!kind.is_karpenters() && unlabelled_pools.contains(kind.pool)) continue;
       if (++samples > kMaxSamples) {
         if (compared_.try_emplace(kind).second) context_.metrics.samples_left_out.Increment();
         continue;
       }
     }
     if (!state.unreadable.contains(ConfigMapName(kind))) Save(kind, *node, state);
+  }
+}
+
+// A NodePool's machine image may have changed since, so an old sample must not rule a type out for
+// ever. One of a forecast pool is kept.
+void Forecaster::DropUnwanted(const std::map<NodeKind, const matcher::Node*>& newest,
+                              const State& state, const config::Config& config) {
+  for (const auto& [kind, forecast] : state.forecasts()) {
+    const Sample& sample = *forecast.sample;
+    const absl::Duration age = context_.clock.WallTime() -
+                               ParseTimestamp(sample.node_created).value_or(absl::InfinitePast());
+    if (config.steering.forecast_pools.contains(kind.pool) ||
+        (kind.is_karpenters() && (newest.contains(kind) || age < absl::Hours(24)))) {
+      continue;
+    }
+    context_.store.Write(
+        DeleteCall(context_.store.ns(), ConfigMapName(kind), sample.resource_version));
   }
 }
 

@@ -9,8 +9,8 @@
 
 namespace nodefit::steering {
 
-// Saves the newest node of each kind in the forecast pools as that kind's sample, which stays when
-// the pool shrinks to nothing. Thread-compatible.
+// Saves the newest node of each kind in the forecast pools and in Karpenter's as that kind's
+// sample, which stays when the pool shrinks to nothing. Thread-compatible.
 class Forecaster {
  public:
   static constexpr size_t kMaxSamples = 256;
@@ -29,6 +29,8 @@ class Forecaster {
     bool is_settled = false;  // The two are equal, or it cannot be saved.
   };
 
+  void DropUnwanted(const std::map<NodeKind, const matcher::Node*>& newest, const State& state,
+                    const config::Config& config);
   void Save(const NodeKind& kind, const matcher::Node& newest, const State& state);
   void ReportIfWrong(const Sample& newest, const State::Forecast& forecast, const State& state);
 

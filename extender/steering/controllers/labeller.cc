@@ -7,7 +7,9 @@
 #include "extender/cluster/steering_marks.h"
 #include "extender/io/system/log.h"
 #include "extender/io/system/pacing.h"
+#include "extender/steering/controllers/home_finder.h"
 #include "extender/steering/model/config_maps.h"
+#include "extender/steering/model/growth.h"
 
 namespace nodefit::steering {
 namespace {
@@ -20,6 +22,7 @@ bool HaveSameNeeds(const State& a, const State& b) {
   return std::equal(a.needs().begin(), a.needs().end(), b.needs().begin(), b.needs().end(),
                     [](const auto& x, const auto& y) {
                       return x.first == y.first && x.second.lapsed == y.second.lapsed &&
+                             x.second.is_open == y.second.is_open &&
                              (x.second.phase == Phase::kDropping) ==
                                  (y.second.phase == Phase::kDropping);
                     });
@@ -27,41 +30,58 @@ bool HaveSameNeeds(const State& a, const State& b) {
 
 }  // namespace
 
-Labeller::Labeller(const Context& context)
+Labeller::Labeller(const Context& context, Residents& residents, LaunchGuard& launch_guard)
     : Controller(context, {"steering_labeller", 1, 40},
                  {&context.views.changed(), &context.store.changed(), &context.slow_lane.changed(),
-                  &context.leadership.changed()}),
+                  &context.leadership.changed(), &residents.changed(), &launch_guard.changed()}),
       context_(context),
+      residents_(residents),
+      launch_guard_(launch_guard),
       patch_lane_(context.queue.AddLane({"steering_nodes", 4, kNodePatchesPerSecond})),
       decider_(&context.slow_lane),
       forecaster_(context) {}
 
+void Labeller::Hasten(std::string node) {
+  hastened_.Post(std::move(node));
+  Poke();
+}
+
 absl::Duration Labeller::Reconcile() {
+  // Until the slow lane has finished, each pass looks at every node.
+  if (!verdicts_complete_ && Now() < next_judgement_) return next_judgement_ - Now();
+  next_judgement_ = Now() + absl::Milliseconds(250);
+  // These are taken first, so that the state is no older than the one that they were asked for.
+  const std::vector<std::string> hastened = hastened_.TakeAll();
+  for (const std::string& name : residents_.TakeChangedNodes()) due_[name] = absl::InfinitePast();
   const cluster::ViewPtr view = context_.views.Latest();
   const StatePtr state = context_.store.states().Latest();
-  if (!context_.leadership.leads() || !view->config->steering.enabled || !state->listed) {
+  if (!context_.leadership.leads() || !view->config->steering.enabled || !state->listed ||
+      !residents_.is_listed()) {
     view_ = nullptr;
+    due_.clear();
+    labelled_since_.clear();
     outdated_.clear();
     context_.metrics.outdated_nodes.Set(0);
     return kIdle;
   }
-  // Until the slow lane has finished, each pass looks at every node.
-  if (!verdicts_complete_ && Now() < next_judgement_) return next_judgement_ - Now();
-  next_judgement_ = Now() + absl::Milliseconds(250);
-
   if (view != view_ || state != state_ || !verdicts_complete_) ReviewChanges(view, state);
-  const absl::Duration rest = std::min({ReviewTaintedNodes(), RepeatLostPatches()});
-  context_.metrics.outdated_nodes.Set(static_cast<double>(outdated_.size()));
-  const std::set<std::string> unfinished = Unfinished();
-  for (const JudgedNeed& need : needs_) {
-    Advance(need, need.verdicts->complete() && !unfinished.contains(need.saved->hash));
+  const absl::Duration rest = std::min({ReviewDueNodes(), RepeatLostPatches()});
+  for (const std::string& name : hastened) {
+    if (const auto found = outdated_.find(name); found != outdated_.end())
+      Patch(name, found->second, /*is_hastened=*/true);
   }
-  return std::min({rest, UpdateForecasts(), verdicts_complete_ ? kIdle : next_judgement_ - Now()});
+  damper_.Tidy(WallTime());
+  context_.metrics.outdated_nodes.Set(static_cast<double>(outdated_.size()));
+  return std::min({rest, AdvanceNeeds(), UpdateForecasts(),
+                   verdicts_complete_ ? kIdle : next_judgement_ - Now()});
 }
 
 void Labeller::ReviewChanges(const cluster::ViewPtr& view, const StatePtr& state) {
   const matcher::Snapshot& index = *view->index;
-  const bool reviews_all = view_ == nullptr || view->config != view_->config ||
+  const bool marks_seen = Autoscalers::Of(*view, *state).karpenter && SteersSomePods(*view) &&
+                          index.node_count() >= HomeFinder::kLeastNodes;
+  const bool reviews_all = std::exchange(marks_seen_, marks_seen) != marks_seen ||
+                           view_ == nullptr || view->config != view_->config ||
                            !verdicts_complete_ || !HaveSameNeeds(*state, *state_);
   const matcher::Bitmap changed =
       reviews_all ? index.Occupied() : index.ChangedSince(view_->index->version());
@@ -72,19 +92,45 @@ void Labeller::ReviewChanges(const cluster::ViewPtr& view, const StatePtr& state
     return index.Find(name) == matcher::kNoSlot;
   };
   std::erase_if(outdated_, [&](const auto& each) { return is_gone(each.first); });
-  std::erase_if(tainted_, is_gone);
+  std::erase_if(generations_, [&](const auto& each) { return is_gone(each.first); });
   matcher::ForEachSlot(changed, [&](matcher::Slot slot) { Review(slot, *view); });
 }
 
-// The passing of time alone can end such a node's wait.
-absl::Duration Labeller::ReviewTaintedNodes() {
+absl::Duration Labeller::ReviewDueNodes() {
+  std::set<std::string> names;
+  // The Pod for whose sake such a node is spared may have gone.
+  for (const auto& [name, generations] : generations_) names.insert(name);
+  for (const auto& [name, time] : due_) {
+    if (time <= WallTime()) names.insert(name);
+  }
+  for (const std::string& name : names) {
+    due_.erase(name);
+    if (const matcher::Slot slot = view_->index->Find(name); slot != matcher::kNoSlot)
+      Review(slot, *view_);
+  }
+  absl::Time next = absl::InfiniteFuture();
+  for (const auto& [name, time] : due_) next = std::min(next, time);
+  return next - WallTime();
+}
+
+absl::Duration Labeller::AdvanceNeeds() {
+  std::map<std::string, std::set<int>> in_use;
+  for (const auto& [name, generations] : generations_) {
+    for (const auto& [hash, generation] : generations) in_use[hash].insert(generation);
+  }
+  const std::set<std::string> unfinished = Unfinished();
+  std::map<std::string, absl::Time> earlier = std::exchange(labelled_since_, {});
   absl::Duration rest = kIdle;
-  for (const std::string& name : std::set(tainted_)) {
-    const matcher::Slot slot = view_->index->Find(name);
-    const absl::Duration left =
-        FeatureDeadlineOf(view_->index->node(slot), *view_->config) - WallTime();
-    Review(slot, *view_);
-    if (left > absl::ZeroDuration()) rest = std::min(rest, left);
+  for (const JudgedNeed& need : needs_) {
+    const std::string& hash = need.saved->hash;
+    bool finished = need.verdicts->complete() && !unfinished.contains(hash);
+    if (finished && need.saved->phase == Phase::kLabelling) {
+      const absl::Time since = labelled_since_[hash] = earlier.emplace(hash, Now()).first->second;
+      const absl::Duration left = since + kKubeletLag - Now();
+      finished = left <= absl::ZeroDuration();
+      if (!finished) rest = std::min(rest, left);
+    }
+    Advance(need, finished, std::move(in_use[hash]));
   }
   return rest;
 }
@@ -109,9 +155,25 @@ void Labeller::Judge(const cluster::View& view, const State& state) {
 
 void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
   const matcher::Node& node = view.index->node(slot);
-  tainted_.erase(node.name);
-  if (cluster::HasStartupTaint(node)) tainted_.insert(node.name);
-  NodeChange change = ChangeFor(slot, needs_, view, WallTime());
+  const absl::Time now = WallTime();
+  absl::Time due = absl::InfiniteFuture();
+  if (AwaitsFeatures(node, view, now) || cluster::HasStartupTaint(node)) {
+    if (const absl::Time deadline = FeatureDeadlineOf(node, *view.config); now < deadline)
+      due = deadline;
+  }
+  const auto is_spared = [&](const std::string& label) {
+    const absl::Time healthy_at = residents_.HealthyAt(node.name, label);
+    if (now >= healthy_at) return true;
+    due = std::min(due, healthy_at);
+    return !cluster::HasSteeringLabel(node, label) &&
+           launch_guard_.KeepsOpen(node, label, *view.config);
+  };
+  NodeChange change = ChangeFor(slot, needs_, view, {now, marks_seen_, is_spared});
+  due = std::min(due, damper_.Damp(node.name, change, now));
+  due_.erase(node.name);
+  if (due != absl::InfiniteFuture()) due_[node.name] = due;
+  generations_.erase(node.name);
+  if (!change.generations.empty()) generations_[node.name] = change.generations;
   if (change.empty()) {
     outdated_.erase(node.name);
     return;
@@ -141,7 +203,7 @@ absl::Duration Labeller::RepeatLostPatches() {
   return next - now;
 }
 
-void Labeller::Patch(const std::string& name, Outdated& outdated) {
+void Labeller::Patch(const std::string& name, Outdated& outdated, bool is_hastened) {
   outdated.attempts = std::make_shared<Attempts>();
   outdated.repeat_at = absl::InfiniteFuture();
   const auto patch = [this, name, change = outdated.change,
@@ -163,7 +225,9 @@ void Labeller::Patch(const std::string& name, Outdated& outdated) {
   };
   // A task that is due in the past goes ahead of the thousands that a new need brings.
   context_.queue.Add(patch_lane_, name, patch,
-                     outdated.change.IsUrgent() ? -absl::Hours(1) : absl::ZeroDuration());
+                     is_hastened                  ? -absl::Hours(2)
+                     : outdated.change.IsUrgent() ? -absl::Hours(1)
+                                                  : absl::ZeroDuration());
 }
 
 std::set<std::string> Labeller::Unfinished() const {
@@ -183,21 +247,23 @@ std::set<std::string> Labeller::Unfinished() const {
   return result;
 }
 
-void Labeller::Advance(const JudgedNeed& need, bool finished) {
+void Labeller::Advance(const JudgedNeed& need, bool finished, std::set<int> generations) {
   const SavedNeed& saved = *need.saved;
   StateStore& store = context_.store;
-  if (!finished) return;
-  if (saved.phase == Phase::kDropping) {
+  if (finished && saved.phase == Phase::kDropping) {
     return store.Write(DeleteCall(store.ns(), ConfigMapName(saved.hash), saved.resource_version));
   }
   std::set<int> scores = saved.scores;
   for (const matcher::Outcome& outcome : need.verdicts->fitting_outcomes()) {
     scores.insert(ScoreOf(outcome, saved.need.strength));
   }
-  if (saved.phase != Phase::kLabelling && scores == saved.scores) return;
+  if (!finished) scores = saved.scores;
+  const bool is_ready = finished && saved.phase == Phase::kLabelling;
+  if (!is_ready && scores == saved.scores && generations == saved.generations) return;
   SavedNeed next = saved;
   next.scores = std::move(scores);
-  if (next.phase == Phase::kLabelling) next.phase = Phase::kReady;
+  next.generations = std::move(generations);
+  if (is_ready) next.phase = Phase::kReady;
   store.Write(UpdateCall(store.ns(), next));
 }
 

@@ -9,7 +9,10 @@
 
 #include "extender/decision/verdicts/decider.h"
 #include "extender/steering/controllers/context.h"
+#include "extender/steering/controllers/damper.h"
 #include "extender/steering/controllers/forecaster.h"
+#include "extender/steering/controllers/launch_guard.h"
+#include "extender/steering/controllers/residents.h"
 #include "extender/steering/model/labels.h"
 
 namespace nodefit::steering {
@@ -19,7 +22,14 @@ namespace nodefit::steering {
 // among half-labelled nodes would evict Pods in vain.
 class Labeller : public control::Controller {
  public:
-  explicit Labeller(const Context& context);
+  // Some kubelets check a new Pod against their cached Node, and fail it for a label that has not
+  // reached them. So no Pod is ungated on a label that is newer than this.
+  static constexpr absl::Duration kKubeletLag = absl::Milliseconds(250);
+
+  Labeller(const Context& context, Residents& residents, LaunchGuard& launch_guard);
+
+  // Has that node patched ahead of the others. Thread-safe.
+  void Hasten(std::string node);
 
  private:
   // What a patch's task tells of its progress.
@@ -38,19 +48,24 @@ class Labeller : public control::Controller {
 
   absl::Duration Reconcile() override;
   void ReviewChanges(const cluster::ViewPtr& view, const StatePtr& state);
-  // These three return when they are to be called again.
-  absl::Duration ReviewTaintedNodes();
+  // These four return when they are to be called again.
+  absl::Duration ReviewDueNodes();
+  absl::Duration AdvanceNeeds();
   absl::Duration RepeatLostPatches();
   absl::Duration UpdateForecasts();
   void Judge(const cluster::View& view, const State& state);
   void Review(matcher::Slot slot, const cluster::View& view);
-  void Patch(const std::string& name, Outdated& outdated);
+  void Patch(const std::string& name, Outdated& outdated, bool is_hastened = false);
   // The hashes of the needs that some node's patch must still bring about.
   std::set<std::string> Unfinished() const;
-  void Advance(const JudgedNeed& need, bool finished);
+  void Advance(const JudgedNeed& need, bool finished, std::set<int> generations);
 
   const Context context_;
+  Residents& residents_;
+  LaunchGuard& launch_guard_;
   control::WorkQueue::Lane& patch_lane_;
+  Inbox<std::string> hastened_;
+  Damper damper_;
   decision::Decider decider_;
   Forecaster forecaster_;
 
@@ -60,7 +75,12 @@ class Labeller : public control::Controller {
   std::vector<JudgedNeed> needs_;
   bool verdicts_complete_ = true;
   std::map<std::string, Outdated> outdated_;
-  std::set<std::string> tainted_;
+  bool marks_seen_ = false;
+  // The nodes whose labels may have to change as time passes, and when, by the wall clock.
+  std::map<std::string, absl::Time> due_;
+  // NodeChange::generations of the nodes that have some.
+  std::map<std::string, std::map<std::string, int>> generations_;
+  std::map<std::string, absl::Time> labelled_since_;  // By hash, of needs that are not ready yet.
   absl::Time next_judgement_ = absl::InfinitePast();  // While some verdicts are not complete.
   absl::Time next_forecast_ = absl::InfinitePast();
 };

@@ -35,6 +35,7 @@ Metrics::Metrics(metrics::Registry& registry)
       state_writes(WritesOf(registry, "state")),
       node_writes(WritesOf(registry, "node")),
       gate_writes(WritesOf(registry, "gate")),
-      condition_writes(WritesOf(registry, "condition")) {}
+      condition_writes(WritesOf(registry, "condition")),
+      eviction_writes(WritesOf(registry, "eviction")) {}
 
 }  // namespace nodefit::steering

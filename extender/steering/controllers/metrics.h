@@ -23,6 +23,7 @@ struct Metrics {
   control::WriteLog node_writes;
   control::WriteLog gate_writes;
   control::WriteLog condition_writes;
+  control::WriteLog eviction_writes;
 };
 
 }  // namespace nodefit::steering

@@ -1,5 +1,6 @@
 #include "extender/steering/controllers/need_intake.h"
 
+#include <algorithm>
 #include <random>
 #include <utility>
 
@@ -10,7 +11,25 @@
 
 namespace nodefit::steering {
 
-absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& ns,
+namespace {
+
+// Presumed needs have a limit of their own, since each lapse uses up a label, and that must never
+// cost a required need its place. One that is on its way out takes no room.
+bool TakesRoom(const SavedNeed& saved, bool of_presumed) {
+  return saved.phase <= Phase::kReady &&
+         (saved.need.strength == matcher::Strength::kPresumed) == of_presumed;
+}
+
+}  // namespace
+
+bool HasUsedItsShare(const std::string& ns, bool of_presumed, const State& state,
+                     const config::Config& config) {
+  return std::ranges::count_if(state.needs(), [&](const auto& each) {
+           return each.second.ns == ns && TakesRoom(each.second, of_presumed);
+         }) >= config.steering.max_needs / 2;
+}
+
+absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& ns, bool is_open,
                                  const State& state, const config::Config& config) {
   const absl::Time now = context_.clock.Now();
   // An entry keeps its need's place under the limit for as long as its write may take.
@@ -22,17 +41,24 @@ absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& n
   const std::string key = KeyOf(need, ns);
   if (const SavedNeed* saved = state.Current(key)) {
     // One that is being dropped is saved anew once it is gone.
-    if (saved->phase != Phase::kRetiring) return absl::OkStatus();
+    const bool is_retiring = saved->phase == Phase::kRetiring;
+    if (saved->phase == Phase::kDropping || (!is_retiring && (saved->is_open || !is_open)))
+      return absl::OkStatus();
+    if (is_retiring) NODEFIT_RETURN_IF_ERROR(CheckRoom({.need = need, .ns = ns}, state, config));
     SavedNeed revived = *saved;
+    revived.is_open |= is_open;
     revived.phase = Phase::kLabelling;
     revived.last_used = context_.clock.WallTime();
     store.Write(UpdateCall(store.ns(), revived));
     return absl::OkStatus();
   }
-  if (const std::string name = ConfigMapName(key); state.unreadable.contains(name)) {
+  SavedNeed saved{
+      .need = need, .ns = ns, .last_used = context_.clock.WallTime(), .is_open = is_open};
+  if (const std::string name = ConfigMapName(key); state.damaged.contains(name)) {
+    saved.resource_version = state.damaged.at(name);
+  } else if (state.unreadable.contains(name)) {
     return absl::DataLossError(absl::StrCat("the ConfigMap ", name, " cannot be read"));
   }
-  SavedNeed saved{.need = need, .ns = ns, .last_used = context_.clock.WallTime()};
   if (const auto earlier = unconfirmed_.find(key); earlier != unconfirmed_.end()) {
     if (!earlier->second.problem.ok() || now - earlier->second.sent < absl::Seconds(1))
       return earlier->second.problem;
@@ -49,17 +75,13 @@ absl::Status NeedIntake::Request(const matcher::Need& need, const std::string& n
   return unconfirmed_[key].problem;
 }
 
-// Presumed needs have a limit of their own, since each lapse uses up a label, and that must never
-// cost a required need its place.
+// Others cannot take a namespace's first few places, so the cluster may pass its limit by those.
 absl::Status NeedIntake::CheckRoom(const SavedNeed& wanted, const State& state,
                                    const config::Config& config) const {
   int64_t all = 0;
   int64_t own = 0;
-  const auto is_presumed = [](const SavedNeed& each) {
-    return each.need.strength == matcher::Strength::kPresumed;
-  };
   const auto count = [&](const SavedNeed& each) {
-    if (is_presumed(each) != is_presumed(wanted)) return;
+    if (!TakesRoom(each, wanted.need.strength == matcher::Strength::kPresumed)) return;
     ++all;
     own += each.ns == wanted.ns ? 1 : 0;
   };
@@ -68,7 +90,9 @@ absl::Status NeedIntake::CheckRoom(const SavedNeed& wanted, const State& state,
     if (each.problem.ok()) count(each.saved);
   }
   const int64_t limit = config.steering.max_needs;
-  if (all < limit && own < limit / 2) return absl::OkStatus();
+  constexpr int64_t kMostOnOneNode = 2000;
+  const bool is_assured = own < std::max<int64_t>(limit / 16, 1) && all < kMostOnOneNode;
+  if (is_assured || (all < limit && own < limit / 2)) return absl::OkStatus();
   return absl::ResourceExhaustedError(
       absl::StrCat(all < limit ? "its namespace has used its half of" : "the cluster has reached",
                    " the limit of ", limit, " needs in steering.maxNeeds"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "absl/status/status.h"
@@ -9,15 +10,28 @@
 
 namespace nodefit::steering {
 
-// Saves the needs that gated Pods bring, as far as `steering.maxNeeds` allows. Thread-compatible.
+// What the gated Pods are waiting for.
+struct Wishes {
+  bool operator==(const Wishes& other) const = default;
+
+  std::set<std::string> keys;        // Of their needs.
+  std::set<std::string> namespaces;  // Those that have a need for which there is no room.
+};
+
+// Whether the namespace has used up its own share of `steering.maxNeeds`, for needs of that sort.
+bool HasUsedItsShare(const std::string& ns, bool of_presumed, const State& state,
+                     const config::Config& config);
+
+// Saves the needs that Pods bring, as far as `steering.maxNeeds` allows. Thread-compatible.
 class NeedIntake {
  public:
   explicit NeedIntake(const Context& context) : context_(context) {}
 
   // Sets the need on its way to being ready, and may be called until it is. An error says why it
-  // will not be. REQUIRES: this replica leads, and the state is listed.
-  absl::Status Request(const matcher::Need& need, const std::string& ns, const State& state,
-                       const config::Config& config);
+  // will not be: ResourceExhausted if there is no room. REQUIRES: this replica leads, and the state
+  // is listed.
+  absl::Status Request(const matcher::Need& need, const std::string& ns, bool is_open,
+                       const State& state, const config::Config& config);
 
  private:
   // A write that the watch has not shown yet.

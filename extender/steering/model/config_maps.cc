@@ -50,6 +50,9 @@ absl::StatusOr<Value> ConfigMapOf(const std::string& name, const std::string& re
 Value ChangingDataOf(const SavedNeed& saved) {
   Value data = Value::Map();
   if (saved.lapsed) data.SetText("lapsed", "true");
+  if (saved.is_open) data.SetText("open", "true");
+  if (!saved.generations.empty())
+    data.SetText("generations", absl::StrJoin(saved.generations, ","));
   return data.SetText("phase", NameOf(saved.phase))
       .SetText("scores", absl::StrJoin(saved.scores, ","))
       .SetText("lastUsed", Timestamp(saved.last_used));
@@ -59,6 +62,19 @@ absl::StatusOr<Value> JsonIn(const Value& data, const char* key) {
   absl::StatusOr<Value> value = doc::ParseJson(data[key].text());
   if (value.ok()) return value;
   return absl::InvalidArgumentError(absl::StrCat("data.", key, ":", value.status().message()));
+}
+
+absl::StatusOr<std::set<int>> NumbersIn(const Value& data, const char* key, int least, int most) {
+  std::set<int> numbers;
+  for (const std::string& text : SplitList(data[key].text())) {
+    int number = 0;
+    if (!absl::SimpleAtoi(text, &number) || number < least || number > most) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("data.", key, " has something other than ", least, " to ", most));
+    }
+    numbers.insert(number);
+  }
+  return numbers;
 }
 
 absl::StatusOr<SavedNeed> ReadSavedNeed(const Value& object) {
@@ -86,13 +102,9 @@ absl::StatusOr<SavedNeed> ReadSavedNeed(const Value& object) {
   const std::optional<absl::Time> last_used = ParseTimestamp(data["lastUsed"].text());
   if (!last_used) return absl::InvalidArgumentError("data.lastUsed is no time");
   saved.last_used = *last_used;
-  for (const std::string& text : SplitList(data["scores"].text())) {
-    int score = 0;
-    if (!absl::SimpleAtoi(text, &score) || score < 0 || score > 10) {
-      return absl::InvalidArgumentError("data.scores has something other than 0 to 10");
-    }
-    saved.scores.insert(score);
-  }
+  saved.is_open = data["open"].text() == "true";
+  NODEFIT_ASSIGN_OR_RETURN(saved.scores, NumbersIn(data, "scores", 0, 10));
+  NODEFIT_ASSIGN_OR_RETURN(saved.generations, NumbersIn(data, "generations", 1, 1'000'000'000));
   return saved;
 }
 
@@ -184,16 +196,20 @@ absl::Status PutConfigMap(const Value& object, const matcher::FeaturePool& pool,
   const absl::Status status = ReadInto(state, object, pool);
   if (status.ok()) {
     state.unreadable.erase(name);
+    state.damaged.erase(name);
     return status;
   }
   RemoveConfigMap(name, state);
   state.unreadable.insert(name);
+  if (!absl::IsFailedPrecondition(status) || object["data"]["version"].text().empty())
+    state.damaged[name] = object["metadata"]["resourceVersion"].text();
   return doc::WithContext(
       "ConfigMap " + Printable(object["metadata"]["namespace"].text() + "/" + name), status);
 }
 
 void RemoveConfigMap(const std::string& name, State& state) {
   state.unreadable.erase(name);
+  state.damaged.erase(name);
   if (absl::string_view hash = name; absl::ConsumePrefix(&hash, kNeedPrefix)) {
     return state.RemoveNeed(std::string(hash));
   }
@@ -211,11 +227,13 @@ kube::Call SaveCall(const std::string& ns, const Value& object) {
 }
 
 kube::Call UpdateCall(const std::string& ns, const SavedNeed& saved) {
+  Value data = ChangingDataOf(saved);
+  if (saved.generations.empty()) data.Set("generations", Value());
   return kube::MergePatch(
       kube::CorePath(ns, "configmaps", ConfigMapName(saved.hash)),
       Value::Map()
           .Set("metadata", Value::Map().SetText("resourceVersion", saved.resource_version))
-          .Set("data", ChangingDataOf(saved)));
+          .Set("data", std::move(data)));
 }
 
 kube::Call DeleteCall(const std::string& ns, const std::string& name,

@@ -33,7 +33,7 @@ void RemoveConfigMap(const std::string& name, State& state);
 // These calls fail with Aborted if the ConfigMap has changed since its resource version.
 // Creates `object`, or replaces it if it has a version.
 kube::Call SaveCall(const std::string& ns, const doc::Value& object);
-// Stores the phase, the scores, the time of last use and a lapse.
+// Stores all but the need itself.
 kube::Call UpdateCall(const std::string& ns, const SavedNeed& saved);
 kube::Call DeleteCall(const std::string& ns, const std::string& name,
                       const std::string& resource_version);

@@ -42,39 +42,7 @@ Expressions PlatformExpressions(const Demand& demand) {
     systems.insert(each.os);
     architectures.insert(each.architecture);
   }
-  return {OneOf("kubernetes.io/os", systems), OneOf("kubernetes.io/arch", architectures)};
-}
-
-// What shares one alternative: all pools under one label, or one pool of Karpenter's.
-std::pair<std::string, std::string> GroupOf(const NodeKind& kind) {
-  return {kind.pool_label, kind.pool_label == kKarpenterPoolLabel ? kind.pool : ""};
-}
-
-// For each group with a sample that fits, the expressions that select such nodes.
-std::vector<Expressions> ForecastSelectors(const Demand& demand,
-                                           const std::set<std::string>& required,
-                                           const State& state, const config::Config& config) {
-  std::map<std::pair<std::string, std::string>, std::set<std::string>> fitting;
-  for (const auto& [kind, forecast] : state.forecasts()) {
-    const bool fits = config.PoolMode(kind.pool) == config::Mode::kAudit ||
-                      std::includes(forecast.meets.begin(), forecast.meets.end(), required.begin(),
-                                    required.end());
-    if (!fits || !config.steering.forecast_pools.contains(kind.pool) ||
-        (demand.platforms && !demand.platforms->contains(forecast.sample->platform()))) {
-      continue;
-    }
-    fitting[GroupOf(kind)].insert(kind.pool_label == kKarpenterPoolLabel ? kind.instance_type
-                                                                         : kind.pool);
-  }
-  std::vector<Expressions> selectors;
-  selectors.reserve(fitting.size());
-  for (const auto& [group, names] : fitting) {
-    const auto& [label, pool] = group;
-    selectors.push_back(pool.empty()
-                            ? Expressions{OneOf(label, names)}
-                            : Expressions{OneOf(label, {pool}), OneOf(kInstanceTypeLabel, names)});
-  }
-  return selectors;
+  return {OneOf(kOsLabel, systems), OneOf(kArchitectureLabel, architectures)};
 }
 
 std::vector<Additions::Preference> PreferencesFor(const Demand& demand, const State& state) {
@@ -94,22 +62,69 @@ std::vector<Additions::Preference> PreferencesFor(const Demand& demand, const St
   return preferences;
 }
 
-// Each namespace would need a label of its own on every node, which is not worth it for a need that
-// all of them meet.
-bool IsWorthPresuming(size_t need, const decision::Decision& decision, const cluster::View& view,
-                      const State& state) {
-  if (!decision.IsInForce(need)) return false;
-  const matcher::Check& check = *decision.needs().needs[need].check;
-  return !view.synced || decision.meeting(need) != view.index->Occupied() ||
-         std::any_of(state.forecasts().begin(), state.forecasts().end(),
-                     [&](const auto& each) { return !each.second.sample->Evaluate(check).fits; });
+// Labels on every node are not worth it for a need that all of them meet alike. One that the Pod
+// states keeps it off the nodes yet to come too.
+bool IsWorthALabel(size_t position, const decision::Decision& decision, const cluster::View& view,
+                   const State& state) {
+  const matcher::Need& need = decision.needs().needs[position];
+  if (need.strength == matcher::Strength::kPresumed && !decision.IsInForce(position)) return false;
+  if (need.strength == matcher::Strength::kPreferred && decision.has_scores()) return true;
+  return !view.synced || decision.meeting(position) != view.index->Occupied() ||
+         std::ranges::any_of(state.forecasts(), [&](const auto& each) {
+           return !each.second.sample->Evaluate(*need.check).fits;
+         });
+}
+
+std::set<std::string> RejectingHashes(const Demand& demand, const State& state) {
+  std::set<std::string> hashes;
+  for (const auto& [key, need] : demand.labelled) {
+    if (need.strength != matcher::Strength::kPreferred) hashes.insert(state.Current(key)->hash);
+  }
+  return hashes;
+}
+
+Expressions Joined(Expressions first, const Expressions& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Expressions KnownToFit(const Demand& demand, const std::set<std::string>& hashes) {
+  Expressions expressions = PlatformExpressions(demand);
+  for (const std::string& hash : hashes)
+    expressions.push_back({absl::StrCat(cluster::kFitPrefix, hash), "Exists"});
+  return expressions;
+}
+
+// Karpenter stamps a new node with a value for each key of ours that a term tests with Exists or
+// NotIn, which would forge a verdict. DoesNotExist is safe.
+Expressions NotKnownToFail(const Demand& demand, const std::set<std::string>& hashes,
+                           const State& state) {
+  constexpr size_t kMaxGenerations = 8;
+  Expressions expressions = PlatformExpressions(demand);
+  for (const std::string& hash : hashes) {
+    expressions.push_back({cluster::UnfitLabel(hash), "DoesNotExist"});
+    const std::set<int>& generations = state.Find(hash)->generations;
+    size_t left = generations.size();
+    for (const int generation : generations) {
+      if (left-- <= kMaxGenerations)
+        expressions.push_back({cluster::UnfitLabel(hash, generation), "DoesNotExist"});
+    }
+  }
+  return expressions;
+}
+
+Additions PlatformAdditions(const Demand& demand) {
+  Expressions expressions = PlatformExpressions(demand);
+  if (!demand.rules_out_a_platform || expressions.empty()) return {};
+  return {.alternatives = {std::move(expressions)}};
 }
 
 }  // namespace
 
 Demand Demand::Of(const std::string& ns, const decision::PodNeeds& needs, const cluster::View& view,
                   const State& state, decision::Decider& decider) {
-  Demand demand{.platforms = CommonPlatforms(needs, *view.config)};
+  Demand demand{.platforms = CommonPlatforms(needs, *view.config),
+                .autoscalers = Autoscalers::Of(view, state)};
   bool platforms_take_labels = false;
   if (demand.platforms) {
     matcher::PlatformSet present = view.platforms;
@@ -121,65 +136,93 @@ Demand Demand::Of(const std::string& ns, const decision::PodNeeds& needs, const 
       allowed.Add(each);
       for (const Platform& other : *demand.platforms) admitted.Add({each.os, other.architecture});
     }
-    demand.rules_out_a_platform = !view.synced || !(present - allowed).empty();
+    demand.rules_out_a_platform =
+        !view.synced || demand.autoscalers.any() || !(present - allowed).empty();
     platforms_take_labels = demand.platforms->empty() || !(present & (admitted - allowed)).empty();
   }
   std::optional<decision::Decision> decision;
   for (size_t i = 0; i < needs.needs.size(); ++i) {
     const matcher::Need& need = needs.needs[i];
     if (need.origin == matcher::Origin::kPlatform && !platforms_take_labels) continue;
-    if (need.strength == matcher::Strength::kPresumed) {
+    if (!need.RejectsUnknownNodes()) {
       if (!decision) decision = decider.Decide(ns, needs, view);
-      if (!IsWorthPresuming(i, *decision, view, state)) continue;
+      if (!IsWorthALabel(i, *decision, view, state)) continue;
     }
     demand.labelled.try_emplace(KeyOf(need, ns), need);
   }
   return demand;
 }
 
+bool Demand::Opens(const matcher::Need& need) const {
+  return need.strength != matcher::Strength::kPreferred &&
+         (autoscalers.any() || !matcher::IsStated(need.origin));
+}
+
+bool Demand::IsReady(const std::string& key, const State& state) const {
+  const SavedNeed* saved = state.Current(key);
+  return saved != nullptr && saved->phase == Phase::kReady &&
+         (saved->is_open || !Opens(labelled.at(key)));
+}
+
 bool Demand::IsReadyIn(const State& state) const {
-  return std::all_of(labelled.begin(), labelled.end(), [&](const auto& each) {
-    const SavedNeed* saved = state.Current(each.first);
-    return saved != nullptr && saved->phase == Phase::kReady;
-  });
+  return std::ranges::all_of(labelled,
+                             [&](const auto& each) { return IsReady(each.first, state); });
 }
 
 Additions AdditionsFor(const Demand& demand, const State& state, const config::Config& config,
                        bool with_forecasts) {
-  std::set<std::string> required;
-  for (const auto& [key, need] : demand.labelled) {
-    if (need.strength != matcher::Strength::kPreferred) required.insert(state.Current(key)->hash);
-  }
-  Additions additions{.preferences = PreferencesFor(demand, state)};
-  Expressions live = PlatformExpressions(demand);
-  if (required.empty()) {
-    if (demand.rules_out_a_platform && !live.empty()) additions.alternatives = {live};
+  const std::set<std::string> hashes = RejectingHashes(demand, state);
+  Additions additions = hashes.empty() ? PlatformAdditions(demand)
+                                       : Additions{.alternatives = {KnownToFit(demand, hashes)}};
+  // No node that is yet to come meets one, and Karpenter gives up the Pod's own terms first.
+  if (!demand.autoscalers.karpenter) additions.preferences = PreferencesFor(demand, state);
+  if (hashes.empty()) return additions;
+
+  const Growth growth(hashes, PlatformExpressions(demand), state, config);
+  const Expressions open = NotKnownToFail(demand, hashes, state);
+  const bool takes_any_new_node = demand.autoscalers.cluster_autoscaler ||
+                                  std::ranges::none_of(demand.labelled, [](const auto& each) {
+                                    return each.second.strength != matcher::Strength::kPreferred &&
+                                           matcher::IsStated(each.second.origin);
+                                  });
+  if (takes_any_new_node) {
+    const Expressions limits =
+        demand.autoscalers.karpenter ? growth.NotUnfitForKarpenter() : growth.NotUnfitPools();
+    if (limits.empty()) additions.alternatives.clear();
+    additions.alternatives.push_back(Joined(open, limits));
     return additions;
   }
-  // Karpenter stamps a new node with a value for each key that a term tests with Exists or NotIn,
-  // which would forge a verdict. DoesNotExist is safe.
-  Expressions not_unfit = live;
-  for (const std::string& hash : required) {
-    live.push_back({absl::StrCat(cluster::kFitPrefix, hash), "Exists"});
-    not_unfit.push_back({absl::StrCat(cluster::kUnfitPrefix, hash), "DoesNotExist"});
-  }
-  additions.alternatives = {live};
-  if (!with_forecasts) return additions;
-  for (const Expressions& selector : ForecastSelectors(demand, required, state, config)) {
-    Expressions& alternative = additions.alternatives.emplace_back(not_unfit);
-    alternative.insert(alternative.end(), selector.begin(), selector.end());
-    // Karpenter gives up required terms before preferences, so it would try only the last pool.
-    if (selector[0].key == kKarpenterPoolLabel) additions.preferences.clear();
+  for (const Expression& pools : with_forecasts ? growth.FittingPools() : Expressions())
+    additions.alternatives.push_back(Joined(open, {pools}));
+  if (demand.autoscalers.karpenter) {
+    additions.alternatives.push_back(Joined(
+        open, Joined({{cluster::kKarpenterPoolLabel, "Exists"}}, growth.NotUnfitForKarpenter())));
   }
   return additions;
 }
 
-size_t MostAlternatives(const State& state, const config::Config& config) {
-  std::set<std::pair<std::string, std::string>> groups;
-  for (const auto& [kind, forecast] : state.forecasts()) {
-    if (config.steering.forecast_pools.contains(kind.pool)) groups.insert(GroupOf(kind));
+Additions EarlyAdditionsFor(const Demand& demand, const State& state,
+                            const config::Config& config) {
+  const std::set<std::string> hashes = RejectingHashes(demand, state);
+  if (hashes.empty()) return PlatformAdditions(demand);
+  Additions additions{.alternatives = {KnownToFit(demand, hashes)}};
+  // Karpenter replaces a node only if its Pods could go to a new one.
+  if (demand.autoscalers.karpenter) {
+    const Expressions unseen = {{std::string(cluster::kSeenLabel), "DoesNotExist"},
+                                {cluster::kKarpenterPoolLabel, "Exists"}};
+    additions.alternatives.push_back(
+        Joined(Joined(NotKnownToFail(demand, hashes, state), unseen),
+               Growth(hashes, PlatformExpressions(demand), state, config).NotUnfitForKarpenter()));
   }
-  return 1 + groups.size();
+  return additions;
+}
+
+bool MayRunOnItsNode(const SteeredPod& pod, const decision::Decision& decision,
+                     const cluster::View& view) {
+  const matcher::Slot slot = view.index->Find(pod.daemon_node);
+  // A node that has just joined will be known in a moment.
+  return decision.Passes(slot) &&
+         (slot != matcher::kNoSlot || !view.synced || decision.needs().needs.empty());
 }
 
 }  // namespace nodefit::steering

@@ -12,15 +12,18 @@
 namespace nodefit::steering {
 namespace {
 
-// A DaemonSet makes a Pod for every node that its template allows, and waits for all of them.
-std::string AdviceForDaemonSet(const SteeredPod& pod) {
-  if (!pod.of_daemon_set || !pod.added || pod.added->empty()) return "";
-  NodeAffinity affinity;
-  affinity.Add({.alternatives = {pod.added->front()}});
+std::string AdviceFor(const SteeredPod& pod) {
+  if (pod.is_placed_by_kueue) {
+    return " Kueue's topology-aware scheduling has chosen these nodes, and knows nothing of the "
+           "Pod's needs. Give its flavor or its template a nodeSelector for nodes that fit.";
+  }
+  if (!pod.of_daemon_set()) return "";
+  // A DaemonSet makes a Pod for every node that its template allows, and waits for all of them.
+  const Expression shuns{DaemonLabel(pod.pod.ns, pod.daemon_set), "DoesNotExist"};
   return absl::StrCat(
-      " To let the DaemonSet's rollout finish, give its template this affinity, or add these "
-      "expressions to each term that it has: ",
-      doc::ToJson(doc::Value::Map().Set("nodeAffinity", affinity.ToValue())));
+      " If some node fits, the DaemonSet leaves this one out, provided that each term of its "
+      "template's required node affinity has this expression: ",
+      doc::ToJson(decision::ToValue({shuns}).items()[0]));
 }
 
 // The needs behind the Pod's labels that can still turn a node away, by their key.
@@ -78,6 +81,19 @@ std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const decision::
   return due;
 }
 
+std::set<std::string> LostHashes(const SteeredPod& pod, const State& state) {
+  std::set<std::string> lost;
+  for (const Expressions& alternative : pod.added.value_or(std::vector<Expressions>())) {
+    for (const Expression& each : alternative) {
+      const std::string hash(cluster::HashInLabel(each.key));
+      if (cluster::IsSteeringLabel(each.key) && cluster::IsHash(hash) &&
+          state.Find(hash) == nullptr)
+        lost.insert(hash);
+    }
+  }
+  return lost;
+}
+
 std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const decision::Decision& decision,
                                   const cluster::View& view) {
   const decision::Placement placement(pod.pod.placement);
@@ -96,13 +112,13 @@ std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const decision::Decisio
   if (count == 0) return std::nullopt;
   decision::Tally tally = decision::TallyCauses(decision, eligible);
   // A DaemonSet's Pod is meant for its own node alone.
-  if (!pod.of_daemon_set) tally.merge(assessment.RuledOut());
+  if (!pod.of_daemon_set()) tally.merge(assessment.RuledOut());
   return Summed(
       kNoFittingNodeReason,
       absl::StrCat(
           "0/", count,
           count == view.index->node_count() ? " nodes fit: " : " nodes that the Pod can use fit: "),
-      tally, AdviceForDaemonSet(pod));
+      tally, AdviceFor(pod));
 }
 
 }  // namespace nodefit::steering

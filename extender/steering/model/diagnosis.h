@@ -3,6 +3,7 @@
 // Why a steered Pod is pending. The scheduler says only that its node affinity did not match.
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "extender/decision/verdicts/decider.h"
@@ -26,6 +27,10 @@ decision::PodNeeds NeedsInAffinity(const SteeredPod& pod, const decision::PodNee
 // has no node left that meets them. `decision` is on NeedsInAffinity().
 std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const decision::Decision& decision,
                                          const State& state, const cluster::View& view);
+
+// The hashes in the Pod's affinity whose needs are no longer saved, so that nobody keeps their
+// labels true.
+std::set<std::string> LostHashes(const SteeredPod& pod, const State& state);
 
 // Nothing if no node is eligible, or if one passes and no presumed need keeps the Pod off another.
 std::optional<Diagnosis> Diagnose(const SteeredPod& pod, const decision::Decision& decision,

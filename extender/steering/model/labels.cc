@@ -6,9 +6,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/autoscalers.h"
 #include "extender/cluster/objects.h"
 #include "extender/cluster/steering_marks.h"
-#include "extender/steering/model/demand.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/base/timestamp.h"
 #include "matcher/features/names.h"
@@ -28,15 +28,18 @@ bool MayLiftTaint(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
   const auto is_pending = [slot](const JudgedNeed& each) {
     return matcher::Contains(each.verdicts->pending(), slot);
   };
-  return (node.published || !view.nfd_installed) &&
-         std::none_of(needs.begin(), needs.end(), is_pending);
+  return !AwaitsFeatures(node, view, now) && std::ranges::none_of(needs, is_pending);
 }
 
 // Collects the differences from the labels that one node has.
 class LabelEditor {
  public:
   LabelEditor(const matcher::Node& node, NodeChange& change)
-      : present_(node.features.Find(cluster::kSteeringLabelsFeature)), change_(change) {}
+      : present_(node.features.Find(cluster::kSteeringLabelsFeature)), change_(change) {
+    cluster::ForEachSteeringLabel(node, [this](absl::string_view key) {
+      if (!absl::EndsWith(key, cluster::HashInLabel(key))) of_later_generations_.push_back(key);
+    });
+  }
 
   std::optional<absl::string_view> Get(const std::string& key) const {
     const std::optional<size_t> index =
@@ -48,22 +51,35 @@ class LabelEditor {
     if (Get(key) != value) change_.labels[key] = std::move(value);
   }
 
+  // Leaves the need's unfit label of that generation, and no other.
+  void SetUnfit(const std::string& hash, std::optional<int> generation) {
+    const std::string wanted = generation ? cluster::UnfitLabel(hash, *generation) : "";
+    if (generation != 0) Set(cluster::UnfitLabel(hash), std::nullopt);
+    for (const absl::string_view key : of_later_generations_) {
+      if (key != wanted && cluster::HashInLabel(key) == hash) Set(std::string(key), std::nullopt);
+    }
+    if (generation) Set(wanted, "true");
+    if (generation && *generation > 0) change_.generations[hash] = *generation;
+  }
+
  private:
   const matcher::Feature* present_;
+  std::vector<absl::string_view> of_later_generations_;
   NodeChange& change_;
 };
 
 }  // namespace
 
 std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::Config& config) {
-  if (config.steering.forecast_pools.empty()) return std::nullopt;
   const matcher::Feature::Elements labels = node.features.Find(matcher::kNodeLabels)->attributes();
+  if (const absl::string_view pool = cluster::KarpenterPoolOf(node); !pool.empty()) {
+    return NodeKind{cluster::kKarpenterPoolLabel, std::string(pool),
+                    std::string(labels.Get(cluster::kInstanceTypeLabel))};
+  }
+  if (config.steering.forecast_pools.empty()) return std::nullopt;
   for (const std::string& label : config.rollout.pool_labels) {
     const std::string pool(labels.Get(label));
-    if (!config.steering.forecast_pools.contains(pool)) continue;
-    return NodeKind{
-        label, pool,
-        std::string(label == kKarpenterPoolLabel ? labels.Get(kInstanceTypeLabel) : "")};
+    if (config.steering.forecast_pools.contains(pool)) return NodeKind{label, pool};
   }
   return std::nullopt;
 }
@@ -71,6 +87,10 @@ std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::
 absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config) {
   return ParseTimestamp(cluster::CreationTimeOf(node)).value_or(absl::InfinitePast()) +
          config.steering.feature_timeout;
+}
+
+bool AwaitsFeatures(const matcher::Node& node, const cluster::View& view, absl::Time now) {
+  return !node.published && view.nfd_installed && now < FeatureDeadlineOf(node, *view.config);
 }
 
 int ScoreOf(const matcher::Outcome& outcome, matcher::Strength strength) {
@@ -85,10 +105,14 @@ bool NodeChange::IsUrgent() const {
 }
 
 NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
-                     const cluster::View& view, absl::Time now) {
+                     const cluster::View& view, const Occasion& occasion) {
   const matcher::Node& node = view.index->node(slot);
+  if (cluster::IsFargate(node)) return {};
   NodeChange change{.lifts_taint = cluster::HasStartupTaint(node)};
-  if (change.lifts_taint && !MayLiftTaint(slot, needs, view, now)) return {};
+  if (change.lifts_taint && !MayLiftTaint(slot, needs, view, occasion.now)) return {};
+  // Were this one closed for a doubt, Karpenter would launch another, and then another.
+  const bool is_launching =
+      !cluster::KarpenterPoolOf(node).empty() && AwaitsFeatures(node, view, occasion.now);
   // Pending Pods may still have a forecast for a pool that is no longer listed.
   const bool is_forecast = change.lifts_taint || ForecastKindOf(node, *view.config).has_value();
   const bool audited = view.config->PoolMode(cluster::PoolOf(node)) == config::Mode::kAudit;
@@ -96,30 +120,36 @@ NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
 
   LabelEditor labels(node, change);
   for (const auto& [saved, verdicts] : needs) {
-    const std::string fit = absl::StrCat(cluster::kFitPrefix, saved->hash);
-    const std::string unfit = absl::StrCat(cluster::kUnfitPrefix, saved->hash);
+    const std::string& hash = saved->hash;
+    const std::string fit = absl::StrCat(cluster::kFitPrefix, hash);
     const matcher::Strength strength = saved->need.strength;
     const bool required = strength != matcher::Strength::kPreferred;
     const matcher::Outcome& outcome =
         matcher::Contains(verdicts->pending(), slot) ? unfinished : verdicts->outcome(slot);
+    const bool is_mismatch = matcher::IsKnownMismatch(outcome.reason);
+    std::optional<int> generation;  // Of its unfit label, if it is to have one.
     if (saved->phase == Phase::kDropping) {
       labels.Set(fit, std::nullopt);
-      labels.Set(unfit, std::nullopt);
     } else if (outcome.fits) {
       labels.Set(fit, absl::StrCat(ScoreOf(outcome, strength)));
-      labels.Set(unfit, std::nullopt);
     } else if (saved->lapsed) {
       if (!labels.Get(fit)) labels.Set(fit, kLapsed);
-      labels.Set(unfit, std::nullopt);
     } else if (audited && required) {
-      if (matcher::IsKnownMismatch(outcome.reason) || !labels.Get(fit)) labels.Set(fit, kAudited);
-      labels.Set(unfit, std::nullopt);
-    } else if (matcher::IsKnownMismatch(outcome.reason) ||
-               labels.Get(fit).value_or(kAudited) == kAudited) {
+      if (is_mismatch || !labels.Get(fit)) labels.Set(fit, kAudited);
+    } else if (is_mismatch || labels.Get(fit).value_or(kAudited) == kAudited) {
       // A restarted kubelet kills the Pods whose affinity fails, so a mere doubt removes no label.
       labels.Set(fit, std::nullopt);
-      if (is_forecast && required) labels.Set(unfit, "true");
+      if (!required || !(saved->is_open || is_forecast) || (is_launching && !is_mismatch)) continue;
+      generation = 0;
+      while (occasion.is_spared(cluster::UnfitLabel(hash, *generation))) ++*generation;
     }
+    labels.SetUnfit(hash, generation);
+  }
+  // The Pod for whose sake a node is spared may depend on the absence of this one too.
+  if (!change.generations.empty()) {
+    labels.Set(std::string(cluster::kSeenLabel), std::nullopt);
+  } else if (occasion.marks_seen && !is_launching) {
+    labels.Set(std::string(cluster::kSeenLabel), "true");
   }
   if (!change.empty()) change.node_uid = std::string(cluster::UidOf(node));
   return change;

@@ -3,6 +3,7 @@
 // Which of steering's labels a node should have, and the call that makes it so.
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -18,7 +19,7 @@
 
 namespace nodefit::steering {
 
-// Nothing if the node is in no forecast pool.
+// Nothing if the node is in no forecast pool, and not Karpenter's.
 std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::Config& config);
 
 // From 0 to 10: the value of the label of a node that fits.
@@ -39,15 +40,28 @@ struct NodeChange {
   std::string node_uid;
   std::map<std::string, std::optional<std::string>> labels;  // No value removes the label.
   bool lifts_taint = false;
+  // The generations above zero of the node's unfit labels afterwards, by hash.
+  std::map<std::string, int> generations;
 };
 
-// When a node loses its startup taint even if NFD has not described it, by the wall clock.
+// When a new node is judged even if NFD has not described it, by the wall clock.
 absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config);
 
-// What the node in `slot` lacks. One with the startup taint is left alone until NFD has described
-// it, or its deadline has come by `now`. REQUIRES: the verdicts are of view.index.
+// Whether NFD may yet describe the node in time.
+bool AwaitsFeatures(const matcher::Node& node, const cluster::View& view, absl::Time now);
+
+// What a node's labels depend on, besides its verdicts.
+struct Occasion {
+  absl::Time now;  // By the wall clock.
+  bool marks_seen = false;
+  // Whether the node must not have that unfit label.
+  std::function<bool(const std::string& label)> is_spared = [](const auto&) { return false; };
+};
+
+// What the node in `slot` lacks. One with the startup taint is left alone while it
+// AwaitsFeatures(). REQUIRES: the verdicts are of view.index.
 NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
-                     const cluster::View& view, absl::Time now);
+                     const cluster::View& view, const Occasion& occasion);
 
 // Makes the change in one patch. It fails if the Node has since been replaced by another.
 absl::Status ChangeNode(kube::ApiClient& api, const std::string& name, const NodeChange& change,

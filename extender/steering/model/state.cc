@@ -3,12 +3,13 @@
 #include <utility>
 #include <vector>
 
+#include "extender/cluster/steering_marks.h"
 #include "matcher/base/digest.h"
 #include "matcher/needs/checks.h"
 
 namespace nodefit::steering {
 
-constexpr size_t kHashDigits = 20;
+using cluster::kHashDigits;
 
 // A preferred need's labels have other values than those of the same check when it is required.
 std::string HashOf(const matcher::Need& need) {

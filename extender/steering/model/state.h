@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/time/time.h"
+#include "extender/cluster/autoscalers.h"
 #include "matcher/index/snapshot.h"
 #include "matcher/needs/need.h"
 #include "matcher/needs/platform.h"
@@ -50,14 +51,18 @@ struct SavedNeed {
   absl::Time last_used;
   std::string resource_version;
   std::string key;
+  // Whether every node that fails it has an unfit label. Otherwise only those of forecast pools do.
+  bool is_open = false;
+  std::set<int> generations;  // Those above zero that some node's unfit label has.
   // These are only for a presumed need.
   std::string serial;   // Random, so that no label is ever used again.
   bool lapsed = false;  // Every node gets its label, and no new Pod does. It is never undone.
 };
 
-// Which nodes of a forecast pool are expected to be alike.
+// Which nodes of a forecast pool, or of one of Karpenter's, are expected to be alike.
 struct NodeKind {
   auto operator<=>(const NodeKind& other) const = default;
+  bool is_karpenters() const { return pool_label == cluster::kKarpenterPoolLabel; }
 
   std::string pool_label;
   std::string pool;
@@ -97,8 +102,10 @@ class State {
   void RemoveSample(const NodeKind& kind) { forecasts_.erase(kind); }
 
   bool listed = false;  // Until then it is empty.
-  // The names of ConfigMaps that are damaged or of an unknown version. They are never written to.
+  // The names of ConfigMaps that are damaged or of an unknown version.
   std::set<std::string> unreadable;
+  // The resource versions of the damaged ones, by name. Only those may be written over.
+  std::map<std::string, std::string> damaged;
 
  private:
   std::map<std::string, SavedNeed> needs_;

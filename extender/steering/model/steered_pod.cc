@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
+#include "extender/cluster/autoscalers.h"
 #include "extender/cluster/steering_marks.h"
+#include "extender/decision/pods/workload.h"
+#include "matcher/base/digest.h"
 #include "matcher/base/timestamp.h"
 #include "matcher/doc/json.h"
 
@@ -18,6 +22,35 @@ bool ToleratesStartupTaint(const Value& toleration) {
   const std::string& effect = toleration["effect"].text();
   return (key.empty() || key == cluster::kStartupTaint) &&
          (effect.empty() || effect == "NoSchedule");
+}
+
+bool MindsItsNeighbours(const Value& spec) {
+  const auto has_host_port = [](const Value& container) {
+    return std::ranges::any_of(container["ports"].items(),
+                               [](const Value& port) { return !port["hostPort"].is_null(); });
+  };
+  const auto is_attached = [](const Value& volume) {
+    return !volume["persistentVolumeClaim"].is_null() || !volume["ephemeral"].is_null();
+  };
+  return !spec["affinity"]["podAffinity"].is_null() ||
+         !spec["affinity"]["podAntiAffinity"].is_null() ||
+         !spec["topologySpreadConstraints"].items().empty() ||
+         !spec["resourceClaims"].items().empty() ||
+         std::ranges::any_of(spec["containers"].items(), has_host_port) ||
+         std::ranges::any_of(spec["initContainers"].items(), has_host_port) ||
+         std::ranges::any_of(spec["volumes"].items(), is_attached);
+}
+
+// A DaemonSet's controller gives its Pod this one term.
+std::string OnlyNodeOf(const NodeAffinity& affinity) {
+  if (affinity.terms().empty() || affinity.terms()[0].fields.size() != 1) return "";
+  const Expression& name = affinity.terms()[0].fields[0];
+  const auto is_the_same = [&](const NodeAffinity::Term& each) {
+    return each.fields == Expressions{name};
+  };
+  const bool is_pinned = name.op == "In" && name.values.size() == 1 &&
+                         std::ranges::all_of(affinity.terms(), is_the_same);
+  return is_pinned ? name.values[0] : "";
 }
 
 kube::Call ConditionCall(const SteeredPod& pod, Value metadata, Value condition) {
@@ -35,9 +68,27 @@ kube::Call ConditionCall(const SteeredPod& pod, Value metadata, Value condition)
 
 }  // namespace
 
-bool Steers(const config::Config& config, const decision::Pod& pod) {
-  return config.steering.enabled && !pod.IsExempt(config) &&
+bool Steers(const cluster::View& view, const decision::Pod& pod) {
+  const config::Config& config = *view.config;
+  return cluster::CanSteer(view, pod.scheduler_name) && !pod.IsExempt(config) &&
          config.NamespaceMode(pod.ns) == config::Mode::kEnforce && config.SomePoolEnforces();
+}
+
+bool SteersSomePods(const cluster::View& view) {
+  return cluster::CanSteer(view) && view.config->SomeNamespaceEnforces() &&
+         view.config->SomePoolEnforces();
+}
+
+std::string DaemonLabel(const std::string& ns, const std::string& name) {
+  return absl::StrCat(cluster::kDaemonPrefix,
+                      Sha256(ns + "/" + name).substr(0, cluster::kHashDigits));
+}
+
+decision::Pod PodOfDaemonSet(const Value& object, const cluster::View& view) {
+  decision::Pod pod = decision::Pod::From(object["spec"]["template"], view);
+  pod.ns = object["metadata"]["namespace"].text();
+  pod.placement.one_per_node = true;
+  return pod;
 }
 
 bool IsGated(const Value& pod) {
@@ -62,14 +113,21 @@ SteeredPod SteeredPod::Of(decision::Pod pod, const Value& object) {
   if (const Value* record = metadata["annotations"].Find(decision::kSteeredAnnotation)) {
     result.added = decision::ReadAlternatives(record->text());
   }
-  for (const Value& owner : metadata["ownerReferences"].items()) {
-    result.of_daemon_set |= owner["kind"].text() == "DaemonSet";
+  const Value& owner = decision::ControllerOf(object);
+  if (owner["kind"].text() == "DaemonSet") {
+    result.daemon_set = owner["name"].text();
+    result.daemon_node = OnlyNodeOf(result.affinity);
   }
-  result.pod.placement.one_per_node = result.of_daemon_set;
-  const std::vector<Value>& tolerations = spec["tolerations"].items();
-  result.takes_forecasts =
-      !result.of_daemon_set &&
-      std::none_of(tolerations.begin(), tolerations.end(), ToleratesStartupTaint);
+  result.pod.placement.one_per_node = result.of_daemon_set();
+  result.has_replacing_controller =
+      decision::ReplacesEvictedPods(owner["apiVersion"].text(), owner["kind"].text());
+  result.takes_forecasts = std::ranges::none_of(spec["tolerations"].items(), ToleratesStartupTaint);
+  result.takes_any_home =
+      result.other_gates.empty() && !result.affinity.has_preferences() && !MindsItsNeighbours(spec);
+  for (const Value& each : metadata["annotations"].members()) {
+    result.is_placed_by_kueue |= absl::StartsWith(each.key(), "kueue.x-k8s.io/podset-") &&
+                                 absl::EndsWith(each.key(), "-topology");
+  }
   result.unschedulable = decision::ScheduledCondition(object)["reason"].text() == "Unschedulable";
   for (const Value& each : object["status"]["conditions"].items()) {
     if (each["type"].text() == kFitsCondition) result.condition = each["message"].text();

@@ -23,12 +23,20 @@ inline constexpr const char* kGate = "nodefit.io/steering";
 // absent.
 inline constexpr const char* kFitsCondition = "nodefit.io/Fits";
 inline constexpr const char* kHeldReason = "Held";
+inline constexpr const char* kLookingUpReason = "WaitingForImage";
 inline constexpr const char* kLabellingReason = "WaitingForLabels";
+inline constexpr const char* kNeedLostReason = "NeedLost";
 inline constexpr const char* kNoFittingNodeReason = "NoFittingNode";
 inline constexpr const char* kPresumedReason = "WaitingForBetterNode";
 
-// Whether the config has the Pod steered: it is not exempt, and a rejection could stand.
-bool Steers(const config::Config& config, const decision::Pod& pod);
+// Whether the Pod is steered: it is not exempt, and a rejection could stand.
+bool Steers(const cluster::View& view, const decision::Pod& pod);
+bool SteersSomePods(const cluster::View& view);
+
+// The label of the nodes that a DaemonSet leaves out, if its template says so.
+std::string DaemonLabel(const std::string& ns, const std::string& name);
+// What stands for all of a DaemonSet's Pods.
+decision::Pod PodOfDaemonSet(const doc::Value& object, const cluster::View& view);
 
 // Whether the Pod has kGate.
 bool IsGated(const doc::Value& pod);
@@ -39,6 +47,8 @@ struct SteeredPod {
   // For callers that decide nothing. Of `pod`, only the namespace, name and uid are set.
   static SteeredPod Of(const doc::Value& object);
 
+  bool of_daemon_set() const { return !daemon_node.empty(); }
+
   decision::Pod pod;
   std::string resource_version;
   NodeAffinity affinity;
@@ -46,10 +56,16 @@ struct SteeredPod {
   std::vector<std::string> other_gates;
   // The alternatives that steering has added, by its annotation; nothing if it has none.
   std::optional<std::vector<Expressions>> added;
-  bool of_daemon_set = false;
-  // Whether it may be sent to a node that is yet to come. A DaemonSet's Pod has its node, and one
-  // that tolerates the startup taint could be bound there before the node has been judged.
+  // Of a DaemonSet's Pod: that one's name, and the node that the Pod is for.
+  std::string daemon_set;
+  std::string daemon_node;
+  bool has_replacing_controller = false;
+  // A Pod that tolerates the startup taint could be bound in a forecast pool before its node has
+  // been judged.
   bool takes_forecasts = false;
+  // Whether any eligible node with room will do: it minds no other Pod, volume, port or preference.
+  bool takes_any_home = false;
+  bool is_placed_by_kueue = false;
   bool unschedulable = false;
   std::string condition;  // The message of kFitsCondition, or empty.
 };

@@ -48,6 +48,7 @@ Value NeedsAsValue(const SteeringStatus& status) {
   }
   Value needs = Value::List();
   for (const auto& [hash, own] : counts) {
+    if (!cluster::IsHash(hash)) continue;
     const SavedNeed* saved = status.state.Find(hash);
     needs.Append(Value::Map()
                      .SetText("hash", hash)

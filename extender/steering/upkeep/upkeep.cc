@@ -47,9 +47,9 @@ class UpkeepWrites {
 NodeChange LiftingOfTaint(const MarkedNode& node, const Usage& usage) {
   NodeChange change{.node_uid = node.uid, .lifts_taint = true};
   for (const auto& [hash, users] : usage.users) {
-    if (std::count(node.labels.begin(), node.labels.end(),
-                   absl::StrCat(cluster::kFitPrefix, hash)) == 0) {
-      change.labels[absl::StrCat(cluster::kUnfitPrefix, hash)] = "true";
+    if (cluster::IsHash(hash) &&
+        std::ranges::count(node.labels, absl::StrCat(cluster::kFitPrefix, hash)) == 0) {
+      change.labels[cluster::UnfitLabel(hash)] = "true";
     }
   }
   return change;
@@ -120,6 +120,7 @@ absl::Status CleanSteering(kube::ApiClient& api, const std::string& ns, UpkeepLo
   std::set<std::string> kept;
   std::vector<kube::Call> deletions;
   for (const auto& [hash, users] : status.usage.users) kept.insert(hash);
+  if (!status.leader.empty()) kept.emplace(cluster::HashInLabel(cluster::kSeenLabel));
   for (auto [hash, saved] : status.state.needs()) {
     if (saved.phase <= Phase::kReady) kept.insert(hash);
     if (kept.contains(hash)) continue;

@@ -22,7 +22,7 @@ std::optional<SteeredPod> PodToSteer(const admission::Review& review, const clus
   decision::Pod pod = decision::Pod::From(review.pod(), view);
   if (!review.ns().empty()) pod.ns = review.ns();
   pod.placement.MarkAdmitted();  // The API server's own plugins run before any webhook.
-  if (!pod.node_name.empty() || !Steers(*view.config, pod)) return std::nullopt;
+  if (!pod.node_name.empty() || !Steers(view, pod)) return std::nullopt;
   return SteeredPod::Of(std::move(pod), review.pod());
 }
 
@@ -64,12 +64,15 @@ Mutation Steer(const admission::Review& review, const cluster::View& view, const
   decision::PodNeeds needs =
       decision::NeedsOf(steered->pod, view, images, decision::Tags::kCheckForNewPod);
   decider.HoldForProfile(needs, view);
-  const Demand demand =
-      needs.hold ? Demand() : Demand::Of(steered->pod.ns, needs, view, state, decider);
-  const bool gates = needs.hold || !demand.IsReadyIn(state);
+  bool gates = needs.hold.has_value();
   decision::Additions additions;
-  if (gates) {
-    affinity.Reserve(steered->takes_forecasts ? MostAlternatives(state, *view.config) : 1);
+  if (steered->of_daemon_set()) {
+    gates = gates || !MayRunOnItsNode(*steered, decider.Decide(steered->pod.ns, needs, view), view);
+  } else if (const Demand demand =
+                 gates ? Demand() : Demand::Of(steered->pod.ns, needs, view, state, decider);
+             gates || !demand.IsReadyIn(state)) {
+    gates = true;
+    affinity.Reserve(MostAlternatives(view, state));
   } else {
     additions = AdditionsFor(demand, state, *view.config, steered->takes_forecasts);
     affinity.Add(additions);
@@ -100,7 +103,7 @@ Mutation Steer(const admission::Review& review, const cluster::View& view, const
 }
 
 admission::Finding CheckSteered(const admission::Review& review, const cluster::View& view,
-                                images::ImageSource& images) {
+                                images::ImageSource& images, decision::Decider& decider) {
   const std::optional<SteeredPod> steered = PodToSteer(review, view);
   if (!steered || steered->gated) return {};
   const decision::PodNeeds needs = decision::NeedsOf(steered->pod, view, images);
@@ -118,6 +121,12 @@ admission::Finding CheckSteered(const admission::Review& review, const cluster::
   } else if (needs.hold) {
     finding.caution = "nodefit could not confirm that this Pod is steered: " + needs.hold->text;
   }
+  // This replica may not have seen its node yet, so only what is known to be wrong counts.
+  if (steered->of_daemon_set()) {
+    const decision::Decision decision = decider.Decide(steered->pod.ns, needs, view);
+    const matcher::Slot slot = view.index->Find(steered->daemon_node);
+    if (decision.Passes(slot) || !decision.KnownMismatch(slot)) return finding;
+  }
   for (const matcher::Need& need : needs.needs) {
     // An ordinary Pod is never refused for a fault of nodefit's.
     if (!need.RejectsUnknownNodes() || steered->affinity.Enforces(HashOf(need))) continue;
@@ -125,6 +134,34 @@ admission::Finding CheckSteered(const admission::Review& review, const cluster::
                            need.check->Describe()));
   }
   return finding;
+}
+
+Value SteerDaemonSet(const admission::Review& review, const cluster::View& view,
+                     images::ImageSource& images, decision::Decider& decider) {
+  Value patch = Value::List();
+  const Value& object = review.object();
+  const Value& spec = object["spec"]["template"]["spec"];
+  const std::string& name = object["metadata"]["name"].text();
+  decision::NodeAffinity affinity = decision::NodeAffinity::Of(spec);
+  decision::Pod pod = PodOfDaemonSet(object, view);
+  pod.ns = review.ns();
+  if (object["kind"].text() != "DaemonSet" || name.empty() || !spec.is_map() ||
+      !affinity.terms().empty() || !Steers(view, pod)) {
+    return patch;
+  }
+  const Expressions shuns = {{DaemonLabel(pod.ns, name), "DoesNotExist"}};
+  const Value& before = review.old_object()["spec"]["template"];
+  const bool had_it = decision::NodeAffinity::Of(before["spec"]).terms() ==
+                      std::vector<NodeAffinity::Term>{{shuns}};
+  if (!had_it) {
+    if (doc::ToJson(before) == doc::ToJson(object["spec"]["template"])) return patch;
+    const decision::Decision decision = decider.Decide(pod, view, images);
+    if (!decision.hold() && decision.passing() == view.index->Occupied()) return patch;
+  }
+  affinity.Add({.alternatives = {shuns}});
+  PatchMember(spec["affinity"], "/spec/template/spec/affinity", "nodeAffinity", affinity.ToValue(),
+              patch);
+  return patch;
 }
 
 }  // namespace nodefit::steering

@@ -1,6 +1,6 @@
 #pragma once
 
-// Steering's part in the creation of a Pod. Neither function waits for the network.
+// Steering's part in the creation of a Pod. No function waits for the network.
 
 #include <cstdint>
 
@@ -26,6 +26,12 @@ Mutation Steer(const admission::Review& review, const cluster::View& view, const
 // Objects to a Pod that is neither gated nor steered by all its stated needs, as when a webhook has
 // added a container after the last call of Steer(). REQUIRES: the review creates a Pod.
 admission::Finding CheckSteered(const admission::Review& review, const cluster::View& view,
-                                images::ImageSource& images);
+                                images::ImageSource& images, decision::Decider& decider);
+
+// The patch, if any, that has a DaemonSet's template shun the nodes with its DaemonLabel(). It
+// never starts a rollout, and leaves alone a required affinity that somebody else wrote, which a
+// GitOps tool would put back. REQUIRES: review.WritesOtherObject().
+doc::Value SteerDaemonSet(const admission::Review& review, const cluster::View& view,
+                          images::ImageSource& images, decision::Decider& decider);
 
 }  // namespace nodefit::steering

@@ -69,6 +69,19 @@ system:serviceaccount:{{ .Release.Namespace }}:{{ include "nodefit.name" . }}
 {{- append (.Values.config.exemptNamespaces | default list) .Release.Namespace | uniq | toJson -}}
 {{- end }}
 
+{{/* Each of these two is empty if the answer is no. */}}
+{{- define "nodefit.steers" -}}
+{{- if and .Values.steering.enabled .Values.webhook.enabled }}yes{{ end -}}
+{{- end }}
+
+{{- define "nodefit.makesCertificate" -}}
+{{- if and .Values.webhook.enabled (not (has .Values.webhook.certificate.source (list "cert-manager" "secret"))) }}yes{{ end -}}
+{{- end }}
+
+{{- define "nodefit.webhookHost" -}}
+{{ include "nodefit.name" . }}.{{ .Release.Namespace }}.svc
+{{- end }}
+
 {{- define "nodefit.steeringNamespace" -}}
 {{- dig "steering" "namespace" "" .Values.config | default .Values.steering.namespace | default .Release.Namespace -}}
 {{- end }}
@@ -154,7 +167,7 @@ capabilities: {drop: [ALL]}
 {{- if not .Values.scheduler.enabled -}}
 {{- $_ = set $config.waking "enabled" false -}}
 {{- end -}}
-{{- if .Values.steering.enabled -}}
+{{- if include "nodefit.steers" . -}}
 {{- $steering := merge (dict "namespace" (include "nodefit.steeringNamespace" .)) ($config.steering | default dict) .Values.steering -}}
 {{- with .Values.webhook.namespaceSelector }}{{ $_ = set $steering "namespaceSelector" (include "nodefit.selectorText" .) }}{{ end -}}
 {{- $_ = set $config "steering" $steering -}}

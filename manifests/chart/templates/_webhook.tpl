@@ -6,8 +6,8 @@ sideEffects: None
 timeoutSeconds: {{ $values.timeoutSeconds | int }}
 clientConfig:
   service: {name: {{ include "nodefit.name" .root }}, namespace: {{ .root.Release.Namespace | quote }}, port: 443, path: {{ .path }}}
-  {{- if ne $values.certificate.source "cert-manager" }}
-  caBundle: {{ .caBundle }}
+  {{- with .caBundle }}
+  caBundle: {{ . }}
   {{- end }}
 namespaceSelector:
   {{- with $values.namespaceSelector.matchLabels }}

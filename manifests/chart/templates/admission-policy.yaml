@@ -1,4 +1,4 @@
-{{- $steers := .Values.steering.enabled -}}
+{{- $steers := include "nodefit.steers" . -}}
 {{- $isOurs := empty $steers | ternary "key == 'nodefit.io/retry'" "key in ['nodefit.io/retry', 'nodefit.io/steered']" -}}
 # Waking or ungating a Pod needs `patch`, which RBAC cannot limit to a field. This policy does.
 apiVersion: admissionregistration.k8s.io/v1
@@ -14,47 +14,40 @@ spec:
   matchConditions:
   - name: from-nodefit
     expression: request.userInfo.username == '{{ include "nodefit.user" . }}'
-  variables:
-  - name: before
-    expression: oldObject.metadata.?annotations.orValue({})
-  - name: after
-    expression: object.metadata.?annotations.orValue({})
   {{- if $steers }}
+  {{- $new := dict "affinity" "object.spec.?affinity.?nodeAffinity" }}
+  {{- $old := dict "affinity" "oldObject.spec.?affinity.?nodeAffinity" }}
+  # Each variable has a limit on its cost to itself.
+  variables:
+  - name: keys
+    expression: {{ include "nodefit.steeringKeys" . | squote }}
   - name: gates
     expression: oldObject.spec.?schedulingGates.orValue([])
+  - name: terms
+    expression: {{ include "nodefit.ownTerms" $new | quote }}
   - name: oldTerms
-    expression: oldObject.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])
-  - name: oldPreferences
-    expression: oldObject.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.orValue([])
+    expression: {{ include "nodefit.ownTerms" $old | quote }}
   - name: preferences
-    expression: object.spec.?affinity.?nodeAffinity.?preferredDuringSchedulingIgnoredDuringExecution.orValue([])
-  # The API server itself lets a gated Pod's required terms only grow.
+    expression: {{ include "nodefit.ownPreferences" $new | quote }}
+  - name: oldPreferences
+    expression: {{ include "nodefit.ownPreferences" $old | quote }}
+  # The API server itself lets a gated Pod's required terms only grow, so counts tell all.
   - name: ungates
     expression: >-
       variables.gates.exists(gate, gate.name == 'nodefit.io/steering') &&
       object.spec.?schedulingGates.orValue([]) == variables.gates.filter(gate, gate.name != 'nodefit.io/steering') &&
       {{ include "nodefit.sameExcept" (dict "field" "spec" "keys" (list "affinity" "schedulingGates")) }} &&
-      object.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([]).all(term,
-        variables.oldTerms.exists(old, old == term) || (
-          (!has(term.matchFields) || variables.oldTerms.exists(old, old.?matchFields == term.?matchFields)) &&
-          term.?matchExpressions.orValue([]).all(each,
-            {{ include "nodefit.isSteeringLabel" "each.key" }} ||
-            each.key in {{ include "nodefit.steeringKeys" . }} ||
-            variables.oldTerms.exists(old, each in old.?matchExpressions.orValue([]))))) &&
-      variables.oldPreferences.all(each, each in variables.preferences) &&
-      variables.preferences.all(each, each in variables.oldPreferences || (!has(each.preference.matchFields) &&
-        each.preference.matchExpressions.all(test, {{ include "nodefit.isSteeringLabel" "test.key" }})))
+      (size(variables.oldTerms) == 0 ? variables.terms.all(count, count == 0) : variables.terms == variables.oldTerms) &&
+      variables.preferences == variables.oldPreferences
   {{- end }}
   validations:
   - expression: >-
       {{ if $steers }}(object.spec == oldObject.spec || variables.ungates){{ else }}object.spec == oldObject.spec{{ end }} &&
-      object.metadata.?labels == oldObject.metadata.?labels &&
       object.metadata.?finalizers == oldObject.metadata.?finalizers &&
       object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
       object.metadata.?generateName == oldObject.metadata.?generateName &&
-      variables.before.all(key, {{ $isOurs }} || key in variables.after) &&
-      variables.after.all(key, {{ $isOurs }} ||
-        (key in variables.before && variables.before[key] == variables.after[key]))
+      {{ include "nodefit.changesOnly" (dict "map" "labels" "isOurs" "false") }} &&
+      {{ include "nodefit.changesOnly" (dict "map" "annotations" "isOurs" $isOurs) }}
     message: nodefit may change only the nodefit.io/retry annotation of a Pod{{ if $steers }}, and lift its own gate as it adds its own affinity{{ end }}
     reason: Forbidden
   {{- if not .Values.scheduler.enabled }}

@@ -1,7 +1,9 @@
 {{- $name := include "nodefit.name" . -}}
 {{- $metricsPort := int .Values.nodefit.metricsPort -}}
 {{- $schedules := .Values.scheduler.enabled -}}
-{{- $steers := .Values.steering.enabled -}}
+{{- $steers := include "nodefit.steers" . -}}
+{{- $makesCertificate := include "nodefit.makesCertificate" . -}}
+{{- $mountsCertificate := and .Values.webhook.enabled (not $makesCertificate) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -62,6 +64,12 @@ spec:
         - --log-level={{ .Values.nodefit.logLevel }}
         {{- if .Values.webhook.enabled }}
         - --webhook-listen=:{{ .Values.webhook.port | int }}
+        {{- end }}
+        {{- if $makesCertificate }}
+        - --webhook-configuration={{ include "nodefit.clusterName" . }}
+        - --webhook-host={{ include "nodefit.webhookHost" . }}
+        - --certificate-lifetime={{ .Values.webhook.certificate.lifetime }}
+        {{- else if $mountsCertificate }}
         - --tls-cert-file=/var/run/nodefit/tls/tls.crt
         - --tls-private-key-file=/var/run/nodefit/tls/tls.key
         {{- end }}
@@ -97,7 +105,7 @@ spec:
         volumeMounts:
         - {name: config, mountPath: /etc/nodefit, readOnly: true}
         - {name: cache, mountPath: /var/cache/nodefit}
-        {{- if .Values.webhook.enabled }}
+        {{- if $mountsCertificate }}
         - {name: certificate, mountPath: /var/run/nodefit/tls, readOnly: true}
         {{- end }}
         {{- with .Values.nodefit.volumeMounts }}
@@ -170,7 +178,7 @@ spec:
       {{- end }}
       - name: cache
         emptyDir: {sizeLimit: {{ .Values.nodefit.cacheSizeLimit | quote }}}
-      {{- if .Values.webhook.enabled }}
+      {{- if $mountsCertificate }}
       - name: certificate
         secret: {secretName: {{ include "nodefit.certificateSecret" . | quote }}, defaultMode: 0440}
       {{- end }}

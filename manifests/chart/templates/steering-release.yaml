@@ -2,7 +2,7 @@
 Lifts the gates and taints once the webhook is gone: after an uninstall, and after an upgrade that
 turns steering off. The release's own account has lost its rights by then, so the Job has another.
 */ -}}
-{{- $steers := .Values.steering.enabled -}}
+{{- $steers := include "nodefit.steers" . -}}
 {{- $steered := and .Release.IsUpgrade (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (include "nodefit.clusterName" .)) -}}
 {{- if or $steers $steered -}}
 {{- $name := printf "%s-release" (include "nodefit.name" .) -}}

@@ -1,5 +1,4 @@
-{{- if .Values.steering.enabled -}}
-{{- if not .Values.webhook.enabled }}{{ fail "steering.enabled needs webhook.enabled" }}{{ end -}}
+{{- if include "nodefit.steers" . -}}
 {{- $name := printf "%s.steering" (include "nodefit.clusterName" .) -}}
 {{- $namespace := include "nodefit.steeringNamespace" . -}}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -14,7 +13,10 @@ rules:
 # To say in a condition why a Pod is pending.
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 # To keep the labels that a DaemonSet's template names.
-- {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+- {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+# To tell whether an autoscaler runs, whose pools must be able to grow.
+- {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
 {{- if .Values.webhook.namespaceSelector }}
 # To evict no Pod whose replacement the webhook would not see.
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
@@ -52,21 +54,16 @@ spec:
   - name: from-nodefit
     expression: request.userInfo.username == '{{ include "nodefit.user" . }}'
   variables:
-  - name: before
-    expression: oldObject.metadata.?labels.orValue({})
-  - name: after
-    expression: object.metadata.?labels.orValue({})
   - name: taints
     expression: oldObject.spec.?taints.orValue([])
   validations:
   - expression: >-
-      variables.before.all(key, key in variables.after || {{ include "nodefit.isSteeringLabel" "key" }}) &&
-      variables.after.all(key, (key in variables.before && variables.before[key] == variables.after[key]) ||
-        {{ include "nodefit.isSteeringLabel" "key" }}) &&
+      {{ include "nodefit.changesOnly" (dict "map" "labels" "isOurs" (include "nodefit.isSteeringLabel" "key")) }} &&
+      {{ include "nodefit.changesOnly" (dict "map" "annotations" "isOurs" "false") }} &&
       (object.spec.?taints.orValue([]) == variables.taints || object.spec.?taints.orValue([]) ==
         variables.taints.filter(taint, taint.key != '{{ include "nodefit.startupTaint" . }}')) &&
       {{ include "nodefit.sameExcept" (dict "field" "spec" "keys" (list "taints")) }} &&
-      {{ include "nodefit.sameExcept" (dict "field" "metadata" "keys" (list "labels" "managedFields" "resourceVersion")) }}
+      {{ include "nodefit.sameExcept" (dict "field" "metadata" "keys" (list "labels" "annotations" "managedFields" "resourceVersion")) }}
     message: nodefit may change only its own labels of a Node, and lift its own taint
     reason: Forbidden
 ---

@@ -1,29 +1,16 @@
 {{- if .Values.webhook.enabled -}}
 {{- $name := include "nodefit.name" . -}}
-{{- $host := printf "%s.%s.svc" $name .Release.Namespace -}}
+{{- $host := include "nodefit.webhookHost" . -}}
 {{- $secret := include "nodefit.certificateSecret" . -}}
 {{- $source := .Values.webhook.certificate.source -}}
-{{- $caBundle := .Values.webhook.certificate.caBundle | b64enc -}}
+{{- $caBundle := eq $source "secret" | ternary (.Values.webhook.certificate.caBundle | b64enc) "" -}}
 
-{{- if eq $source "helm" }}
-{{- /* A new authority would fail every call until the kubelets had refreshed the Secret. */ -}}
-{{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
-{{- if not (hasKey $data "ca.crt") }}
-{{- $ca := genCA (print $name "-ca") 3650 }}
-{{- $cert := genSignedCert $name nil (list $host) 3650 $ca }}
-{{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) }}
+{{- if include "nodefit.makesCertificate" . }}
+{{- /* The replicas fill caBundle. Those of an earlier release serve from this Secret until they go. */ -}}
+{{- $earlier := lookup "v1" "Secret" .Release.Namespace $secret | default dict }}
+{{- if eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" $earlier) "Helm" }}
+{{- $caBundle = dig "data" "ca.crt" "" $earlier }}
 {{- end }}
-{{- $caBundle = get $data "ca.crt" }}
-apiVersion: v1
-kind: Secret
-metadata:
-  name: {{ $secret }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "nodefit.labels" . | nindent 4 }}
-type: kubernetes.io/tls
-data:
-  {{- toYaml $data | nindent 2 }}
 {{- else if eq $source "cert-manager" }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
@@ -42,7 +29,7 @@ spec:
   issuerRef: {kind: Issuer, name: {{ $name }}}
 {{- end }}
 {{- $kinds := list "Validating" }}
-{{- if .Values.steering.enabled }}
+{{- if include "nodefit.steers" . }}
 {{- $kinds = append $kinds "Mutating" }}
 {{- end }}
 {{- range $kind := $kinds }}
@@ -65,6 +52,12 @@ webhooks:
   reinvocationPolicy: IfNeeded
   rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+# Lets a DaemonSet leave out the nodes that its Pod does not fit.
+- name: daemonsets.nodefit.io
+  failurePolicy: Ignore
+  {{- include "nodefit.webhookCall" $call | nindent 2 }}
+  rules:
+  - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [daemonsets], scope: Namespaced}
   {{- else }}
   rules:
   - apiGroups: [""]

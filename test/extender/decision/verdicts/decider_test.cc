@@ -204,6 +204,16 @@ TEST_F(DeciderTest, ARejectionStandsOnlyWherePoolAndNamespaceBothEnforce) {
   EXPECT_TRUE(decision.Passes(matcher::kNoSlot));
 }
 
+TEST_F(DeciderTest, ANamespaceIsSwitchedOnByItsNameAlone) {
+  world_.images.SetSpec(kApp, ModuleSpec({"y"}));
+  Configure("mode: Audit, rollout: {namespaceModes: {a: Enforce}}");
+  EXPECT_FALSE(Decide({.ns = "a", .images = {kApp}}).Passes(SlotOf("none")));
+  EXPECT_TRUE(Decide({.ns = "b", .images = {kApp}}).Passes(SlotOf("none")));
+  // Taking the last pool out of a rollout by pools must not switch all of them on.
+  Configure("mode: Audit, rollout: {namespaceModes: {'*': Enforce}}");
+  EXPECT_TRUE(Decide({.ns = "a", .images = {kApp}}).Passes(SlotOf("none")));
+}
+
 TEST_F(DeciderTest, ScoringAlikeNodesTogetherGivesEachItsOwnScore) {
   Configure("rollout: {poolModes: {canary: Audit}}");
   std::mt19937 random(2);
@@ -361,7 +371,8 @@ TEST_F(DeciderTest, APodPastTheLimitOfImagesIsHeldWithoutALookUp) {
 TEST(ConfigFile, ModesThatCanNeverEnforceDrawAWarning) {
   for (const auto& [keys, warnings] : std::vector<std::pair<std::string, size_t>>{
            {"mode: Audit, rollout: {poolModes: {a: Enforce}}", 1},
-           {"mode: Audit, rollout: {namespaceModes: {a: Enforce}}", 1},
+           {"mode: Audit, rollout: {namespaceModes: {a: Enforce}}", 0},
+           {"mode: Audit, rollout: {namespaceModes: {'*': Enforce}}", 1},
            {"rollout: {poolModes: {'*': Audit}, namespaceModes: {a: Enforce}}", 1},
            {"mode: Audit, rollout: {poolModes: {a: Enforce}, namespaceModes: {kube-system: "
             "Enforce}}",

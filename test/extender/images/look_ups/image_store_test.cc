@@ -146,6 +146,22 @@ TEST_F(ImageStoreTest, ANamespaceGetsPastAnothersBurstEvenForAnImageInThatBurst)
   EXPECT_LE(calls_, 8);
 }
 
+TEST_F(ImageStoreTest, ACancelledLookUpIsNotMadeAndEndsItsWaits) {
+  config_.lookups.max_per_host = 1;
+  Start();
+  Get(KeyOf("a.test/hung"));
+  const ImageKey unwanted = KeyOf("a.test/unwanted");
+  Get(unwanted);
+  bool is_told = false;
+  store_->NotifyWhenDone({unwanted}, [&is_told] { is_told = true; });
+  store_->Cancel({unwanted});
+  EXPECT_TRUE(is_told);
+  released_ = true;
+  Settled(app_);
+  EXPECT_EQ(calls_, 2);
+  EXPECT_NE(Settled(unwanted).needs, nullptr);
+}
+
 TEST_F(ImageStoreTest, PastAFullQueueAnImageIsPendingAndCounted) {
   config_.lookups.max_per_host = 1;
   Answer(oci::Image());

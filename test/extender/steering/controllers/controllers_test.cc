@@ -3,6 +3,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/autoscalers.h"
 #include "extender/cluster/steering_marks.h"
 #include "gmock/gmock.h"
 #include "test/extender/steering/controllers/steered_world.h"
@@ -37,10 +38,11 @@ class SteeringControllersTest : public testing::Test {
       return absl::StrContains(call.path, part_of_path) ? status : 0;
     };
   }
-  void LetAnotherReplicaLead() {
+  void LetAnotherReplicaLead(int seconds = 15) {
     world_.Put(test::SteeredWorld::kLeasePath,
-               test::Yaml("{metadata: {name: nodefit-steering}, "
-                          "spec: {holderIdentity: other, leaseDurationSeconds: 15}}"));
+               test::Yaml(absl::StrCat("{metadata: {name: nodefit-steering}, spec: "
+                                       "{holderIdentity: other, leaseDurationSeconds: ",
+                                       seconds, "}}")));
   }
 
   test::SteeredWorld world_;
@@ -50,6 +52,8 @@ TEST_F(SteeringControllersTest, ANewNeedIsSavedLabelledAndMarkedReadyBeforeTheGa
   world_.Pass(Seconds(1));
   world_.calls.clear();
   world_.AddGatedPod("shop", "p");
+  world_.Pass(Milliseconds(200));
+  EXPECT_EQ(world_.calls.size(), 2) << "the kubelet may not have seen its label";
   world_.Pass(Milliseconds(200));
   EXPECT_THAT(world_.calls,
               ElementsAre("POST /api/v1/namespaces/nodefit/configmaps", "PATCH /api/v1/nodes/fit",
@@ -107,7 +111,7 @@ TEST_F(SteeringControllersTest, ANodeThatRefusesItsLabelKeepsNoPodGated) {
   world_.AddNode("stubborn", {{"x"}});
   Refuse("/nodes/stubborn", 403);
   world_.AddGatedPod("shop", "p");
-  world_.Pass(Seconds(2));
+  world_.Pass(Seconds(3));
   EXPECT_FALSE(IsGated("p"));
   Refuse("nothing", 0);
   world_.Pass(Seconds(30));
@@ -175,6 +179,250 @@ TEST_F(SteeringControllersTest, APresumedNeedLapsesOnTime) {
   world_.Pass(Seconds(2));
   EXPECT_THAT(world_.MarksOf("bare"), ElementsAre("lapsed"));
   EXPECT_EQ(world_.ConditionOf("lab", "p"), "");
+}
+
+TEST_F(SteeringControllersTest, AnAbsentHolderIsNotBelievedForADay) {
+  LetAnotherReplicaLead(86'400);
+  world_.AddGatedPod("shop", "p");
+  world_.Pass(Seconds(59));
+  EXPECT_TRUE(IsGated("p"));
+  world_.Pass(Seconds(5));
+  EXPECT_FALSE(IsGated("p"));
+}
+
+TEST_F(SteeringControllersTest, AFlappingNodeStopsFittingAtOnceAndStartsAgainWhenSteady) {
+  world_.AddGatedPod("shop", "p");
+  world_.Pass(Seconds(1));
+  world_.calls.clear();
+  for (int flip = 0; flip < 80; ++flip) {
+    world_.LoadModules("fit", {flip % 2 == 0 ? "y" : "x"});
+    world_.Pass(Milliseconds(100));
+    EXPECT_THAT(world_.MarksOf("fit"), IsEmpty());
+  }
+  world_.Pass(Seconds(3));
+  EXPECT_THAT(world_.MarksOf("fit"), ElementsAre("0"));
+  EXPECT_EQ(CallsLike("/nodes/fit"), 2);
+}
+
+TEST_F(SteeringControllersTest, ANeedThatAPendingPodNamesIsSavedAgain) {
+  world_.AddGatedPod("shop", "p");
+  world_.Pass(Seconds(1));
+  world_.MarkUnschedulable("shop", "p");
+  const std::string name = ConfigMapName(world_.state()->needs().begin()->first);
+  const std::string path = kube::CorePath("nodefit", "configmaps", name);
+  world_.Delete(path);
+  world_.LoadModules("fit", {});
+  world_.LoadModules("bare", {"x"});
+  world_.Pass(Seconds(3));
+  EXPECT_THAT(world_.NodesFor("shop", "p"), ElementsAre("bare"));
+
+  world_.Put(path, test::Yaml("{metadata: {name: " + name + "}, data: {version: '1'}}"));
+  world_.LoadModules("fit", {"x"});
+  world_.Pass(Seconds(6));
+  EXPECT_THAT(world_.NodesFor("shop", "p"), ElementsAre("fit", "bare"));
+
+  world_.Put(path, test::Yaml("{metadata: {name: " + name + "}, data: {version: '9'}}"));
+  world_.Pass(Seconds(3));
+  EXPECT_EQ(world_.ConditionOf("shop", "p"), kNeedLostReason);
+}
+
+class SteeringRoomTest : public SteeringControllersTest {
+ protected:
+  SteeringRoomTest() : SteeringControllersTest("maxNeeds: 4") {}
+
+  // The Pod needs the module of its name, which no node has.
+  void AddNeedyPod(const char* ns, const std::string& name) {
+    world_.Require(ns, name);
+    world_.AddGatedPod(ns, name);
+    world_.Pass(Seconds(1));
+  }
+};
+
+TEST_F(SteeringRoomTest, UnusedNeedsMakeRoomAtOnce) {
+  for (int edit = 0; edit < 66; ++edit) {
+    const std::string name = absl::StrCat("m", edit);
+    AddNeedyPod("lab", name);
+    world_.Pass(Seconds(3));
+    ASSERT_FALSE(IsGated(name.c_str(), "lab")) << name;
+    ASSERT_THAT(world_.NodesFor("lab", name), IsEmpty());
+    world_.Delete("/api/v1/namespaces/lab/pods/" + name);
+  }
+  EXPECT_LE(world_.state()->needs().size(), 6);
+}
+
+TEST_F(SteeringRoomTest, TenantsThatUseUpTheLimitHoldUpOnlyThemselves) {
+  for (const char* name : {"a", "b"}) AddNeedyPod("one", name);
+  for (const char* name : {"c", "d", "e"}) AddNeedyPod("two", name);
+  world_.AddGatedPod("shop", "p");
+  world_.Pass(Seconds(1));
+  EXPECT_THAT(world_.NodesFor("shop", "p"), ElementsAre("fit"));
+  world_.Pass(Minutes(10));
+  EXPECT_TRUE(IsGated("e", "two"));
+  EXPECT_EQ(world_.ConditionOf("two", "e"), kHeldReason);
+}
+
+class SteeringHomeTest : public SteeringControllersTest {
+ protected:
+  // Each node has room for one Pod.
+  SteeringHomeTest() {
+    for (int i = 100; i < 400; ++i)
+      world_.AddNode(absl::StrCat("n", i), {{i % 2 == 0 ? "x" : "y"}});
+    world_.Pass(Seconds(1));
+  }
+};
+
+TEST_F(SteeringHomeTest, APodGoesOnceItsHomeIsLabelledUnlessItMindsOtherPods) {
+  world_.AddGatedPod("shop", "spread", "", "topologySpreadConstraints: [{topologyKey: zone}],");
+  world_.AddGatedPod("shop", "plain");
+  world_.Pass(Milliseconds(500));
+  EXPECT_FALSE(IsGated("plain"));
+  EXPECT_TRUE(IsGated("spread"));
+  world_.Pass(Seconds(4));
+  EXPECT_FALSE(IsGated("spread"));
+  EXPECT_EQ(world_.NodesFor("shop", "plain").size(), 151);
+}
+
+TEST_F(SteeringHomeTest, APodWaitsForAllLabelsWhileTheNodesThatWereTriedAreFull) {
+  for (int i = 100; i < 400; i += 2) {
+    const std::string name = absl::StrCat("n", i);
+    world_.AddGatedPod("free", name);
+    world_.Run("free", name, name);
+  }
+  world_.Delete("/api/v1/nodes/fit");
+  world_.AddGatedPod("shop", "p");
+  world_.Pass(Seconds(2));
+  EXPECT_TRUE(IsGated("p"));
+  world_.Pass(Seconds(2));
+  EXPECT_FALSE(IsGated("p"));
+}
+
+class SteeringKarpenterTest : public SteeringControllersTest {
+ protected:
+  SteeringKarpenterTest() {
+    Launch("seed", "good", {{"x"}});
+    world_.Pass(Seconds(2));
+  }
+
+  void Launch(const std::string& name, const char* type,
+              const std::optional<std::vector<std::string>>& modules) {
+    world_.AddNode(
+        name, modules, "{}",
+        absl::StrCat("karpenter.sh/nodepool: k, ", cluster::kInstanceTypeLabel, ": ", type));
+    world_.Pass(Seconds(2));
+  }
+  void AddWaitingPod(const char* name, absl::string_view metadata = "") {
+    world_.AddGatedPod("shop", name, metadata);
+    world_.Pass(Seconds(2));
+    world_.MarkUnschedulable("shop", name);
+  }
+
+  static constexpr const char* kOwned =
+      "ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, controller: true}],";
+};
+
+TEST_F(SteeringKarpenterTest, ANewNodeStaysOpenUntilItIsJudged) {
+  AddWaitingPod("p", kOwned);
+  Launch("new", "good", std::nullopt);
+  world_.AddNode("static", std::nullopt);
+  EXPECT_THAT(world_.NodesFor("shop", "p"), ElementsAre("fit", "seed", "new"));
+  world_.LoadModules("new", {});
+  world_.Pass(Milliseconds(100));
+  EXPECT_THAT(world_.MarksOf("new"), ElementsAre("true"));
+}
+
+TEST_F(SteeringKarpenterTest, AWrongForecastHasThePodReplacedByOneThatRulesTheTypeOut) {
+  AddWaitingPod("p", kOwned);
+  Launch("wrong", "cheap", {{"y"}});
+  EXPECT_EQ(CallsLike("/pods/p/eviction"), 1);
+  AddWaitingPod("q", kOwned);
+  Launch("alike", "cheap", std::nullopt);
+  Launch("untried", "other", std::nullopt);
+  EXPECT_THAT(world_.NodesFor("shop", "q"), ElementsAre("fit", "seed", "untried"));
+  EXPECT_EQ(CallsLike("/eviction"), 1);
+}
+
+TEST_F(SteeringKarpenterTest, APodThatCannotBeReplacedIsLetOntoTheNodeButNoLaterOne) {
+  AddWaitingPod("bare-pod");
+  Launch("first", "good", {{"y"}});
+  EXPECT_THAT(world_.NodesFor("shop", "bare-pod"), ElementsAre("fit", "seed"));
+  Launch("wrong", "good", {{"y"}});
+  Launch("zz-newest", "good", {{"x"}});
+  AddWaitingPod("later");
+  EXPECT_THAT(world_.NodesFor("shop", "bare-pod"), testing::Contains("wrong"));
+  EXPECT_THAT(world_.NodesFor("shop", "later"), ElementsAre("fit", "seed", "zz-newest"));
+  EXPECT_EQ(CallsLike("/eviction"), 0);
+}
+
+TEST_F(SteeringKarpenterTest, AnEvictionThatMeetsAChangeOfThePodIsRepeatedAtOnce) {
+  AddWaitingPod("p", kOwned);
+  world_.refuse = [conflicts = 3](const kube::Call& call) mutable {
+    return absl::EndsWith(call.path, "/eviction") && conflicts-- > 0 ? 409 : 0;
+  };
+  Launch("wrong", "cheap", {{"y"}});
+  EXPECT_EQ(CallsLike("/eviction"), 4);
+}
+
+TEST_F(SteeringKarpenterTest, APodIsReplacedOnceATypeThatItRulesOutFits) {
+  Launch("booting", "gpu", {{"y"}});
+  AddWaitingPod("p", kOwned);
+  world_.Pass(Minutes(1));
+  EXPECT_EQ(CallsLike("/eviction"), 0);
+  world_.LoadModules("booting", {"x"});
+  world_.Pass(Seconds(2));
+  AddWaitingPod("q", kOwned);
+  world_.Pass(Minutes(1));
+  EXPECT_EQ(CallsLike("/pods/p/eviction"), 1);
+  EXPECT_EQ(CallsLike("/pods/q/eviction"), 0);
+}
+
+TEST_F(SteeringKarpenterTest, APresumedNeedDoesNotRuleOutAllThatCanBeLaunched) {
+  world_.Require("shop", "x", "strength: Presumed");
+  world_.LoadModules("seed", {});
+  world_.Pass(Seconds(2));
+  AddWaitingPod("p", kOwned);
+  Launch("new", "good", std::nullopt);
+  EXPECT_THAT(world_.NodesFor("shop", "p"), ElementsAre("fit", "new"));
+  EXPECT_EQ(CallsLike("/eviction"), 0);
+}
+
+TEST_F(SteeringKarpenterTest, APodThatGoesEarlyAdmitsNewNodesButNoUnlabelledOldOne) {
+  for (int i = 100; i < 200; ++i) {
+    world_.AddNode(absl::StrCat("n", i), {{"y"}}, "{}", "karpenter.sh/nodepool: k");
+  }
+  world_.Pass(Seconds(4));
+  world_.AddGatedPod("shop", "p");
+  world_.Pass(Milliseconds(500));
+  ASSERT_FALSE(IsGated("p"));
+  EXPECT_THAT(world_.NodesFor("shop", "p"), testing::IsSubsetOf({"fit", "seed"}));
+  Launch("new", "good", std::nullopt);
+  EXPECT_THAT(world_.NodesFor("shop", "p"), testing::Contains("new"));
+}
+
+TEST_F(SteeringKarpenterTest, LaunchesEndEvenIfEvictionsAreRefused) {
+  Refuse("/eviction", 403);
+  AddWaitingPod("p", kOwned);
+  Launch("first", "cheap", {{"y"}});
+  world_.Pass(Minutes(1));
+  Launch("second", "cheap", {{"y"}});
+  EXPECT_THAT(world_.NodesFor("shop", "p"), ElementsAre("fit", "seed", "second"));
+}
+
+TEST_F(SteeringKarpenterTest, AHealthyPodKeepsItsNodeWhichLaterPodsStillAvoid) {
+  AddWaitingPod("early");
+  Launch("new", "good", std::nullopt);
+  world_.Run("shop", "early", "new");
+  world_.LoadModules("new", {});
+  Launch("zz-newest", "good", {{"x"}});
+  EXPECT_THAT(world_.NodesFor("shop", "early"), testing::Not(testing::Contains("new")));
+  world_.Pass(Minutes(2));
+  EXPECT_THAT(world_.NodesFor("shop", "early"), testing::Contains("new"));
+  AddWaitingPod("later");
+  EXPECT_THAT(world_.NodesFor("shop", "later"), ElementsAre("fit", "seed", "zz-newest"));
+
+  world_.Delete("/api/v1/namespaces/shop/pods/early");
+  world_.Pass(Seconds(2));
+  EXPECT_THAT(world_.state()->needs().begin()->second.generations, IsEmpty());
+  EXPECT_THAT(world_.NodesFor("shop", "later"), testing::Not(testing::Contains("new")));
 }
 
 class SteeringRetirementTest : public SteeringControllersTest {

@@ -7,10 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "extender/cluster/steering_marks.h"
-#include "extender/steering/controllers/explainer.h"
-#include "extender/steering/controllers/gatekeeper.h"
-#include "extender/steering/controllers/labeller.h"
-#include "extender/steering/controllers/retirer.h"
+#include "extender/steering/controllers/all.h"
 #include "matcher/doc/json.h"
 
 namespace nodefit::test {
@@ -60,10 +57,8 @@ SteeredWorld::SteeredWorld(absl::string_view steering_keys)
       conditions_(manager_.context(), leadership_, metrics_) {
   world_.view.clock = &clock_;
   const steering::Context context{manager_.context(), metrics_, leadership_, store_, conditions_};
-  manager_.Add<steering::Labeller>(context);
-  manager_.Add<steering::Gatekeeper>(context);
-  manager_.Add<steering::Explainer>(context);
-  manager_.Add<steering::Retirer>(context);
+  steering::AddControllers(manager_, context, residents_);
+  residents_.EndList();
   store_.CommitList();
   PublishView();
 }
@@ -86,25 +81,54 @@ int SteeredWorld::Pass(absl::Duration time) {
 
 void SteeredWorld::AddNode(const std::string& name,
                            const std::optional<std::vector<std::string>>& modules,
-                           absl::string_view spec) {
+                           absl::string_view spec, absl::string_view labels) {
   if (modules) world_.PutNodeWith(name, *modules);
   Put("/api/v1/nodes/" + name,
       Yaml(absl::StrCat("{metadata: {name: ", name, ", uid: ", name, ", creationTimestamp: '",
-                        Stamp(clock_.WallTime()),
-                        "', labels: {eks.amazonaws.com/nodegroup: a}}, spec: ", spec, "}")));
+                        Stamp(clock_.WallTime()), "', labels: {", labels, "}}, spec: ", spec,
+                        ", status: {allocatable: {pods: '1'}}}")));
+}
+
+void SteeredWorld::LoadModules(const std::string& node, const std::vector<std::string>& modules) {
+  world_.PutNodeWith(node, modules);
+  const std::string path = "/api/v1/nodes/" + node;
+  Put(path, objects_.at(path));
 }
 
 void SteeredWorld::Require(const std::string& ns, const std::string& module,
                            absl::string_view keys) {
-  world_.PutRequirement({ns, module}, {module}, keys);
+  world_.PutRequirement({ns, "needs"}, {module}, keys);
   PublishView();
 }
 
-void SteeredWorld::AddGatedPod(const std::string& ns, const std::string& name) {
+void SteeredWorld::AddGatedPod(const std::string& ns, const std::string& name,
+                               absl::string_view metadata, absl::string_view spec) {
   Put(kube::CorePath(ns, "pods", name),
-      Yaml(absl::StrCat("{metadata: {namespace: ", ns, ", name: ", name, ", uid: ", ns, name,
-                        "}, spec: {containers: [{image: r.test/app}], schedulingGates: [{name: ",
-                        steering::kGate, "}]}}")));
+      Yaml(absl::StrCat(
+          "{metadata: {", metadata, " namespace: ", ns, ", name: ", name, ", uid: ", ns, name,
+          ", creationTimestamp: '", Stamp(clock_.WallTime()), "'}, spec: {", spec,
+          " containers: [{name: c, image: r.test/app}], schedulingGates: [{name: ", steering::kGate,
+          "}]}}")));
+}
+
+void SteeredWorld::Run(const std::string& ns, const std::string& name, const std::string& node) {
+  Put(kube::CorePath(ns, "pods", name),
+      Merged(Pod(ns, name),
+             Yaml(absl::StrCat("{spec: {nodeName: ", node,
+                               "}, status: {conditions: [], containerStatuses: [{name: c, ready: "
+                               "true, state: {running: {startedAt: '",
+                               Stamp(clock_.WallTime()), "'}}}]}}"))));
+}
+
+std::vector<std::string> SteeredWorld::NodesFor(const std::string& ns,
+                                                const std::string& name) const {
+  const auto affinity = decision::NodeAffinity::Of(Pod(ns, name)["spec"]);
+  const matcher::Snapshot& index = *world_.view.index;
+  std::vector<std::string> names;
+  matcher::ForEachSlot(index.Occupied(), [&](matcher::Slot slot) {
+    if (affinity.Allows(index.node(slot))) names.push_back(index.node(slot).name);
+  });
+  return names;
 }
 
 void SteeredWorld::MarkUnschedulable(const std::string& ns, const std::string& name) {
@@ -134,17 +158,24 @@ void SteeredWorld::Report(const std::string& path, const Value& object, bool del
   }
   if (!absl::StrContains(path, "/pods/")) return;
   const decision::Pod pod = decision::Pod::From(object, world_.view);
-  for (control::Controller* each : manager_.controllers())
-    deleted ? each->NoLongerPending(pod.uid, {}) : each->Pending({pod, object, world_.view, false});
+  if (!pod.node_name.empty()) residents_.Put(object, deleted);
+  for (control::Controller* each : manager_.controllers()) {
+    deleted || !pod.node_name.empty() ? each->NoLongerPending(pod.uid, {})
+                                      : each->Pending({pod, object, world_.view, false});
+  }
 }
 
 void SteeredWorld::PublishView() {
   views_.Publish(std::make_shared<const cluster::View>(world_.Publish()));
 }
 
-Value SteeredWorld::ListAt(absl::string_view path) const {
+// Of field selectors, it knows only one for a node, and needs no name to be the start of another.
+Value SteeredWorld::ListAt(absl::string_view path, absl::string_view query) const {
   Value items = Value::List();
   for (const auto& [own, object] : objects_) {
+    const std::string& node = object["spec"]["nodeName"].text();
+    if (absl::StrContains(query, "nodeName") && (node.empty() || !absl::StrContains(query, node)))
+      continue;
     if (absl::StrContains(own, absl::StrCat(path.substr(path.rfind('/')), "/")))
       items.Append(object);
   }
@@ -160,7 +191,11 @@ absl::StatusOr<net::Response> SteeredWorld::Send(const kube::Call& call) {
   std::string path = call.path.substr(0, call.path.find('?'));
   if (!absl::StrContains(path, "/leases")) calls.push_back(absl::StrCat(call.method, " ", path));
   if (const int status = refuse(call); status != 0) return answer(status);
-  if (path != call.path) return answer(200, ListAt(path));
+  if (path != call.path) return answer(200, ListAt(path, call.path));
+  if (absl::EndsWith(path, "/eviction")) {
+    Delete(std::string(absl::StripSuffix(path, "/eviction")));
+    return answer(201);
+  }
 
   const Value body = doc::ParseJson(call.body).value_or(Value());
   if (call.method == "POST") absl::StrAppend(&path, "/", body["metadata"]["name"].text());

@@ -9,6 +9,7 @@
 
 #include "extender/control/manager.h"
 #include "extender/steering/controllers/context.h"
+#include "extender/steering/controllers/residents.h"
 #include "test/extender/fake_clock.h"
 #include "test/extender/world.h"
 
@@ -29,17 +30,26 @@ class SteeredWorld : private kube::ApiClient {
   // Runs all that falls due within that time. Returns how many tasks that were.
   int Pass(absl::Duration time);
 
-  // A node of the pool "a". Without `modules`, NFD has not described it. `spec` is YAML.
+  // Without `modules`, NFD has not described it. `spec` is YAML, and `labels` the inside of a map.
   void AddNode(const std::string& name, const std::optional<std::vector<std::string>>& modules,
-               absl::string_view spec = "{}");
+               absl::string_view spec = "{}",
+               absl::string_view labels = "eks.amazonaws.com/nodegroup: a");
+  // What NFD says of a node changes.
+  void LoadModules(const std::string& node, const std::vector<std::string>& modules);
   // Has the Pods of `ns` need that module. `keys` are more of the ImageRequirement's spec.
   void Require(const std::string& ns, const std::string& module, absl::string_view keys = "");
-  void AddGatedPod(const std::string& ns, const std::string& name);
+  // `metadata` and `spec` are more members of those, in YAML, each with a comma after it.
+  void AddGatedPod(const std::string& ns, const std::string& name, absl::string_view metadata = "",
+                   absl::string_view spec = "");
+  // Its container is Ready from now on.
+  void Run(const std::string& ns, const std::string& name, const std::string& node);
   void MarkUnschedulable(const std::string& ns, const std::string& name);
   void Put(const std::string& path, doc::Value object);
   void Delete(const std::string& path);
 
   const doc::Value& Pod(const std::string& ns, const std::string& name) const;
+  // The nodes that its affinity admits.
+  std::vector<std::string> NodesFor(const std::string& ns, const std::string& name) const;
   // The reason of nodefit's condition on the Pod, or empty.
   std::string ConditionOf(const std::string& ns, const std::string& name) const;
   // The values of steering's labels on the node, and "tainted" if it is.
@@ -52,7 +62,7 @@ class SteeredWorld : private kube::ApiClient {
 
  private:
   absl::StatusOr<net::Response> Send(const kube::Call& call) override;
-  doc::Value ListAt(absl::string_view path) const;
+  doc::Value ListAt(absl::string_view path, absl::string_view query) const;
   void Report(const std::string& path, const doc::Value& object, bool deleted);
   void PublishView();
 
@@ -65,6 +75,7 @@ class SteeredWorld : private kube::ApiClient {
   images::ImageStore images_;
   decision::SlowLane slow_lane_{registry_};
   steering::Metrics metrics_{registry_};
+  steering::Residents residents_;
   control::Manager manager_;
   control::Leadership& leadership_;
   steering::StateStore store_;

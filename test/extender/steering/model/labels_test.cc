@@ -29,7 +29,7 @@ class SteeringLabelsTest : public testing::Test {
         .hash = "h", .need = {.check = check_, .strength = strength}, .phase = phase};
     const NodeChange change =
         ChangeFor(view.index->Find(node), {{&saved, decider_.VerdictsOf("", check_, view)}}, view,
-                  absl::UnixEpoch());
+                  {absl::UnixEpoch()});
     return absl::StrJoin(change.labels, " ", [](std::string* out, const auto& label) {
       const std::string kind = label.first.substr(0, label.first.find('.'));
       *out += label.second ? absl::StrCat(kind, "=", *label.second) : "-" + kind;
@@ -82,6 +82,7 @@ TEST_F(SteeringLabelsTest, APreferredNeedOnlyAddsPreferences) {
   State state;
   state.Put(SavedNeed{.hash = HashOf(need), .need = need, .phase = Phase::kReady, .scores = {10}});
   decision::Decider decider;
+  world_.PutNodeWith("lacks", {});
   const Demand demand = Demand::Of("shop", {.needs = {need}}, world_.Publish(), state, decider);
   ASSERT_TRUE(demand.IsReadyIn(state));
   const Additions additions = AdditionsFor(demand, state, *world_.view.config, true);
@@ -89,6 +90,35 @@ TEST_F(SteeringLabelsTest, APreferredNeedOnlyAddsPreferences) {
   ASSERT_EQ(additions.preferences.size(), 1);
   EXPECT_EQ(additions.preferences[0].weight, 100);
   EXPECT_NE(HashOf(need), HashOf({.check = check_}));
+}
+
+TEST_F(SteeringLabelsTest, FargatesNodesGetNone) {
+  world_.PutNodeWith("fargate", {"x"}, "eks.amazonaws.com/compute-type: fargate");
+  EXPECT_EQ(Change("fargate"), "");
+  EXPECT_TRUE(Steers(world_.view, {}));
+  EXPECT_FALSE(Steers(world_.view, {.scheduler_name = "fargate-scheduler"}));
+}
+
+TEST_F(SteeringLabelsTest, NoPodIsSteeredOnAutopilot) {
+  world_.PutNodeWith("gk3-shop-pool-1-5c2f", {"x"});
+  EXPECT_FALSE(Steers(world_.Publish(), {}));
+}
+
+TEST(SteeredAffinity, ItsPreferencesOnlyBreakTiesAmongThePodsOwn) {
+  const auto weights_beside = [](absl::string_view own) {
+    NodeAffinity affinity = NodeAffinity::Of(test::Yaml(
+        absl::StrCat("affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [",
+                     own, "]}}")));
+    affinity.Add({.preferences = {{100, {"a", "Exists"}}, {100, {"b", "Exists"}}}});
+    const doc::Value value = affinity.ToValue();
+    return absl::StrJoin(value.members()[0].items(), ",", [](std::string* out, const auto& each) {
+      absl::StrAppend(out, *each["weight"].AsInteger());
+    });
+  };
+  EXPECT_EQ(weights_beside(""), "100,100");
+  EXPECT_EQ(weights_beside("{weight: 80}"), "80,10,10");
+  EXPECT_EQ(weights_beside("{weight: 80}, {weight: 64}"), "80,64,2,2");
+  EXPECT_EQ(weights_beside("{weight: 1}"), "1");
 }
 
 TEST(SteeredAffinity, KeepsWhatAnotherWebhookAddedAfterIt) {
@@ -119,7 +149,7 @@ TEST(SteeredAffinity, FillsItsReservedCopiesWhateverTheirNumber) {
   };
   EXPECT_EQ(filled(1), "live,");
   EXPECT_EQ(filled(2), "live,forecast,");
-  EXPECT_EQ(filled(3), "live,forecast,live,");
+  EXPECT_EQ(filled(3), "live,live,forecast,");
 }
 
 }  // namespace

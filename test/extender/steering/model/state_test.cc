@@ -130,6 +130,18 @@ TEST(SteeringState, Version2StaysReadable) {
   EXPECT_TRUE(state.needs().at(Presumed("shop", "1").hash).lapsed);
 }
 
+TEST(SteeringState, AnOpenNeedKeepsItsGenerationsAndTheVersionThatARollbackReads) {
+  SavedNeed saved = SavedWith(matcher::DeclaredCheck({"A"}));
+  saved.is_open = true;
+  saved.generations = {1, 3};
+  const doc::Value object = test::Must(ToConfigMap(saved));
+  EXPECT_EQ(object["data"]["version"].text(), "1");
+  State state;
+  ASSERT_EQ(test::ErrorOf(PutConfigMap(object, {}, state)), "OK");
+  EXPECT_TRUE(state.Find(saved.hash)->is_open);
+  EXPECT_EQ(state.Find(saved.hash)->generations, saved.generations);
+}
+
 TEST(SteeringState, ADamagedConfigMapIsNamedAndSetAside) {
   const SavedNeed saved = SavedWith(matcher::DeclaredCheck({"A"}));
   for (const auto& [key, text, error] : std::vector<std::array<const char*, 3>>{
@@ -140,6 +152,7 @@ TEST(SteeringState, ADamagedConfigMapIsNamedAndSetAside) {
            {"check", R"({"kind":"spec","sets":[{}]})", "has no rules"},
            {"phase", "done", "data.phase"},
            {"scores", "11", "data.scores"},
+           {"generations", "0", "data.generations"},
            {"lastUsed", "", "data.lastUsed"}}) {
     doc::Value object = test::Must(ToConfigMap(saved));
     object.Set("data", doc::Value(object["data"]).SetText(key, text));
