@@ -201,7 +201,8 @@ def beat(node, name):
 def add_stand_in(node, name, level, *more_flags, architecture="amd64"):
     """A Node without a kubelet, which counts as Ready for about a minute."""
     publish_cpu(node, name, level, *more_flags)
-    node.api.create(machine(name, {"name": name, "stand-in": "true"}, f"linux/{architecture}"))
+    labels = {"name": name, "kubernetes.io/hostname": name, "stand-in": "true"}
+    node.api.create(machine(name, labels, f"linux/{architecture}"))
     beat(node, name)
     wait_for(
         "its taint to go", lambda: not node.api.get(f"/api/v1/nodes/{name}")["spec"].get("taints")
