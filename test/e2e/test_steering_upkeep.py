@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.affinity import expression, requiring
-from harness.api import Api, ApiError, object_path
+from harness.api import ApiError, object_path
 from harness.chart import helm_uninstall
 from harness.command import nodefit
 from harness.control_plane import succeeds
@@ -178,12 +178,11 @@ def test_a_webhook_that_marks_every_update_does_not_stop_nodefit(cluster, cleanu
     assert is_gated(api.create(pod("app", cluster.image("marked", "vfio_pci"))))
     assert api.bound_node("app") == "vfio" and "by" in api.pod("app")["metadata"]["annotations"]
 
-    account = Api(plane.port, plane.authority.cert, cluster.release.token)
     for path in ("/api/v1/namespaces/default/pods/app", "/api/v1/nodes/vfio"):
         owners = api.get(path)["metadata"]["managedFields"]
         for forged in ({}, {"managedFields": [{}]}, {"managedFields": owners[:1]}):
             with pytest.raises(ApiError, match="nodefit may change only"):
-                account.patch(path, {"metadata": {"labels": {"own": "1"}, **forged}})
+                cluster.account.patch(path, {"metadata": {"labels": {"own": "1"}, **forged}})
 
 
 def test_a_pod_with_a_thousand_terms_is_ungated(cluster):
@@ -207,7 +206,6 @@ def test_clean_leaves_the_labels_to_a_leader(cluster):
 
 def test_the_account_may_touch_only_what_is_steerings(cluster):
     api, plane = cluster.api, cluster.plane
-    account = Api(plane.port, plane.authority.cert, cluster.release.token)
     theirs = {"key": "example.test/theirs", "effect": "NoSchedule"}
     api.create({**machine("n", {"zone": "1"}), "spec": {"taints": [TAINT, theirs]}})
     queue = {"name": "example.test/queue"}
@@ -236,13 +234,13 @@ def test_the_account_may_touch_only_what_is_steerings(cluster):
         (f"{STATE}/nodefit", {"data": {"config.yaml": ""}}),
     ):
         with pytest.raises(ApiError, match="nodefit may (change|write) only"):
-            account.patch(path, change)
+            cluster.account.patch(path, change)
     with pytest.raises(ApiError, match="only its own ConfigMaps"):
-        account.request("DELETE", f"{STATE}/nodefit")
+        cluster.account.request("DELETE", f"{STATE}/nodefit")
     with pytest.raises(ApiError, match="^403"):
-        account.request("DELETE", gated)
-    account.patch(gated, {"spec": {**ungating, "affinity": ours}})
-    account.patch(
+        cluster.account.request("DELETE", gated)
+    cluster.account.patch(gated, {"spec": {**ungating, "affinity": ours}})
+    cluster.account.patch(
         "/api/v1/nodes/n", {"metadata": {"labels": {FIT + "0": "0"}}, "spec": {"taints": [theirs]}}
     )
 

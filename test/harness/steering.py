@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 import yaml
 
-from harness.api import ApiError
+from harness.api import Api, ApiError
 from harness.chart import Release
 from harness.command import nodefit
 from harness.control_plane import ControlPlane, succeeds
@@ -66,6 +66,10 @@ class SteeredCluster:
             "webhook": {"timeoutSeconds": 30},
         }
         self.release = Release(plane, values)
+        self.account = Api(plane.port, plane.authority.cert, self.release.token)
+        # Helm creates this policy last, and the API server takes a moment to load them.
+        foreign = (f"{STATE}/nodefit?dryRun=All", {"data": {"a": "b"}})
+        wait_for("the policies", lambda: not succeeds(lambda: self.account.patch(*foreign)))
         self.folder = Path()
         self.replicas: list[LocalPod] = []
 
