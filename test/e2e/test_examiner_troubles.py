@@ -185,6 +185,12 @@ def test_a_full_disk_or_a_damaged_download_is_tried_again_later_and_holds_no_pod
     api.create(lured_pod("large", large))
     assert api.bound_node("large")
     assert "File too large" in profile_of(plane, large, "Unavailable")["message"]
+    # Now not even its log can be written.
+    resource.prlimit(examiner.child.pid, resource.RLIMIT_FSIZE, (1, 1))
+    for name in ("unlogged", "after"):
+        api.create(lured_pod(name, publish(scripted, f"{name}:1", programs.image(programs.noted))))
+        assert api.bound_node(name)
+    assert examiner.terminate() == 0
 
 
 def test_a_base_is_fetched_once_and_a_restart_pulls_nothing(

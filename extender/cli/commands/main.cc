@@ -154,6 +154,9 @@ int Main(const std::string& called_as, std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
+  // Under a limit on the size of files, a write must fail as on a full disk, and not end the
+  // process.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     if (argc < 1) return nodefit::cli::kCouldNotTell;
     return nodefit::cli::Main(std::filesystem::path(argv[0]).filename(), {argv + 1, argv + argc});

@@ -36,7 +36,6 @@ absl::Status Confine(const Allowance& allowance) {
 #else
   constexpr rlim_t kMemory = Allowance::kMemoryBytes;
 #endif
-  std::signal(SIGXFSZ, SIG_IGN);
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || !Limit(RLIMIT_CORE, 0) ||
       !Limit(RLIMIT_DATA, kMemory) || !Limit(RLIMIT_CPU, allowance.processor_seconds) ||
       !Limit(RLIMIT_FSIZE, allowance.file_bytes)) {

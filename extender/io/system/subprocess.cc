@@ -91,6 +91,7 @@ int Spawn(const Subprocess& process, int input, int output, pid_t& child) {
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigaddset(&signals, SIGPIPE);
+  sigaddset(&signals, SIGXFSZ);
   posix_spawnattr_setsigdefault(&attributes, &signals);
   constexpr short kResetSignals = POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
   constexpr short kInOwnGroup = kResetSignals | POSIX_SPAWN_SETPGROUP;
