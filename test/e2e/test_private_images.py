@@ -75,7 +75,8 @@ def running(release, folder, **config):
         def is_called():
             path = "/api/v1/namespaces/default/pods?dryRun=All"
             release.plane.api.request("POST", path, pod("probe", PLAIN_IMAGE))
-            verbs = ["validate", "mutate"] if "steering" in release.values else ["validate"]
+            steers = release.values["steering"]["enabled"]
+            verbs = ["validate", "mutate"] if steers else ["validate"]
             scrape = replica.metrics()
             return all(metric_sum(scrape, "nodefit_requests_total", verb=each) for each in verbs)
 
@@ -134,7 +135,8 @@ class TestExtender:
             item = pod("made-up", watched.push("a:1", VFIO), imagePullSecrets=secrets)
             item["spec"]["nodeName"], item["metadata"]["uid"] = "bare", "made-up"
             review = {"request": {"uid": "1", "operation": "CREATE", "object": item}}
-            context = ssl.create_default_context(cafile=replica.folder / "certificate/ca.crt")
+            bundle = api.get(installed.WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"]
+            context = ssl.create_default_context(cadata=base64.b64decode(bundle).decode())
             context.check_hostname = False
 
             def answer_after_a_look_up():

@@ -55,7 +55,8 @@ def test_the_one_fitting_node_is_found(plane, registry, serve, scheduler):
     # Five sweeps of three windows. The scheduler makes some of the attempts by itself, whenever
     # the Pod's status message changes.
     assert counts[-1] - calls > 15
-    assert server.metric("nodefit_wakes_total", cause="sample") - before <= 15
+    # A wake of the Pod before may have been under way, but a second round would add 15.
+    assert server.metric("nodefit_wakes_total", cause="sample") - before <= 16
     assert "nodeName" not in api.pod("stuck")["spec"]
 
 
