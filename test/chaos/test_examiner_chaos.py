@@ -8,6 +8,7 @@ import collections
 import contextlib
 import os
 import random
+import re
 import resource
 import signal
 import time
@@ -115,6 +116,13 @@ class Chaos:
         self.interrupt(self.plane.apiserver)
         self.plane.wait_ready()
 
+    def evicted_from(self, kind):
+        """The nodes of the Pods that nodefit evicted. Others may be gone too: a ReplicaSet whose
+        request got no answer makes a Pod too many, and deletes one."""
+        evicted = re.findall(r'"msg":"evicted a Pod","pod":"([^"]+)"', self.server.log())
+        own = (each for each in self.kubelets.starts.values() if each.namespace == kind)
+        return [each.node for each in own if f"{kind}/{each.name}" in evicted]
+
 
 def test_no_pod_stays_on_a_node_that_cannot_run_it(plane, serve, scheduler, tmp_path, cleanup):
     print(f"CHAOS_SEED={SEED}")
@@ -139,8 +147,8 @@ def test_no_pod_stays_on_a_node_that_cannot_run_it(plane, serve, scheduler, tmp_
 
     for kind, homes in HOMES.items():
         wait_for(f"the Pods of {kind} to run", lambda: has_settled(kind), 120)
-        assert set(kubelets.nodes(kind, gone=True)).isdisjoint(homes)
-    assert kubelets.nodes("opaque", gone=True)
+        assert set(chaos.evicted_from(kind)).isdisjoint(homes)
+    assert chaos.evicted_from("opaque")
 
     phases = collections.Counter()
     for spec in (each["spec"] for each in api.get(PROFILES)["items"]):
@@ -155,5 +163,5 @@ def test_no_pod_stays_on_a_node_that_cannot_run_it(plane, serve, scheduler, tmp_
     # Each fault of the examiner's may cost one more download.
     assert max(chaos.registry.count(digest_of(each)) for each in chaos.broken_layers) <= 4
     assert "ThreadSanitizer" not in chaos.server.log() + chaos.examiner.log()
-    moved = sum(len(kubelets.nodes(kind, gone=True)) for kind in HOMES)
+    moved = sum(len(chaos.evicted_from(kind)) for kind in HOMES)
     print(f"{rounds} rounds of faults; {moved} Pods moved; profiles: {dict(phases)}")
