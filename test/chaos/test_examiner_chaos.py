@@ -46,7 +46,8 @@ class Chaos:
         self.examiner = start_examiner(plane, folder, **config)
         stack.callback(self.examiner.kill)
         self.server = serve("--kubeconfig", plane.kubeconfig, **config)
-        stack.callback(start_controllers(plane, folder).kill)
+        self.controllers = start_controllers(plane, folder)
+        stack.callback(self.controllers.kill)
 
     def new_image(self, kind):
         image = self.programs.image(self.programs.noted if kind == "noted" else self.programs.plain)
@@ -113,8 +114,12 @@ class Chaos:
         self.server.wait_ready()
 
     def kill_api_server(self):
+        """The controllers start anew with it. Their watch of Pods would come back late, and a
+        ReplicaSet that never saw its Pod come and go makes no other for five minutes."""
         self.interrupt(self.plane.apiserver)
+        self.controllers.kill()
         self.plane.wait_ready()
+        self.controllers.start()
 
     def evicted_from(self, kind):
         """The nodes of the Pods that nodefit evicted. Others may be gone too: a ReplicaSet whose
