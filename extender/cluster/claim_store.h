@@ -12,7 +12,7 @@ namespace nodefit::cluster {
 // Keeps ResourceClaims, or ResourceClaimTemplates, as GpuClaims.
 class ClaimStore : public OptionalStore<GpuClaims> {
  public:
-  ClaimStore(bool of_templates, Hooks hooks, metrics::Registry& registry)
+  ClaimStore(bool of_templates, StoreHooks hooks, metrics::Registry& registry)
       : OptionalStore(std::move(hooks)),
         of_templates_(of_templates),
         left_out_(metrics::LimitsReached(registry, "gpu_claims")) {}

@@ -12,19 +12,19 @@
 
 namespace nodefit::cluster {
 
+struct StoreHooks {
+  std::function<void()> on_change;
+  // A 403 or 404 counts as an answer only if this holds when the list begins, since an API server
+  // that is starting gives those too.
+  std::function<bool()> server_is_up;
+};
+
 // Keeps a Reflector's objects in a Set, which has a member `listing`. The resource and the right to
 // read it are optional. Thread-compatible, except that any thread may call Latest().
 template <typename Set>
 class OptionalStore : public kube::Store {
  public:
-  struct Hooks {
-    std::function<void()> on_change;
-    // A 403 or 404 counts as an answer only if this holds when the list begins, since an API server
-    // that is starting gives those too.
-    std::function<bool()> server_is_up;
-  };
-
-  explicit OptionalStore(Hooks hooks) : hooks_(std::move(hooks)) {
+  explicit OptionalStore(StoreHooks hooks) : hooks_(std::move(hooks)) {
     current_.listing = Listing::kAwaited;
   }
 
@@ -74,7 +74,7 @@ class OptionalStore : public kube::Store {
     hooks_.on_change();
   }
 
-  const Hooks hooks_;
+  const StoreHooks hooks_;
   Set listed_;  // In the list that is under way.
   bool has_list_ = false;
   bool server_was_up_ = false;

@@ -202,11 +202,9 @@ void Source::CreateFeeds(kube::ApiClient& api, Reading reading) {
   features_ = std::make_unique<Feed>(*this, api, "nodefeatures", kNodeFeaturesPath,
                                      std::make_unique<ObjectStore<FeatureObject>>(*this));
   if (reading == Reading::kNodesOnly) return;
-  profiles_ =
-      std::make_unique<Feed>(*this, api, kProfilesResource, kProfilesPath,
-                             std::make_unique<ProfileStore>(ProfileStore::Hooks{
-                                 [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }}),
-                             /*optional=*/true);
+  profiles_ = std::make_unique<Feed>(*this, api, kProfilesResource, kProfilesPath,
+                                     std::make_unique<ProfileStore>(Hooks()),
+                                     /*optional=*/true);
   if (reading == Reading::kNodesAndProfiles) return;
   for (const bool cluster_wide : {false, true}) {
     auto store = std::make_unique<RequirementStore>(cluster_wide, requirement_stores_, registry_);
@@ -232,21 +230,18 @@ void Source::WatchExaminerLease(kube::ApiClient& api) {
 
 void Source::WatchLessons(kube::ApiClient& api) {
   const kube::ConfigMap config_map(api, next_.config->rollout.state_namespace, kLessonsConfigMap);
-  lessons_ =
-      std::make_unique<Feed>(*this, api, "lessons", config_map.WatchPath(),
-                             std::make_unique<LessonStore>(LessonStore::Hooks{
-                                 [this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }}),
-                             /*optional=*/true);
+  lessons_ = std::make_unique<Feed>(*this, api, "lessons", config_map.WatchPath(),
+                                    std::make_unique<LessonStore>(Hooks()),
+                                    /*optional=*/true);
 }
 
 void Source::WatchAutoscalers(kube::ApiClient& api) {
-  const NameStore::Hooks hooks{[this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }};
   node_pools_ = std::make_unique<Feed>(*this, api, "nodepools", kNodePoolsPath,
-                                       std::make_unique<NameStore>(hooks), /*optional=*/true);
+                                       std::make_unique<NameStore>(Hooks()), /*optional=*/true);
   const kube::ConfigMap status(api, kAutoscalerStatusNamespace, kAutoscalerStatusName);
   autoscaler_status_ =
       std::make_unique<Feed>(*this, api, "autoscaler_status", status.WatchPath(),
-                             std::make_unique<NameStore>(hooks), /*optional=*/true);
+                             std::make_unique<NameStore>(Hooks()), /*optional=*/true);
 }
 
 bool Source::NoteAutoscalers() {
@@ -267,9 +262,7 @@ void Source::ReadLessonsOnce(kube::ApiClient& api) {
 
 std::unique_ptr<Source::Feed> Source::ClaimFeed(kube::ApiClient& api, bool of_templates,
                                                 const std::string& ns) {
-  auto store = std::make_unique<ClaimStore>(
-      of_templates, ClaimStore::Hooks{[this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }},
-      registry_);
+  auto store = std::make_unique<ClaimStore>(of_templates, Hooks(), registry_);
   const auto path = [&](const char* version) {
     return absl::StrCat("/apis/resource.k8s.io/", version, ns.empty() ? "" : "/namespaces/",
                         net::Escape(ns), "/", store->resource());
@@ -380,6 +373,10 @@ void Source::Follow(kube::ApiClient& api, const std::string& cache_dir, Reading 
 bool Source::ServerIsUp() const {
   return std::min(nodes_->watch.reflector().healthy_since(),
                   features_->watch.reflector().healthy_since()) != absl::InfiniteFuture();
+}
+
+StoreHooks Source::Hooks() {
+  return {[this] { writer_.Nudge(); }, [this] { return ServerIsUp(); }};
 }
 
 absl::Duration Source::Step(Feed& feed) {

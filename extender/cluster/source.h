@@ -85,6 +85,7 @@ class Source {
   absl::Duration Step(Feed& feed);
   // Whether the API server serves Nodes or NodeFeatures, and so has finished starting.
   bool ServerIsUp() const;
+  StoreHooks Hooks();
   // Returns whether all were saved.
   bool SaveRequirementLists();
   std::vector<Feed*> Feeds() const;
