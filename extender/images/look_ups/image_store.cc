@@ -162,9 +162,11 @@ bool ImageStore::Schedule(const EntryPtr& entry, LookUpPool::Kind kind, absl::st
   return !entry->queued_for.empty();
 }
 
+void ImageStore::PublishTable() { tables_.Publish(std::make_shared<const StateTable>(table_)); }
+
 void ImageStore::Publish(const Entry& entry) {
   table_.Put(entry.name, entry.record);
-  tables_.Publish(std::make_shared<const StateTable>(table_));
+  PublishTable();
   if (std::exchange(signalled_generation_, generation_) != generation_) changed_.Send();
 }
 
@@ -249,7 +251,7 @@ void ImageStore::Cancel(const std::vector<ImageKey>& keys) {
       ++generation_;
     }
     if (std::exchange(signalled_generation_, generation_) == generation_) return;
-    tables_.Publish(std::make_shared<const StateTable>(table_));
+    PublishTable();
     changed_.Send();
   }
   for (const std::function<void()>& waiter : waiters) waiter();
@@ -261,7 +263,7 @@ void ImageStore::SetConfig(config::ConfigPtr config) {
   pool_.SetConfig(config_);
   table_.refresh_interval = config_->lookups.refresh_interval;
   table_.tags_trusted_for = config_->lookups.tags_trusted_for;
-  tables_.Publish(std::make_shared<const StateTable>(table_));
+  PublishTable();
   // The change may be what a failing look-up needs, or a shorter interval.
   for (auto& [name, entry] : entries_) {
     entry->next_refresh =
@@ -276,7 +278,7 @@ void ImageStore::SetManner(Manner manner) {
   patient_ = manner.patient;
   recall_ = std::move(manner.recall);
   table_.anonymous_first = manner.anonymous_first;
-  tables_.Publish(std::make_shared<const StateTable>(table_));
+  PublishTable();
 }
 
 void ImageStore::Evict(absl::Time now) {
@@ -287,7 +289,7 @@ void ImageStore::Evict(absl::Time now) {
     entries_.erase(name);
     evicted_.Increment();
   }
-  tables_.Publish(std::make_shared<const StateTable>(table_));
+  PublishTable();
 }
 
 absl::Duration ImageStore::Maintain() {

@@ -114,6 +114,7 @@ class ImageStore {
   std::vector<Entry*> AwaitedAmong(const std::vector<ImageKey>& keys) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Publish(const Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void PublishTable() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Waiters EndWaits(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // The stages of one look-up, on a thread of the pool. They are in look_up_stages.cc.
