@@ -20,6 +20,12 @@ from throughput import PODS, Race, Run, add_cpu_row, cpu_seconds, rates
 
 PAIRS = 3
 STEERED = {"steered": "true"}
+SPREAD = {
+    "maxSkew": 1,
+    "topologyKey": "fifth",
+    "whenUnsatisfiable": "DoNotSchedule",
+    "labelSelector": {"matchLabels": STEERED},
+}
 Found = TypeVar("Found")
 
 
@@ -132,8 +138,7 @@ def time_new_need(contest: Contest, results: Results, name: str, item: Object) -
 
 def measure_wait_for_all(contest: Contest, results: Results) -> None:
     item = contest.pod("spread", "vfio_pci", steered=True)
-    spread = {"maxSkew": 1, "topologyKey": "fifth", "whenUnsatisfiable": "ScheduleAnyway"}
-    item["spec"]["topologySpreadConstraints"] = [spread]
+    item["spec"]["topologySpreadConstraints"] = [{**SPREAD, "minDomains": 2}]
     with contest.scheduler():
         time_new_need(contest, results, "Stated, of a Pod that must wait for all labels", item)
 
@@ -142,17 +147,19 @@ def measure_new_needs(contest: Contest, results: Results) -> None:
     """It leaves labels on every node, so it comes last."""
     api, registry, server = contest.api, contest.registry, contest.server
 
-    def stated(name: str) -> Object:
-        return pod(name, registry.push(f"{name}:1", module_spec("vfio_pci", name)))
+    def stated(name: str, **spec: object) -> Object:
+        return pod(name, registry.push(f"{name}:1", module_spec("vfio_pci", name)), **spec)
 
     def of_level(name: str) -> Object:
         index = registry.index([registry.manifest(name, "linux/amd64/v3")])
         return pod(name, registry.tag(f"{name}:1", index))
 
+    spread = stated("spreads", topologySpreadConstraints=[SPREAD])
     api.create(requirement("hints", f"{registry.host}/hinted", "vfio_pci", strength="Presumed"))
     with contest.scheduler():
         times = [
             time_new_need(contest, results, "Stated", stated("stated")),
+            time_new_need(contest, results, "Stated, of a Pod that must spread", spread),
             time_new_need(contest, results, "A CPU level", of_level("level")),
             time_new_need(contest, results, "Presumed", pod("hinted", registry.push("hinted:1"))),
         ]
@@ -166,7 +173,7 @@ def measure_new_needs(contest: Contest, results: Results) -> None:
         assert not api.get(unseen)["items"]
         times.append(time_new_need(contest, results, "Stated, beside Karpenter", stated("late")))
     name = "Steering: the first Pod with a new need"
-    results.targets.append(Target(name, "the longest of four kinds", max(times), 1, unit=" s"))
+    results.targets.append(Target(name, "the longest of five kinds", max(times), 1, unit=" s"))
 
 
 def measure_latency(contest: Contest, results: Results) -> None:

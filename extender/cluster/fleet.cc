@@ -269,10 +269,10 @@ matcher::Node Fleet::Compose(const NodeObject& node) const {
 
   if (node.steering_labels != nullptr) parts.push_back(node.steering_labels);
   if (config_->steering.enabled) {
-    parts.push_back(pool_.Intern({.name = std::string(kLifecycleFeature),
-                                  .attributes = {{{"created", node.created},
-                                                  {"tainted", node.has_startup_taint ? "true" : ""},
-                                                  {"uid", node.uid}}}}));
+    parts.push_back(pool_.Intern(
+        {.name = std::string(kLifecycleFeature),
+         .attributes = {
+             {{"created", node.created}, {"taint", node.own_taint}, {"uid", node.uid}}}}));
   }
 
   if (config_->gardener != nullptr) {

@@ -42,7 +42,9 @@ matcher::FeatureDraft TaintsOf(const Value& spec) {
   };
   if (spec["unschedulable"].AsBool().value_or(false)) add(kCordonTaint, "", "NoSchedule");
   for (const Value& taint : spec["taints"].items()) {
-    if (taint["effect"].text() != "PreferNoSchedule")
+    const bool is_brief =
+        taint["key"].text() == kStartupTaint && taint["value"].text() == kSettling;
+    if (taint["effect"].text() != "PreferNoSchedule" && !is_brief)
       add(taint["key"].text(), taint["value"].text(), taint["effect"].text());
   }
   return taints;
@@ -103,8 +105,10 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
     node.steering_labels =
         pool_.Intern({.name = std::string(kSteeringLabelsFeature), .attributes = std::move(taken)});
   }
-  for (const Value& taint : object["spec"]["taints"].items())
-    node.has_startup_taint |= taint["key"].text() == kStartupTaint;
+  for (const Value& taint : object["spec"]["taints"].items()) {
+    if (taint["key"].text() == kStartupTaint)
+      node.own_taint = std::string(taint["value"].text() == kSettling ? kSettling : kStarting);
+  }
   std::vector<matcher::FeaturePtr> features = {
       pool_.Intern(std::move(own_labels)), pool_.Intern(AttributesOf(matcher::kNodeInfo, info)),
       pool_.Intern({.name = std::string(matcher::kPlatformFeature),

@@ -25,7 +25,7 @@ struct NodeObject {
   absl::Time heartbeat = absl::InfinitePast();  // Of the Ready condition.
   std::string uid;  // Differs for a Node that is made again under its old name. Files may omit it.
   std::string created;
-  bool has_startup_taint = false;
+  std::string own_taint;                // See kLifecycleFeature.
   matcher::FeaturePtr steering_labels;  // Null if it has none.
 };
 

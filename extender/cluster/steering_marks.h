@@ -25,6 +25,9 @@ inline constexpr absl::string_view kDaemonPrefix =
 inline constexpr absl::string_view kStartupTaint =
     "startup-taint.cluster-autoscaler.kubernetes.io/nodefit";
 
+// With this value, nodefit has put that taint on a running node itself; see steering::Settler.
+inline constexpr absl::string_view kSettling = "settling";
+
 inline bool IsSteeringLabel(absl::string_view key) {
   return absl::StartsWith(key, kFitPrefix) || absl::StartsWith(key, kUnfitPrefix);
 }
@@ -49,8 +52,9 @@ inline bool IsHash(absl::string_view text) { return text.size() == kHashDigits; 
 // The labels above as attributes. They are kept out of k8s.label, so that no verdict depends on
 // one.
 inline constexpr absl::string_view kSteeringLabelsFeature = "SteeringLabels";
-// Attributes created and uid, and tainted if the node has kStartupTaint. Nodes have it only while
-// steering is enabled.
+// Attributes created and uid, and taint, which is empty, kStarting or kSettling. Nodes have it only
+// while steering is enabled.
+inline constexpr absl::string_view kStarting = "starting";
 inline constexpr absl::string_view kLifecycleFeature = "Lifecycle";
 
 template <typename Visit>
@@ -66,7 +70,11 @@ inline bool HasSteeringLabel(const matcher::Node& node, absl::string_view key) {
 }
 
 inline bool HasStartupTaint(const matcher::Node& node) {
-  return !node.features.Attribute(kLifecycleFeature, "tainted").empty();
+  return node.features.Attribute(kLifecycleFeature, "taint") == kStarting;
+}
+
+inline bool IsSettling(const matcher::Node& node) {
+  return node.features.Attribute(kLifecycleFeature, "taint") == kSettling;
 }
 
 inline absl::string_view UidOf(const matcher::Node& node) {

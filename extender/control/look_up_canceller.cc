@@ -37,7 +37,10 @@ absl::Duration LookUpCanceller::Reconcile() {
     }
   }
   context_.images.Cancel(keys);
-  return kIdle;
+  if (!keys.empty()) repeats_.emplace_back(Now() + absl::Seconds(2), std::move(keys));
+  for (; !repeats_.empty() && repeats_.front().first <= Now(); repeats_.pop_front())
+    context_.images.Cancel(repeats_.front().second);
+  return repeats_.empty() ? kIdle : repeats_.front().first - Now();
 }
 
 }  // namespace nodefit::control

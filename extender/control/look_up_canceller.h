@@ -1,6 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -33,6 +35,9 @@ class LookUpCanceller : public Controller {
   absl::flat_hash_map<std::string, Pulls> pending_;  // By uid.
   absl::flat_hash_map<std::string, int> pods_by_image_;
   Inbox<Pulls> unwanted_;
+  // A controller that had not yet heard of the deletion may have asked for these again, so each is
+  // cancelled once more at its time.
+  std::deque<std::pair<absl::Time, std::vector<images::ImageKey>>> repeats_;
 };
 
 }  // namespace nodefit::control

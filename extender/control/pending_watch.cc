@@ -27,7 +27,7 @@ std::string PendingWatch::Notice(absl::string_view json) {
   const doc::Value object =
       doc::JsonCursor(json)
           .ReadSelected({"metadata.name", "metadata.namespace", "metadata.uid",
-                         "metadata.annotations", "metadata.creationTimestamp",
+                         "metadata.annotations", "metadata.labels", "metadata.creationTimestamp",
                          "metadata.resourceVersion", "metadata.ownerReferences", "spec",
                          "status.conditions"})
           .value_or(doc::Value());

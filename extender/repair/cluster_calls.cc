@@ -67,15 +67,9 @@ absl::StatusOr<Inquiry> ClusterCalls::Inquire(const Diagnosis& diagnosis,
     if (volume_name.empty()) continue;
     NODEFIT_ASSIGN_OR_RETURN(const Value volume,
                              Get("/api/v1/persistentvolumes/" + net::Escape(volume_name)));
-    const Value& required = volume["spec"]["nodeAffinity"]["required"];
+    const auto affinity = decision::NodeAffinity::OfVolume(volume);
     // Without an affinity it would be another, empty folder on another node.
-    if (required.is_null() && volume["spec"]["hostPath"].is_map()) return inquiry;
-    if (required.is_null()) continue;
-    const auto affinity = decision::NodeAffinity::Of(Value::Map().Set(
-        "affinity",
-        Value::Map().Set(
-            "nodeAffinity",
-            Value::Map().Set("requiredDuringSchedulingIgnoredDuringExecution", required))));
+    if (affinity.terms().empty() && volume["spec"]["hostPath"].is_map()) return inquiry;
     homes = matcher::Where(
         homes, [&](matcher::Slot slot) { return affinity.TermsAllow(view.index->node(slot)); });
   }

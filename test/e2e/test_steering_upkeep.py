@@ -49,6 +49,7 @@ def test_the_look_ups_of_deleted_pods_are_dropped_and_a_waiting_pod_is_told(clus
     cluster.start(lookups={"maxPerHost": 1})
     release = scripted.hold("/slow/")
     api.create(pod("waits", cluster.image("slow")))
+    wait_for("the one look-up that may run", lambda: scripted.count("/slow/"))
     api.create_all(pod(f"brief-{i}", cluster.image(f"brief-{i}")) for i in range(8))
     for i in range(8):
         api.delete(pod(f"brief-{i}"))
@@ -223,6 +224,7 @@ def test_the_account_may_touch_only_what_is_steerings(cluster):
         ("/api/v1/nodes/n", {"spec": {"unschedulable": True}}),
         ("/api/v1/nodes/n", {"spec": {"taints": [TAINT]}}),
         ("/api/v1/nodes/n", {"spec": {"taints": [{**TAINT, "effect": "NoExecute"}, theirs]}}),
+        ("/api/v1/nodes/n", {"spec": {"taints": [theirs, {**TAINT, "value": "other"}]}}),
         (gated, {"spec": {"schedulingGates": []}}),
         (gated, {"spec": {**ungating, "affinity": host}}),
         (gated, {"spec": {**ungating, "affinity": named}}),

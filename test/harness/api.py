@@ -1,5 +1,6 @@
 """A small client of the Kubernetes API."""
 
+import contextlib
 import http.client
 import json
 import ssl
@@ -81,6 +82,15 @@ class Api:
 
     def get(self, path: str) -> Any:
         return self.request("GET", path)
+
+    def watch(self, path: str) -> list[Any]:
+        """The events of a watch, which must have a `timeoutSeconds`."""
+        connection = http.client.HTTPSConnection(
+            "127.0.0.1", self.port, context=self.context, timeout=120
+        )
+        with contextlib.closing(connection):
+            connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
+            return [json.loads(line) for line in connection.getresponse()]
 
     def patch(self, path: str, change: Object) -> Any:
         return self.request("PATCH", path, change, "application/merge-patch+json")

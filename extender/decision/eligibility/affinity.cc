@@ -17,8 +17,9 @@ namespace {
 
 using doc::Value;
 
-constexpr const char* kRequiredKey = "requiredDuringSchedulingIgnoredDuringExecution";
-constexpr const char* kPreferredKey = "preferredDuringSchedulingIgnoredDuringExecution";
+NodeAffinity::Term ReadTerm(const Value& term) {
+  return {ReadExpressions(term["matchExpressions"]), ReadExpressions(term["matchFields"])};
+}
 
 bool HoldOnLabels(const Expressions& expressions, const matcher::Node& node) {
   if (expressions.empty()) return true;
@@ -94,12 +95,37 @@ NodeAffinity NodeAffinity::Of(const Value& pod_spec) {
     affinity.selector_.push_back({each.key(), "In", {each.text()}});
   }
   const Value& value = pod_spec["affinity"]["nodeAffinity"];
-  for (const Value& term : value[kRequiredKey]["nodeSelectorTerms"].items()) {
-    affinity.terms_.push_back(
-        {ReadExpressions(term["matchExpressions"]), ReadExpressions(term["matchFields"])});
-  }
+  for (const Value& term : value[kRequiredKey]["nodeSelectorTerms"].items())
+    affinity.terms_.push_back(ReadTerm(term));
   affinity.preferred_ = value[kPreferredKey].items();
   return affinity;
+}
+
+NodeAffinity NodeAffinity::OfVolume(const Value& volume) {
+  NodeAffinity affinity;
+  for (const Value& term : volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"].items())
+    affinity.terms_.push_back(ReadTerm(term));
+  return affinity;
+}
+
+NodeAffinity NodeAffinity::OfStorageClass(const Value& storage_class) {
+  NodeAffinity affinity;
+  for (const Value& topology : storage_class["allowedTopologies"].items()) {
+    Term& term = affinity.terms_.emplace_back(Term{});
+    for (const Value& each : topology["matchLabelExpressions"].items())
+      term.expressions.push_back({each["key"].text(), "In", each["values"].Texts()});
+  }
+  return affinity;
+}
+
+std::vector<std::pair<int64_t, NodeAffinity>> NodeAffinity::Preferences() const {
+  std::vector<std::pair<int64_t, NodeAffinity>> preferences;
+  for (const Value& each : preferred_) {
+    preferences.emplace_back(std::clamp<int64_t>(each["weight"].AsInteger().value_or(1), 1, 100),
+                             NodeAffinity());
+    preferences.back().second.terms_ = {ReadTerm(each["preference"])};
+  }
+  return preferences;
 }
 
 Value NodeAffinity::ToValue() const {

@@ -11,12 +11,17 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "matcher/doc/value.h"
 #include "matcher/index/snapshot.h"
 
 namespace nodefit::decision {
+
+// The members of each kind of affinity.
+inline constexpr const char* kRequiredKey = "requiredDuringSchedulingIgnoredDuringExecution";
+inline constexpr const char* kPreferredKey = "preferredDuringSchedulingIgnoredDuringExecution";
 
 struct Expression {
   auto operator<=>(const Expression& other) const = default;
@@ -61,6 +66,9 @@ class NodeAffinity {
   };
 
   static NodeAffinity Of(const doc::Value& pod_spec);
+  // Where a PersistentVolume can be mounted, and where a StorageClass can make one.
+  static NodeAffinity OfVolume(const doc::Value& volume);
+  static NodeAffinity OfStorageClass(const doc::Value& storage_class);
 
   // For `affinity.nodeAffinity`.
   doc::Value ToValue() const;
@@ -83,6 +91,8 @@ class NodeAffinity {
   bool TermsAllow(const matcher::Node& node) const;
   bool Allows(const matcher::Node& node) const { return SelectorAllows(node) && TermsAllow(node); }
   bool has_preferences() const { return !preferred_.empty(); }
+  // Each as a weight, and the affinity that a node must meet to get it.
+  std::vector<std::pair<int64_t, NodeAffinity>> Preferences() const;
   // How many keys and values those may compare for one node.
   size_t CountComparisons() const;
   // The keys of steering's labels that it names anywhere.

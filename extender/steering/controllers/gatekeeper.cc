@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "extender/cluster/steering_marks.h"
 #include "matcher/base/text.h"
 
 namespace nodefit::steering {
@@ -181,22 +182,30 @@ std::optional<Additions> Gatekeeper::AdvanceHome(Entry& entry, const decision::P
     return saved != nullptr && saved->phase <= Phase::kReady;
   };
   if (!moment_.leads || !std::ranges::all_of(demand.labelled, is_saved)) return std::nullopt;
+  const std::set<std::string> labels = FitLabelsOf(demand, state);
   if (notes.search == nullptr) {
     const decision::Decision decision = decider_.Decide(entry.pod.pod.ns, needs, *view);
     notes.follows_nodes = decision.provisional();
-    if (!decision.provisional()) notes.search = homes_.Start(entry.pod, demand, decision, view);
+    if (!decision.provisional())
+      notes.search = homes_.Start(entry.pod, demand, labels, decision, view);
     if (notes.search == nullptr) return std::nullopt;
   }
-  notes.follows_nodes = !notes.search->has_ended || !notes.search->home.empty();
-  if (!notes.search->has_ended) return std::nullopt;
-  const matcher::Slot home = view->index->Find(notes.search->home);
-  if (home == matcher::kNoSlot) return std::nullopt;
-  Additions additions = EarlyAdditionsFor(demand, state, *view->config);
+  const bool has_ended = notes.search->has_ended;
+  notes.follows_nodes = !has_ended || !notes.search->nodes.empty();
+  if (!has_ended || notes.search->nodes.empty()) return std::nullopt;
+  const matcher::Snapshot& index = *view->index;
+  for (const std::string& name : notes.search->nodes) {
+    const matcher::Slot slot = index.Find(name);
+    if (slot == matcher::kNoSlot || !HasLabels(index.node(slot), labels)) return std::nullopt;
+  }
+  const matcher::Node& home = index.node(index.Find(notes.search->nodes[0]));
+  Additions additions = EarlyAdditionsFor(demand, state, *view->config, home);
   NodeAffinity by_labels;
   if (!additions.alternatives.empty()) by_labels.Add({.alternatives = {additions.alternatives[0]}});
-  if (!by_labels.Allows(view->index->node(home))) return std::nullopt;
+  if (!by_labels.Allows(home)) return std::nullopt;
   notes.home_labelled = std::min(notes.home_labelled, Now());
-  if (!HasCome(notes.home_labelled + Labeller::kKubeletLag, notes)) return std::nullopt;
+  if (!HasCome(notes.home_labelled + Settler::kKubeletLag, notes) || cluster::IsSettling(home))
+    return std::nullopt;
   return additions;
 }
 

@@ -46,6 +46,16 @@ void Labeller::Hasten(std::string node) {
   Poke();
 }
 
+void Labeller::Pending(const control::PendingPod& pending) {
+  if (IsGated(pending.object) || claims_.contains(pending.pod.uid)) return;
+  claims_[pending.pod.uid] =
+      settler_.Await(NodeAffinity::Of(pending.object["spec"]).SteeringLabels());
+}
+
+void Labeller::NoLongerPending(const std::string& uid, const doc::Value& /*last_seen*/) {
+  claims_.erase(uid);
+}
+
 absl::Duration Labeller::Reconcile() {
   // Until the slow lane has finished, each pass looks at every node.
   if (!verdicts_complete_ && Now() < next_judgement_) return next_judgement_ - Now();
@@ -126,7 +136,7 @@ absl::Duration Labeller::AdvanceNeeds() {
     bool finished = need.verdicts->complete() && !unfinished.contains(hash);
     if (finished && need.saved->phase == Phase::kLabelling) {
       const absl::Time since = labelled_since_[hash] = earlier.emplace(hash, Now()).first->second;
-      const absl::Duration left = since + kKubeletLag - Now();
+      const absl::Duration left = since + Settler::kKubeletLag - Now();
       finished = left <= absl::ZeroDuration();
       if (!finished) rest = std::min(rest, left);
     }
@@ -169,7 +179,8 @@ void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
            launch_guard_.KeepsOpen(node, label, *view.config);
   };
   NodeChange change = ChangeFor(slot, needs_, view, {now, marks_seen_, is_spared});
-  due = std::min(due, damper_.Damp(node.name, change, now));
+  due =
+      std::min({due, damper_.Damp(node.name, change, now), settler_.Delay(node.name, change, now)});
   due_.erase(node.name);
   if (due != absl::InfiniteFuture()) due_[node.name] = due;
   generations_.erase(node.name);
@@ -180,7 +191,8 @@ void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
   }
   Outdated& outdated = outdated_[node.name];
   if (outdated.change == change) return;
-  if (change.lifts_taint && !outdated.change.lifts_taint && !node.published && view.nfd_installed) {
+  if (change.lifts_taint && !outdated.change.lifts_taint && cluster::HasStartupTaint(node) &&
+      !node.published && view.nfd_installed) {
     context_.metrics.wrong_forecasts.Increment();
     Log(LogLevel::kWarning,
         "lifting the startup taint of a node that NFD has not described in time",
@@ -210,11 +222,14 @@ void Labeller::Patch(const std::string& name, Outdated& outdated, bool is_hasten
                       wanted = std::weak_ptr(outdated.attempts)] {
     const std::shared_ptr<Attempts> attempts = wanted.lock();
     if (attempts == nullptr) return control::WorkQueue::kDone;
+    // If a policy refuses the taint, the labels must not fail with it.
+    const NodeChange sent = attempts->is_refused ? change : settler_.Guard(name, change);
     const absl::Status status =
         context_.leadership.leads()
-            ? ChangeNode(context_.api, name, change, &context_.queue.stopping())
+            ? ChangeNode(context_.api, name, sent, &context_.queue.stopping())
             : absl::CancelledError("no longer leading");
-    // Lifting a taint conflicts with any other write to the node, which changes nothing here.
+    attempts->is_refused = absl::IsPermissionDenied(status) || absl::IsInvalidArgument(status);
+    // A change of taints conflicts with any other write to the node, which changes nothing here.
     attempts->ended = !kube::HasFailed(context_.metrics.node_writes.Note(status, name)) &&
                       !absl::IsAborted(status);
     if (!attempts->ended) ++attempts->failures;

@@ -13,6 +13,7 @@
 #include "extender/steering/controllers/forecaster.h"
 #include "extender/steering/controllers/launch_guard.h"
 #include "extender/steering/controllers/residents.h"
+#include "extender/steering/controllers/settler.h"
 #include "extender/steering/model/labels.h"
 
 namespace nodefit::steering {
@@ -22,20 +23,21 @@ namespace nodefit::steering {
 // among half-labelled nodes would evict Pods in vain.
 class Labeller : public control::Controller {
  public:
-  // Some kubelets check a new Pod against their cached Node, and fail it for a label that has not
-  // reached them. So no Pod is ungated on a label that is newer than this.
-  static constexpr absl::Duration kKubeletLag = absl::Milliseconds(250);
-
   Labeller(const Context& context, Residents& residents, LaunchGuard& launch_guard);
 
   // Has that node patched ahead of the others. Thread-safe.
   void Hasten(std::string node);
+  Settler& settler() { return settler_; }
+
+  void Pending(const control::PendingPod& pending) override;
+  void NoLongerPending(const std::string& uid, const doc::Value& last_seen) override;
 
  private:
   // What a patch's task tells of its progress.
   struct Attempts {
     std::atomic<int> failures = 0;
     std::atomic<bool> ended = false;
+    bool is_refused = false;  // Only the task uses it.
   };
 
   // A node whose labels are not as they should be.
@@ -66,6 +68,8 @@ class Labeller : public control::Controller {
   control::WorkQueue::Lane& patch_lane_;
   Inbox<std::string> hastened_;
   Damper damper_;
+  Settler settler_;
+  std::map<std::string, Settler::Claim> claims_;  // Of pending Pods, by uid. For the watch alone.
   decision::Decider decider_;
   Forecaster forecaster_;
 

@@ -50,8 +50,7 @@ void StateStore::Write(kube::Call call) {
 void StateStore::Put(absl::string_view json, State& state) {
   const absl::Status status = PutConfigMap(ParseConfigMap(json), pool_, state);
   if (status.ok()) return;
-  Log(LogLevel::kError,
-      "steering goes without a ConfigMap that it cannot read; delete it to have it made anew",
+  Log(LogLevel::kError, "steering goes without a ConfigMap that it cannot read",
       {{"error", status.message()}});
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "extender/cluster/steering_marks.h"
 
@@ -201,13 +202,27 @@ Additions AdditionsFor(const Demand& demand, const State& state, const config::C
   return additions;
 }
 
-Additions EarlyAdditionsFor(const Demand& demand, const State& state,
-                            const config::Config& config) {
+std::set<std::string> FitLabelsOf(const Demand& demand, const State& state) {
+  std::set<std::string> labels;
+  for (const std::string& hash : RejectingHashes(demand, state))
+    labels.insert(absl::StrCat(cluster::kFitPrefix, hash));
+  return labels;
+}
+
+Additions EarlyAdditionsFor(const Demand& demand, const State& state, const config::Config& config,
+                            const matcher::Node& home) {
   const std::set<std::string> hashes = RejectingHashes(demand, state);
-  if (hashes.empty()) return PlatformAdditions(demand);
-  Additions additions{.alternatives = {KnownToFit(demand, hashes)}};
+  Additions additions = hashes.empty() ? PlatformAdditions(demand)
+                                       : Additions{.alternatives = {KnownToFit(demand, hashes)}};
+  for (const auto& [key, need] : demand.labelled) {
+    const std::string label = absl::StrCat(cluster::kFitPrefix, state.Current(key)->hash);
+    const absl::string_view value = home.features.Attribute(cluster::kSteeringLabelsFeature, label);
+    if (int score = 0;
+        !demand.autoscalers.karpenter && absl::SimpleAtoi(value, &score) && score > 0)
+      additions.preferences.push_back({10 * score, OneOf(label, {std::string(value)})});
+  }
   // Karpenter replaces a node only if its Pods could go to a new one.
-  if (demand.autoscalers.karpenter) {
+  if (demand.autoscalers.karpenter && !hashes.empty()) {
     const Expressions unseen = {{std::string(cluster::kSeenLabel), "DoesNotExist"},
                                 {cluster::kKarpenterPoolLabel, "Exists"}};
     additions.alternatives.push_back(

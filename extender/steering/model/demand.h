@@ -40,8 +40,12 @@ Additions AdditionsFor(const Demand& demand, const State& state, const config::C
                        bool with_forecasts);
 
 // The same while the nodes are still being labelled. It admits no node for lack of a label, except
-// one that steering has never seen. REQUIRES: each of the needs is saved.
-Additions EarlyAdditionsFor(const Demand& demand, const State& state, const config::Config& config);
+// one that steering has never seen, and prefers those that score like `home`.
+// REQUIRES: each of the needs is saved.
+Additions EarlyAdditionsFor(const Demand& demand, const State& state, const config::Config& config,
+                            const matcher::Node& home);
+// The labels that this asks a node to have. REQUIRES: the same.
+std::set<std::string> FitLabelsOf(const Demand& demand, const State& state);
 
 // A DaemonSet's Pod has its node, so it gets no affinity: it stays gated until this holds.
 // REQUIRES: pod.of_daemon_set().

@@ -84,6 +84,12 @@ std::optional<NodeKind> ForecastKindOf(const matcher::Node& node, const config::
   return std::nullopt;
 }
 
+bool HasLabels(const matcher::Node& node, const std::set<std::string>& steering_labels) {
+  return std::ranges::all_of(steering_labels, [&](const std::string& key) {
+    return cluster::HasSteeringLabel(node, key);
+  });
+}
+
 absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config) {
   return ParseTimestamp(cluster::CreationTimeOf(node)).value_or(absl::InfinitePast()) +
          config.steering.feature_timeout;
@@ -108,13 +114,14 @@ NodeChange ChangeFor(matcher::Slot slot, const std::vector<JudgedNeed>& needs,
                      const cluster::View& view, const Occasion& occasion) {
   const matcher::Node& node = view.index->node(slot);
   if (cluster::IsFargate(node)) return {};
-  NodeChange change{.lifts_taint = cluster::HasStartupTaint(node)};
-  if (change.lifts_taint && !MayLiftTaint(slot, needs, view, occasion.now)) return {};
+  const bool is_starting = cluster::HasStartupTaint(node);
+  if (is_starting && !MayLiftTaint(slot, needs, view, occasion.now)) return {};
+  NodeChange change{.lifts_taint = is_starting || cluster::IsSettling(node)};
   // Were this one closed for a doubt, Karpenter would launch another, and then another.
   const bool is_launching =
       !cluster::KarpenterPoolOf(node).empty() && AwaitsFeatures(node, view, occasion.now);
   // Pending Pods may still have a forecast for a pool that is no longer listed.
-  const bool is_forecast = change.lifts_taint || ForecastKindOf(node, *view.config).has_value();
+  const bool is_forecast = is_starting || ForecastKindOf(node, *view.config).has_value();
   const bool audited = view.config->PoolMode(cluster::PoolOf(node)) == config::Mode::kAudit;
   const matcher::Outcome unfinished{.reason = matcher::Reason::kEvaluating};
 
@@ -164,12 +171,21 @@ absl::Status ChangeNode(kube::ApiClient& api, const std::string& name, const Nod
     labels.Add(key, value ? Value::String(*value) : Value());
   Value metadata = Value::Map().SetText("uid", change.node_uid).Set("labels", std::move(labels));
   Value patch = Value::Map();
-  if (change.lifts_taint) {
+  if (change.lifts_taint || change.adds_taint) {
     // A patch replaces the whole list of taints, so it must be of the version that was read.
     NODEFIT_ASSIGN_OR_RETURN(const Value node, api.Do({.path = path, .cancelled = cancelled}));
+    const auto is_ours = [](const Value& taint) {
+      return taint["key"].text() == cluster::kStartupTaint;
+    };
     Value taints = Value::List();
     for (const Value& taint : node["spec"]["taints"].items()) {
-      if (taint["key"].text() != cluster::kStartupTaint) taints.Append(taint);
+      if (!change.lifts_taint || !is_ours(taint)) taints.Append(taint);
+    }
+    if (change.adds_taint && std::ranges::none_of(taints.items(), is_ours)) {
+      taints.Append(Value::Map()
+                        .SetText("key", cluster::kStartupTaint)
+                        .SetText("value", cluster::kSettling)
+                        .SetText("effect", "NoSchedule"));
     }
     metadata.Set("resourceVersion", node["metadata"]["resourceVersion"]);
     patch.Set("spec", Value::Map().Set("taints", std::move(taints)));

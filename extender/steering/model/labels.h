@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,9 +41,12 @@ struct NodeChange {
   std::string node_uid;
   std::map<std::string, std::optional<std::string>> labels;  // No value removes the label.
   bool lifts_taint = false;
+  bool adds_taint = false;  // With the value cluster::kSettling.
   // The generations above zero of the node's unfit labels afterwards, by hash.
   std::map<std::string, int> generations;
 };
+
+bool HasLabels(const matcher::Node& node, const std::set<std::string>& steering_labels);
 
 // When a new node is judged even if NFD has not described it, by the wall clock.
 absl::Time FeatureDeadlineOf(const matcher::Node& node, const config::Config& config);

@@ -25,19 +25,12 @@ bool ToleratesStartupTaint(const Value& toleration) {
 }
 
 bool MindsItsNeighbours(const Value& spec) {
-  const auto has_host_port = [](const Value& container) {
-    return std::ranges::any_of(container["ports"].items(),
-                               [](const Value& port) { return !port["hostPort"].is_null(); });
-  };
   const auto is_attached = [](const Value& volume) {
     return !volume["persistentVolumeClaim"].is_null() || !volume["ephemeral"].is_null();
   };
   return !spec["affinity"]["podAffinity"].is_null() ||
          !spec["affinity"]["podAntiAffinity"].is_null() ||
-         !spec["topologySpreadConstraints"].items().empty() ||
-         !spec["resourceClaims"].items().empty() ||
-         std::ranges::any_of(spec["containers"].items(), has_host_port) ||
-         std::ranges::any_of(spec["initContainers"].items(), has_host_port) ||
+         !spec["topologySpreadConstraints"].items().empty() || !HostPortsOf(spec).empty() ||
          std::ranges::any_of(spec["volumes"].items(), is_attached);
 }
 
@@ -91,6 +84,17 @@ decision::Pod PodOfDaemonSet(const Value& object, const cluster::View& view) {
   return pod;
 }
 
+std::set<std::string> HostPortsOf(const Value& spec) {
+  std::set<std::string> ports;
+  for (const char* key : {"containers", "initContainers"}) {
+    for (const Value& container : spec[key].items()) {
+      for (const Value& port : container["ports"].items()) ports.insert(port["hostPort"].text());
+    }
+  }
+  ports.erase("");
+  return ports;
+}
+
 bool IsGated(const Value& pod) {
   const std::vector<Value>& gates = pod["spec"]["schedulingGates"].items();
   return std::any_of(gates.begin(), gates.end(),
@@ -122,8 +126,9 @@ SteeredPod SteeredPod::Of(decision::Pod pod, const Value& object) {
   result.has_replacing_controller =
       decision::ReplacesEvictedPods(owner["apiVersion"].text(), owner["kind"].text());
   result.takes_forecasts = std::ranges::none_of(spec["tolerations"].items(), ToleratesStartupTaint);
-  result.takes_any_home =
-      result.other_gates.empty() && !result.affinity.has_preferences() && !MindsItsNeighbours(spec);
+  result.may_go_early = result.other_gates.empty() && spec["resourceClaims"].items().empty();
+  if (result.gated && (result.affinity.has_preferences() || MindsItsNeighbours(spec)))
+    result.with_own_rules = std::make_shared<const Value>(object);
   for (const Value& each : metadata["annotations"].members()) {
     result.is_placed_by_kueue |= absl::StartsWith(each.key(), "kueue.x-k8s.io/podset-") &&
                                  absl::EndsWith(each.key(), "-topology");

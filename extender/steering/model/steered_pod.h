@@ -2,7 +2,9 @@
 
 // What steering reads of a Pod, and the calls that write to one.
 
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +40,9 @@ std::string DaemonLabel(const std::string& ns, const std::string& name);
 // What stands for all of a DaemonSet's Pods.
 decision::Pod PodOfDaemonSet(const doc::Value& object, const cluster::View& view);
 
+// The numbers of the node's ports that a Pod with that spec takes.
+std::set<std::string> HostPortsOf(const doc::Value& spec);
+
 // Whether the Pod has kGate.
 bool IsGated(const doc::Value& pod);
 
@@ -63,8 +68,10 @@ struct SteeredPod {
   // A Pod that tolerates the startup taint could be bound in a forecast pool before its node has
   // been judged.
   bool takes_forecasts = false;
-  // Whether any eligible node with room will do: it minds no other Pod, volume, port or preference.
-  bool takes_any_home = false;
+  // False if it cannot be told where and when the scheduler would place it.
+  bool may_go_early = false;
+  // The whole of a gated Pod that minds other Pods, volumes or ports, or prefers some nodes.
+  std::shared_ptr<const doc::Value> with_own_rules;
   bool is_placed_by_kueue = false;
   bool unschedulable = false;
   std::string condition;  // The message of kFitsCondition, or empty.

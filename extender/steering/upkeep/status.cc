@@ -24,8 +24,11 @@ SteeringStatus::MarkedNode MarksOf(const Value& node) {
   for (const Value& label : node["metadata"]["labels"].members()) {
     if (cluster::IsSteeringLabel(label.key())) marks.labels.push_back(label.key());
   }
-  for (const Value& taint : node["spec"]["taints"].items())
-    marks.tainted |= taint["key"].text() == cluster::kStartupTaint;
+  for (const Value& taint : node["spec"]["taints"].items()) {
+    if (taint["key"].text() != cluster::kStartupTaint) continue;
+    marks.tainted = true;
+    marks.is_starting = taint["value"].text() != cluster::kSettling;
+  }
   return marks;
 }
 

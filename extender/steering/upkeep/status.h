@@ -18,6 +18,7 @@ struct SteeringStatus {
     std::string uid;
     std::vector<std::string> labels;  // The keys of steering's.
     bool tainted = false;
+    bool is_starting = false;  // Its taint is the one that it came with.
   };
 
   // `ns` is that of the Lease and the ConfigMaps. If it is empty, all namespaces are searched.

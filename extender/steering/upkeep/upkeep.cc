@@ -47,7 +47,7 @@ class UpkeepWrites {
 NodeChange LiftingOfTaint(const MarkedNode& node, const Usage& usage) {
   NodeChange change{.node_uid = node.uid, .lifts_taint = true};
   for (const auto& [hash, users] : usage.users) {
-    if (cluster::IsHash(hash) &&
+    if (node.is_starting && cluster::IsHash(hash) &&
         std::ranges::count(node.labels, absl::StrCat(cluster::kFitPrefix, hash)) == 0) {
       change.labels[cluster::UnfitLabel(hash)] = "true";
     }

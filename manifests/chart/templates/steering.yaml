@@ -8,12 +8,14 @@ metadata:
   labels:
     {{- include "nodefit.labels" . | nindent 4 }}
 rules:
-# To label nodes and lift their startup taint. An admission policy confines it to that.
+# To label nodes, and set and lift its own taint. An admission policy confines it to that.
 - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
 # To say in a condition why a Pod is pending.
 - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
 # To keep the labels that a DaemonSet's template names.
 - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
+# To find a node where a waiting Pod's volume can be made.
+- {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get]}
 # To tell whether an autoscaler runs, whose pools must be able to grow.
 - {apiGroups: [karpenter.sh], resources: [nodepools], verbs: [list, watch]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [cluster-autoscaler-status], verbs: [list, watch]}
@@ -56,15 +58,19 @@ spec:
   variables:
   - name: taints
     expression: oldObject.spec.?taints.orValue([])
+  - name: ours
+    expression: "'{{ include "nodefit.startupTaint" . }}'"
   validations:
   - expression: >-
       {{ include "nodefit.changesOnly" (dict "map" "labels" "isOurs" (include "nodefit.isSteeringLabel" "key")) }} &&
       {{ include "nodefit.changesOnly" (dict "map" "annotations" "isOurs" "false") }} &&
-      (object.spec.?taints.orValue([]) == variables.taints || object.spec.?taints.orValue([]) ==
-        variables.taints.filter(taint, taint.key != '{{ include "nodefit.startupTaint" . }}')) &&
+      object.spec.?taints.orValue([]).filter(taint, taint.key != variables.ours) ==
+        variables.taints.filter(taint, taint.key != variables.ours) &&
+      object.spec.?taints.orValue([]).all(taint, taint.key != variables.ours || taint in variables.taints ||
+        (taint.effect == 'NoSchedule' && taint.?value.orValue('') == 'settling')) &&
       {{ include "nodefit.sameExcept" (dict "field" "spec" "keys" (list "taints")) }} &&
       {{ include "nodefit.sameExcept" (dict "field" "metadata" "keys" (list "labels" "annotations" "managedFields" "resourceVersion")) }}
-    message: nodefit may change only its own labels of a Node, and lift its own taint
+    message: nodefit may change only its own labels and taint of a Node
     reason: Forbidden
 ---
 {{ include "nodefit.policyBinding" (dict "root" . "name" (print $name "-nodes")) }}
