@@ -105,7 +105,8 @@ void FleetGenerator::AppendNode(size_t node, uint64_t version, std::string& out)
       R"("node.kubernetes.io/instance-type":"kind-%d",)"
       R"("nvidia.com/cuda.runtime-version.full":"%s","topology.kubernetes.io/region":"eu-west-1",)"
       R"("topology.kubernetes.io/zone":"eu-west-1%c"}},"spec":{"providerID":"example:///%016x"},)"
-      R"("status":{"allocatable":{"cpu":"64","memory":"256Gi","pods":"250"},"conditions":[)",
+      R"("status":{"allocatable":{"cpu":"64","memory":"256Gi","nvidia.com/gpu":"8","pods":"250"},)"
+      R"("conditions":[)",
       name, version, hardware_[kind].nfd_labels, kind, kind % 8, name, kind,
       kind % 4 == 3 ? "11.8" : "12.4", 'a' + node % 3, id);
   for (const char* type : {"MemoryPressure", "DiskPressure", "PIDPressure", "Ready"}) {

@@ -32,6 +32,28 @@ std::vector<std::string> ReadNodeLines(const std::string& path) {
   return nodes;
 }
 
+std::vector<std::string> ShuffledLists(std::vector<std::string> nodes, size_t count) {
+  const size_t offered = count == 0 ? nodes.size() : std::min(count, nodes.size());
+  // So many orders that no cache or branch predictor can learn them.
+  std::vector<std::string> lists(16);
+  std::mt19937 random(1);
+  for (std::string& list : lists) {
+    std::shuffle(nodes.begin(), nodes.end(), random);
+    list = RequestEnd({nodes.begin(), nodes.begin() + offered});
+  }
+  return lists;
+}
+
+std::vector<std::string> ListsAsGiven(const std::vector<std::string>& lines) {
+  std::vector<std::string> lists;
+  for (auto first = lines.begin(); first != lines.end();) {
+    const auto end = std::find(first, lines.end(), R"("--")");
+    lists.push_back(RequestEnd({first, end}));
+    first = end == lines.end() ? end : end + 1;
+  }
+  return lists;
+}
+
 doc::Value Number(double value) {
   return doc::Value(doc::Value::Kind::kNumber, absl::StrFormat("%.1f", value));
 }
@@ -73,6 +95,7 @@ int LoadMain(int argc, char** argv) {
   std::string pod_file;
   std::string nodes_file;
   size_t count = 0;
+  bool in_order = false;
   bool first_calls = false;
   bool turns = false;
   bool json = false;
@@ -84,6 +107,8 @@ int LoadMain(int argc, char** argv) {
   app.add_option("--nodes", nodes_file, "A file with a node's name, or JSON, on each line")
       ->required();
   app.add_option("--count", count, "How many of the nodes a call offers, at random; 0 is all");
+  app.add_flag("--in-order", in_order, "Send the nodes as listed; a line with -- ends each call's")
+      ->excludes("--count");
   app.add_option("--rate", load.per_second, "Calls a second")->check(CLI::Range(0.1, 100'000.0));
   app.add_option("--seconds", load.seconds, "For each side that is compared")
       ->check(CLI::Range(0.1, 3600.0));
@@ -100,15 +125,8 @@ int LoadMain(int argc, char** argv) {
       });
   if (!read.ok()) throw std::runtime_error(std::string(read.message()));
   if (load.pods.empty()) throw std::runtime_error(pod_file + ": the file holds no Pod");
-  std::vector<std::string> nodes = ReadNodeLines(nodes_file);
-  const size_t offered = count == 0 ? nodes.size() : std::min(count, nodes.size());
-  // So many orders that no cache or branch predictor can learn them.
-  constexpr size_t kOrders = 16;
-  std::mt19937 random(1);
-  for (size_t i = 0; i < kOrders; ++i) {
-    std::shuffle(nodes.begin(), nodes.end(), random);
-    load.node_lists.push_back(RequestEnd({nodes.begin(), nodes.begin() + offered}));
-  }
+  const std::vector<std::string> nodes = ReadNodeLines(nodes_file);
+  load.node_lists = in_order ? ListsAsGiven(nodes) : ShuffledLists(nodes, count);
   const auto measure = first_calls ? MeasureFirstCalls
                        : turns     ? MeasureTurns
                                    : MeasureAgainstFloors;

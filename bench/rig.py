@@ -17,7 +17,7 @@ from harness.objects import Object, pod, requirement
 from harness.process import Process, run
 from harness.scripted_registry import ScriptedRegistry
 from harness.serve import Serve, Service, write_objects
-from profiles import profile
+from profiles import lessons, profile
 from results import Latencies
 
 POD = (ROOT / "bench/pod.json").read_text()
@@ -36,6 +36,20 @@ def pod_with(image: str, sidecar: str) -> Object:
     return dict(json.loads(text))
 
 
+def replicas_of(item: Object) -> list[Object]:
+    """They differ as a ReplicaSet's do: in name, uid, version, age, and their token's volume."""
+    replicas = []
+    for number in range(16):
+        text = json.dumps(item).replace("x7k2p", f"x7k{number:02}")
+        replica = json.loads(text.replace("9xq4z", f"9xq{number:02}"))
+        metadata = replica["metadata"]
+        metadata["uid"] = f"{metadata['uid'][:-2]}{number:02}"
+        metadata["resourceVersion"] = str(99_990 + number)
+        metadata["creationTimestamp"] = f"2026-01-01T00:00:{number:02}Z"
+        replicas.append(replica)
+    return replicas
+
+
 def start_modest_registry() -> ScriptedRegistry:
     """A real registry is on another machine, so this one runs only on a core that is idle."""
 
@@ -51,7 +65,8 @@ def start_modest_registry() -> ScriptedRegistry:
 class Rig:
     """Its `pod` has needs from an artifact, an image's config and an ImageRequirement.
 
-    With `profiles`, its images are among that many that have one, with a presumed need.
+    With `profiles`, its images are among that many that have one. It then also has a lesson and a
+    presumed need in force.
     """
 
     def __init__(
@@ -61,7 +76,7 @@ class Rig:
         nodes: int,
         *flags: str,
         serve_flags: Sequence[str] = (),
-        profiles: int = 0,
+        profiles: int = 10,
     ) -> None:
         self.folder = folder
         self.registry = stack.enter_context(contextlib.closing(start_modest_registry()))
@@ -74,6 +89,11 @@ class Rig:
         lists = {"/imagerequirements?": [wanted]}
         if profiles:
             lists["/imageprofiles?"] = self.profiles([main["digest"], sidecar["digest"]], profiles)
+            lists["nodefit-lessons"] = [self.lessons(main["digest"])]
+            hinted = f"{self.registry.host}/proxy*"
+            lists["/imagerequirements?"] += [
+                requirement("hints", hinted, "vfio_pci", strength="Presumed")
+            ]
         argv = [*self.fleet, "serve"]
         for number, (target, items) in enumerate(lists.items()):
             argv += ["--list", target, str(write_objects(folder / f"list-{number}.jsonl", items))]
@@ -95,9 +115,22 @@ class Rig:
         self.check_needs()
         if profiles:
             assert self.server.metric("nodefit_profiles") == profiles
-            probe = f"{self.registry.host}/probe:1"
-            _, reasons = self.server.filter(pod_with(probe, probe), self.names[:1])
-            assert "needs RDMA" in reasons[self.names[0]], reasons
+            self.check_reason("probe:1", 0, "needs RDMA")
+            self.check_reason("crashed:1", 1, "illegal instruction")
+            self.check_reason("proxy:1", 1, "presumed, until")
+
+    def check_reason(self, name: str, node: int, reason: str) -> None:
+        image = f"{self.registry.host}/{name}"
+        _, reasons = self.server.filter(pod_with(image, image), [self.names[node]])
+        assert reason in reasons[self.names[node]], reasons
+
+    def lessons(self, digest: str) -> Object:
+        """The image crashed:1 has the same one and no other need, to show that it is in force."""
+        crashed = self.registry.manifest("crashed")
+        self.registry.tag("crashed:1", crashed)
+        second = json.loads(run(self.fleet[0], "--nodes", 2, "all").splitlines()[-1])
+        flags = list(second["spec"]["features"]["flags"]["cpu.cpuid"]["elements"])
+        return lessons([digest, crashed["digest"]], self.pod["spec"]["containers"][0], flags)
 
     def profiles(self, digests: list[str], count: int) -> list[Object]:
         """The image probe:1 has one that no node meets, to show that such hashes match the Pod."""
@@ -117,11 +150,10 @@ class Rig:
     def check_needs(self) -> None:
         """Images that lack the artifact show that the other two needs are in force."""
         bare = self.registry.manifest("bare", config=CUDA_IMAGE)
-        for name, need in (("dpdk-bare:1", "ImageRequirement"), ("bare:1", "NVIDIA_REQUIRE_CUDA")):
-            other = self.registry.tag(name, bare)
-            unfit = self.names[1 if "dpdk" in name else 3]
-            _, reasons = self.server.filter(pod_with(other, other), [unfit])
-            assert need in reasons[unfit], reasons
+        for name in ("dpdk-bare:1", "bare:1"):
+            self.registry.tag(name, bare)
+        self.check_reason("dpdk-bare:1", 1, "ImageRequirement")
+        self.check_reason("bare:1", 3, "NVIDIA_REQUIRE_CUDA")
 
     def pods_with_new_specs(self, count: int) -> list[Object]:
         """Their images are looked up, but their specs have not been evaluated.
@@ -139,7 +171,7 @@ class Rig:
             return self.server.metric("nodefit_lookups_total", result="spec")
 
         for first in range(0, count, IMAGES_PER_CALL):
-            some = images[first:first + IMAGES_PER_CALL]
+            some = images[first : first + IMAGES_PER_CALL]
             goal = looked_up() + len(some)
             release = self.registry.hold("")
             self.server.call("filter", {"Pod": pod("ask", *some), "NodeNames": self.names[:1]})
@@ -154,12 +186,15 @@ class Rig:
 
     def drive(self, nodes: list[str], *flags: object, pods: Sequence[Object] = ()) -> Latencies:
         (self.folder / "nodes").write_text("\n".join(nodes))
-        file = write_objects(self.folder / "pods.jsonl", pods or [self.pod])
+        file = write_objects(self.folder / "pods.jsonl", pods or replicas_of(self.pod))
         output = run(
             *(BUILD / "nodefit-load", "--address", f"127.0.0.1:{self.server.port}", "--json"),
             *("--pod", file, "--nodes", self.folder / "nodes", *flags),
         )
         return dict(json.loads(output))
+
+    def replay(self, calls: list[list[str]], *flags: object) -> Latencies:
+        return self.drive([name for each in calls for name in (*each, "--")], "--in-order", *flags)
 
     @contextlib.contextmanager
     def changing(self, seconds: int) -> Iterator[None]:

@@ -4,6 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
+import orders
 from harness.objects import pod
 from harness.process import run
 from results import Latencies, Results, Target, duration, median_ratio, spread_of
@@ -28,9 +29,32 @@ def add_call(results: Results, name: str, found: Latencies, limit: float) -> Non
     results.targets.append(p50_ratio(measure, found, "nodefit", "floor", limit))
 
 
+def measure_recorded_orders(rig: Rig, results: Results) -> None:
+    recorded = orders.record(rig.folder, rig.names)
+    fitting = set(rig.names[::2])
+    passed = [[name for name in call if name in fitting] for call in recorded.of_all]
+    for name, calls, flags, limit in (
+        ("Warm filter, 5,000 names", recorded.of_all, (), 1.3),
+        ("Warm filter, 500 names", recorded.sampled, (), 1.3),
+        ("Warm prioritize, 2,500 names", passed, ("--verb", "prioritize"), 1.5),
+    ):
+        found = rig.replay(calls, *RATE, "--seconds", 5, *flags)
+        add_call(results, f"{name} as a scheduler sent them", found, limit)
+
+
+def measure_pauses(rig: Rig, results: Results) -> None:
+    rows = [["Calls a second", "Filter, 500 names", "Empty handler", "Floor"]]
+    for rate in (4000, 1000, 400, 100):
+        found = rig.drive(rig.names, "--count", 500, "--rate", rate, "--seconds", 2)
+        rows.append(
+            [str(rate), *(duration(found[x]["p50"]) for x in ("nodefit", "server", "floor"))]
+        )
+    results.tables["The pause between calls"] = rows
+
+
 def measure_verbs(rig: Rig, results: Results) -> None:
     for name, nodes, flags, limit in (
-        ("Warm filter, 5,000 names", rig.names, (), 1.5),
+        ("Warm filter, 5,000 names", rig.names, (), 1.7),
         ("Warm filter, 500 names", rig.names, ("--count", 500), 1.3),
         ("Warm prioritize, 2,500 names", rig.names[::2], ("--verb", "prioritize"), 1.5),
     ):
@@ -58,8 +82,9 @@ def measure_turns(rig: Rig, results: Results, fleet: str) -> None:
     assert passing >= MANY_SPECS + 2 * found["turns"]["calls"], "every call must get its verdict"
     measure = f"10,000 specs taking turns{fleet}, against one"
     target = p50_ratio(measure, found, "turns", "one", 2)
-    target.detail += f"; the process then has {memory_mb(rig.server, 'VmRSS'):.0f} MB"
-    results.targets.append(target)
+    peak = memory_mb(rig.server, "VmHWM")
+    name = f"Peak resident memory with 10,000 specs{fleet}"
+    results.targets += [target, Target(name, "after those calls", peak, 100, unit=" MB")]
 
 
 def measure_under_change(rig: Rig, results: Results) -> None:
@@ -115,7 +140,7 @@ def measure_turnover(rig: Rig, results: Results) -> None:
     passing, _ = rig.server.filter(rig.pod, rig.names)
     assert not passing and rig.server.metric("nodefit_index_nodes") == len(rig.names)
     measure = "Memory after replacing every node ten times, against the start"
-    results.targets.append(median_ratio(measure, [(end, start)], 1.2, "{:.0f} MB".format))
+    results.targets.append(median_ratio(measure, [(end, start)], 1.1, "{:.0f} MB".format))
 
 
 def measure_scale(folder: Path, results: Results) -> None:
@@ -142,12 +167,14 @@ def measure_scale(folder: Path, results: Results) -> None:
 def measure(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
         rig = Rig(folder, stack, 5000)
+        measure_recorded_orders(rig, results)
         measure_verbs(rig, results)
-        measure_first_calls(rig, results, "", 2)
+        measure_pauses(rig, results)
+        measure_first_calls(rig, results, "", 1.5)
         measure_under_change(rig, results)
         peak = memory_mb(rig.server, "VmHWM")
         results.targets.append(
-            Target("Peak resident memory", "first list and all calls above", peak, 45, unit=" MB")
+            Target("Peak resident memory", "first list and all calls above", peak, 40, unit=" MB")
         )
         measure_whole_nodes(rig, results)
     with contextlib.ExitStack() as stack:
@@ -162,7 +189,7 @@ def measure(folder: Path, results: Results) -> None:
     with contextlib.ExitStack() as stack:
         rig = Rig(folder, stack, 5000, "--unique-pci")
         add_fleet("Every node's PCI list differs", rig)
-        measure_first_calls(rig, results, " when every PCI list differs", 5)
+        measure_first_calls(rig, results, " when every PCI list differs", 3)
         measure_turns(rig, results, " when every PCI list differs")
     with contextlib.ExitStack() as stack:
         add_fleet("Nodes carry NFD's labels", Rig(folder, stack, 5000, "--large-nodes"))

@@ -143,8 +143,11 @@ def measure_costly_pods(folder: Path, results: Results) -> None:
         accepted = cpu_ms(request_with_huge_pod(PLAIN_IMAGE, 199_000, "x" * 38), 200)
         time.sleep(12)  # Freed memory is given back every ten seconds.
         peak_mb, end_mb = memory_mb(server, "VmHWM"), memory_mb(server, "VmRSS")
-    detail = f"the longest of {len(calls)} calls; the verdict took {duration(settling)}"
+    detail = f"the longest of {len(calls)} calls"
     results.targets += [
+        Target(
+            "The verdict for a Pod with 50 costly specs", "one node", settling / 1e6, 5, unit=" s"
+        ),
         Target("A call for a Pod with 50 costly specs", detail, max(calls) * 1000, 100, unit=" ms"),
         Target("CPU time to refuse a huge Pod", "the worse of two", refused, 100, unit=" ms"),
         Target("CPU time for the largest Pod accepted", "one call", accepted, 100, unit=" ms"),
@@ -194,12 +197,13 @@ def measure_look_ups(folder: Path, results: Results) -> None:
         index = registry.index([registry.manifest("slow", f"linux/{each}") for each in platforms])
         registry.attach(index["digest"], spec)
         slow = verdict(registry.tag("slow:1", index))
+    name = "The last of 1,000 new images, at 80 ms a registry call"
+    results.targets.append(Target(name, "from one namespace", burst / 1e6, 15, unit=" s"))
     results.tables["From the first call to the verdict"] = [
         ["Image", "The registry takes", "Time"],
         ["A new one", "80 ms a call", duration(idle)],
         ["The same, behind 1,000 of another namespace", "80 ms a call", duration(beside_burst)],
         ["A tag that has just moved, behind those 1,000", "80 ms a call", duration(moved)],
-        ["The last of those 1,000", "80 ms a call", duration(burst)],
         ["A new one with four platforms", "2 s a call", duration(slow)],
     ]
 

@@ -95,7 +95,7 @@ struct Config {
     absl::Duration refresh_interval = absl::Seconds(60);
     absl::Duration patience = absl::Seconds(30);
     absl::Duration tags_trusted_for = absl::Seconds(5);
-    int64_t max_per_host = 8;
+    int64_t max_per_host = 32;
     bool pull_secrets = true;
     std::vector<std::string> pull_secret_namespaces;
   } lookups;

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <map>
 #include <numeric>
 #include <string>
@@ -6,7 +5,9 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "extender/io/system/log.h"
+#include "extender/scheduler/copy_short.h"
 #include "extender/scheduler/verbs.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
@@ -14,21 +15,18 @@
 namespace nodefit::scheduler {
 namespace {
 
-// Appends the nodes at `positions` as the items of a JSON list, copied from the request.
-void AppendNodes(const OfferedNodes& nodes, const std::vector<uint32_t>& positions,
-                 std::string& reply) {
-  if (positions.empty()) return;
-  size_t bytes = 0;
+// Replaces `reply` with `start` and the nodes at `positions`, as the items of a JSON list.
+void WriteNodes(absl::string_view start, const OfferedNodes& nodes,
+                absl::Span<const uint32_t> positions, std::string& reply) {
+  size_t bytes = start.size();
   for (const uint32_t position : positions) bytes += nodes.json(position).size() + 1;
-  const size_t start = reply.size();
-  reply.resize(start + bytes, ',');
-  char* out = &reply[start];
+  reply.resize(bytes);
+  char* out = CopyShort(start, reply.data());
   for (const uint32_t position : positions) {
-    const absl::string_view json = nodes.json(position);
-    std::memcpy(out, json.data(), json.size());
-    out += json.size() + 1;
+    out = CopyShort(nodes.json(position), out);
+    *out++ = ',';
   }
-  reply.pop_back();
+  if (!positions.empty()) reply.pop_back();
 }
 
 void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& slots,
@@ -39,7 +37,7 @@ void AppendReasons(const OfferedNodes& nodes, const std::vector<matcher::Slot>& 
     std::string& json = json_of_cause[cause];
     if (json.empty()) doc::AppendJsonString(decision.Describe(cause), json);
     if (i != 0) reply += ',';
-    doc::AppendJsonString(nodes.names()[i], reply);
+    doc::AppendJsonString(nodes.name(i), reply);
     reply.append(":").append(json);
   }
 }
@@ -64,14 +62,14 @@ void LogAudit(const decision::Pod& pod, const decision::Decision& decision,
 }  // namespace
 
 absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, std::string& reply) {
-  NODEFIT_RETURN_IF_ERROR(request_.Parse(body, PodFields(view)));
-  const decision::Pod pod = decision::Pod::From(request_.pod(), view);
-  const decision::Tags tags = decision::TagsForScheduling(pod, *view.config);
-  decision::Decision decision = Decide(pod, view, tags);
+  NODEFIT_ASSIGN_OR_RETURN(ReplicaMemo::Ruling* const ruling,
+                           RuleOn(body, view, /*being_placed=*/true));
+  const decision::Pod& pod = ruling->pod;
+  decision::Decision& decision = ruling->decision;
   // A pool in Audit mode takes a held Pod too. Holding it for its tags or a profile would send it
   // there, past the nodes that fit.
-  if (tags != decision::Tags::kAsCached && decision.hold() && PassesByItself(*decision.hold()) &&
-      matcher::HasMore(decision.passing(), {})) {
+  if (ruling->tags != decision::Tags::kAsCached && decision.hold() &&
+      PassesByItself(*decision.hold()) && matcher::HasMore(decision.passing(), {})) {
     decision = Decide(pod, view);
   }
   if (decision.hold() == matcher::Reason::kLookupPending && decision.any_enforced() &&
@@ -80,24 +78,23 @@ absl::Status Verbs::Filter(absl::string_view body, const cluster::View& view, st
   }
 
   const OfferedNodes& nodes = request_.nodes();
-  reply = request_.whole_nodes() ? R"({"Nodes":{"metadata":{},"items":[)"
-                                 : R"({"Nodes":null,"NodeNames":[)";
   passing_.resize(nodes.size());
+  size_t passed = nodes.size();
   if (decision.all_fit()) {
     slots_.clear();
     std::iota(passing_.begin(), passing_.end(), 0);
   } else {
-    view.index->FindAll(nodes.names(), slots_);
+    view.index->FindAll(nodes.hashes(), slots_);
     // Whether a node passes is a coin toss to the processor, so it is added, not branched on.
-    size_t count = 0;
-    for (size_t i = 0; i < slots_.size(); ++i) {
-      passing_[count] = i;
-      count += static_cast<size_t>(decision.Passes(slots_[i]));
+    passed = 0;
+    for (uint32_t i = 0, count = slots_.size(); i < count; ++i) {
+      passing_[passed] = i;
+      passed += static_cast<size_t>(decision.Passes(slots_[i]));
     }
-    passing_.resize(count);
   }
-  const size_t passed = passing_.size();
-  AppendNodes(nodes, passing_, reply);
+  WriteNodes(request_.whole_nodes() ? R"({"Nodes":{"metadata":{},"items":[)"
+                                    : R"({"Nodes":null,"NodeNames":[)",
+             nodes, {passing_.data(), passed}, reply);
   reply += request_.whole_nodes() ? R"(]},"NodeNames":null,)" : "],";
   // The scheduler reads reasons only if no node passes, and pays for parsing them always.
   // Evicting Pods gives a node no feature, so every rejection is unresolvable.

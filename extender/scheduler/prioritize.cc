@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cstring>
 
+#include "extender/scheduler/copy_short.h"
 #include "extender/scheduler/verbs.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/doc/json.h"
@@ -8,41 +8,37 @@
 namespace nodefit::scheduler {
 namespace {
 
-char* Copy(absl::string_view text, char* out) {
-  std::memcpy(out, text.data(), text.size());
-  return out + text.size();
-}
-
 // REQUIRES: some score is not zero.
-void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores,
-                 std::string& reply) {
+[[gnu::flatten]] void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores,
+                                  std::string& reply) {
   constexpr absl::string_view kBefore = R"({"Host":)";
   constexpr absl::string_view kBetween = R"(,"Score":)";
   constexpr size_t kLongestEscape = 6;
   const OfferedNodes& nodes = request.nodes();
+  const bool are_whole = request.whole_nodes();
   size_t most = 1;
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    most += kBefore.size() + kBetween.size() + sizeof("10},") +
-            (request.whole_nodes() ? kLongestEscape * nodes.names()[i].size() + 2
-                                   : nodes.json(i).size());
+  for (size_t i = 0; i < scores.size(); ++i) {
+    most += kBefore.size() + kBetween.size() + sizeof("10}") +
+            (are_whole ? kLongestEscape * nodes.name(i).size() + 2 : nodes.json(i).size());
   }
   // Sized once, so that the loop checks no capacity.
   reply.resize(most);
-  char* out = Copy("[", reply.data());
+  char* out = CopyShort("[", reply.data());
   std::string quoted;
-  for (size_t i = 0; i < nodes.size(); ++i) {
-    if (scores[i] == 0) continue;
+  for (size_t i = 0, count = scores.size(); i < count; ++i) {
+    const uint8_t score = scores[i];
+    if (score == 0) continue;
     absl::string_view host = nodes.json(i);
-    if (request.whole_nodes()) {
+    if (are_whole) {
       quoted.clear();
-      doc::AppendJsonString(nodes.names()[i], quoted);
+      doc::AppendJsonString(nodes.name(i), quoted);
       host = quoted;
     }
-    out = Copy(kBetween, Copy(host, Copy(kBefore, out)));
+    out = CopyShort(kBetween, CopyShort(host, CopyShort(kBefore, out)));
     *out = '1';
-    out += scores[i] / 10;
-    *out++ = static_cast<char>('0' + scores[i] % 10);
-    out = Copy("},", out);
+    out += score / 10;
+    *out++ = static_cast<char>('0' + score % 10);
+    out = CopyShort("},", out);
   }
   out[-1] = ']';
   reply.resize(out - reply.data());
@@ -52,12 +48,18 @@ void WriteScores(const NodesRequest& request, const std::vector<uint8_t>& scores
 
 absl::Status Verbs::Prioritize(absl::string_view body, const cluster::View& view,
                                std::string& reply) {
-  NODEFIT_RETURN_IF_ERROR(request_.Parse(body, PodFields(view)));
-  const decision::Decision decision = Decide(decision::Pod::From(request_.pod(), view), view);
+  NODEFIT_ASSIGN_OR_RETURN(ReplicaMemo::Ruling* const ruling,
+                           RuleOn(body, view, /*being_placed=*/false));
   scores_.clear();
-  if (decision.has_scores()) {
-    view.index->FindAll(request_.nodes().names(), slots_);
-    decision.EnforcedScores(slots_, scores_);
+  if (ruling->decision.has_scores()) {
+    if (ruling->scores.empty()) ruling->scores = ruling->decision.EnforcedScores();
+    view.index->FindAll(request_.nodes().hashes(), slots_);
+    scores_.resize(slots_.size());
+    std::ranges::transform(
+        slots_, scores_.begin(),
+        [by_slot = ruling->scores.data(), last = ruling->scores.size() - 1](matcher::Slot slot) {
+          return by_slot[std::min<size_t>(slot, last)];
+        });
   }
   // A host that is left out scores 0, and equal scores change no ranking.
   if (std::adjacent_find(scores_.begin(), scores_.end(), std::not_equal_to()) == scores_.end()) {

@@ -11,6 +11,7 @@
 #include "extender/decision/verdicts/decider.h"
 #include "extender/decision/verdicts/decision_metrics.h"
 #include "extender/io/metrics/limits.h"
+#include "extender/scheduler/replica_memo.h"
 #include "extender/scheduler/request.h"
 
 namespace nodefit::scheduler {
@@ -45,6 +46,7 @@ class Verbs {
         metrics::Registry& registry)
       : images_(images),
         decider_(slow_lane),
+        memo_(decider_, images),
         observer_(observer),
         metrics_(registry),
         unused_pull_secrets_(metrics::LimitsReached(registry, "pull_secrets")) {}
@@ -55,14 +57,22 @@ class Verbs {
 
   // Frees the buffers that calls reuse, after one of unusual size.
   void ReleaseBuffers();
+  // Lets go of what is kept of earlier views.
+  void Follow(const cluster::View& view) { memo_.Follow(view); }
+
+  const ReplicaMemo& memo() const { return memo_; }
 
  private:
   const doc::Selection& PodFields(const cluster::View& view);
-  decision::Decision Decide(const decision::Pod& pod, const cluster::View& view,
-                            decision::Tags tags = decision::Tags::kAsCached);
+  // Parses `body` into request_.
+  absl::StatusOr<ReplicaMemo::Ruling*> RuleOn(absl::string_view body, const cluster::View& view,
+                                              bool being_placed);
+  decision::Decision Decide(const decision::Pod& pod, const cluster::View& view);
+  void CountDecision(const decision::Pod& pod);
 
   images::ImageSource& images_;
   decision::Decider decider_;
+  ReplicaMemo memo_;
   Observer& observer_;
   decision::DecisionMetrics metrics_;
   metrics::Counter& unused_pull_secrets_;

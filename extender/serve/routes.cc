@@ -95,7 +95,7 @@ void ExtenderHandler::Handle(http::Exchange& exchange) {
 }
 
 void ExtenderHandler::Tick() {
-  StatusHandler::Tick();
+  verbs_.Follow(view());
   images_.Tick();
   if (std::exchange(had_large_request_, false)) verbs_.ReleaseBuffers();
 }

@@ -87,6 +87,74 @@ class Nesting {
   int depth_ = 0;
 };
 
+const char* PastValue(const char* at, const char* end) {
+  const std::optional<size_t> length = CompactJsonLength({at, static_cast<size_t>(end - at)});
+  return length ? at + *length : nullptr;
+}
+
+// Walks as JsonCursor::ReadSelected() does, but copies text where that builds values. Its functions
+// too take the start of a value, and return its end or null.
+class Outliner {
+ public:
+  Outliner(const char* end, SetAside set_aside, std::string& outline)
+      : end_(end), set_aside_(set_aside), outline_(outline) {}
+
+  const char* Object(const char* at, const Selection& wanted) {
+    return Items(at, '}', [&](const char* quote) -> const char* {
+      if (*quote != '"') return nullptr;
+      const char* stop = FindStringStop(quote + 1, end_);
+      if (end_ - stop < 3 || stop[0] != '"' || stop[1] != ':') return nullptr;
+      const absl::string_view key(quote + 1, stop - quote - 1);
+      const Selection* below = wanted.Find(key);
+      if (below == nullptr) return PastValue(stop + 2, end_);
+      outline_.append(quote, stop + 2 - quote);
+      if (!below->whole() || below->is_conditional() || stop[2] != '"')
+        return Wanted(stop + 2, *below);
+      const char* close = FindStringStop(stop + 3, end_);
+      const bool is_aside = close != end_ && *close == '"' &&
+                            set_aside_(wanted, key, absl::string_view(stop + 3, close - stop - 3));
+      if (!is_aside) return Wanted(stop + 2, *below);
+      outline_ += '*';
+      return close + 1;
+    });
+  }
+
+ private:
+  const char* Wanted(const char* at, const Selection& wanted) {
+    if (wanted.whole() || wanted.is_conditional()) {
+      const char* past = PastValue(at, end_);
+      if (past == nullptr) return nullptr;
+      const absl::string_view json(at, past - at);
+      if (!wanted.is_conditional() || wanted.wants_json() || wanted.MayOccurIn(json))
+        outline_.append(at, json.size());
+      outline_ += ',';
+      return past;
+    }
+    if (*at == '{') return Object(at, wanted);
+    if (*at != '[') return PastValue(at, end_);
+    return Items(at, ']', [&](const char* item) {
+      outline_ += ',';
+      return *item == '{' ? Object(item, wanted) : PastValue(item, end_);
+    });
+  }
+
+  template <typename PastItem>
+  const char* Items(const char* at, char closer, PastItem past_item) {
+    outline_ += *at++;
+    for (bool is_first = true; at != end_ && *at != closer; is_first = false) {
+      if (!is_first && (*at++ != ',' || at == end_)) return nullptr;
+      at = past_item(at);
+      if (at == nullptr) return nullptr;
+    }
+    outline_ += closer;
+    return at == end_ ? nullptr : at + 1;
+  }
+
+  const char* const end_;
+  const SetAside set_aside_;
+  std::string& outline_;
+};
+
 }  // namespace
 
 [[gnu::flatten]] std::optional<size_t> CompactJsonLength(absl::string_view text) {
@@ -108,6 +176,13 @@ class Nesting {
     if (open.empty()) return at - text.begin();
     if (at == end || *at++ != ',') return std::nullopt;
   }
+}
+
+std::optional<size_t> OutlineCompactJson(absl::string_view text, const Selection& wanted,
+                                         SetAside set_aside, std::string& outline) {
+  if (!absl::StartsWith(text, "{")) return std::nullopt;
+  const char* past = Outliner(text.end(), set_aside, outline).Object(text.begin(), wanted);
+  return past != nullptr ? std::optional<size_t>(past - text.begin()) : std::nullopt;
 }
 
 }  // namespace nodefit::doc

@@ -45,6 +45,39 @@ bool CanBeSummarized(const std::vector<const Term*>& terms) {
   return true;
 }
 
+// Sets that rank nodes mostly repeat each other's terms, and a summary needs each only once.
+// REQUIRES: they are on one feature, and few enough for CanBeSummarized().
+std::vector<const Term*> WithoutRepeats(const std::vector<const Term*>& terms) {
+  const auto ask_the_same = [](const Expression& a, const Expression& b) {
+    return a.element == b.element && a.op == b.op && a.values == b.values &&
+           a.compares_versions == b.compares_versions;
+  };
+  std::vector<const Term*> distinct;
+  for (const Term* term : terms) {
+    const auto is_the_same = [&](const Term* other) {
+      return !term->match_name && !other->match_name && term->expressions && other->expressions &&
+             std::ranges::equal(*term->expressions, *other->expressions, ask_the_same);
+    };
+    if (std::ranges::none_of(distinct, is_the_same)) distinct.push_back(term);
+  }
+  return distinct;
+}
+
+// A cache may hold 10,000 Programs.
+void Compact(std::vector<Term>& terms) {
+  terms.shrink_to_fit();
+  for (Term& term : terms) {
+    if (term.match_name) {
+      Expression name = *term.match_name;
+      name.typed_value = nullptr;
+      term.match_name = std::make_shared<const Expression>(std::move(name));
+    }
+    if (!term.expressions) continue;
+    term.expressions->shrink_to_fit();
+    for (Expression& each : *term.expressions) each.typed_value = nullptr;
+  }
+}
+
 }  // namespace
 
 // One evaluation, in three-valued logic.
@@ -177,9 +210,14 @@ class Program::Run {
 };
 
 Program::Program(Spec spec) : spec_(std::move(spec)) {
-  for (const CompatibilitySet& set : spec_.sets) {
+  for (CompatibilitySet& set : spec_.sets) {
     set_digests_.push_back(Sha256(CanonicalText(set)));
     tags_.insert(set.tag);
+    set.rules.shrink_to_fit();
+    for (Rule& rule : set.rules) {
+      Compact(rule.match_features);
+      for (std::vector<Term>& entry : rule.match_any) Compact(entry);
+    }
   }
   digest_ = Sha256(absl::StrJoin(set_digests_, ""));
 
@@ -200,8 +238,9 @@ Program::Program(Spec spec) : spec_(std::move(spec)) {
   for (const auto& [feature, terms] : terms_by_feature) {
     for (const Term* term : terms) input_of_term_[term] = features_.size();
     features_.push_back(feature);
-    summarized_terms_.push_back(
-        !has_template && CanBeSummarized(terms) ? terms : std::vector<const Term*>());
+    summarized_terms_.push_back(!has_template && CanBeSummarized(terms)
+                                    ? WithoutRepeats(terms)
+                                    : std::vector<const Term*>());
   }
 }
 

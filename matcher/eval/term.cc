@@ -108,10 +108,7 @@ bool ExpressionTester::HoldsForValue(const Expression& expression, absl::string_
                          [&](const std::string& each) { return SameText(each, value); }) ==
              (expression.op == Op::kIn);
     case Op::kInRegexp:
-      for (size_t i = 0; i < expression.pattern_sizes.size() && !meter_.exhausted(); ++i) {
-        if (meter_.Search(expression.values[i], expression.pattern_sizes[i], value)) return true;
-      }
-      return false;
+      return meter_.SearchAny(expression.values, expression.pattern_sizes, value);
     case Op::kIsTrue:
       return value == "true";
     case Op::kIsFalse:

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 
@@ -47,8 +49,18 @@ class WorkMeter {
   // REQUIRES: `pattern` is valid, and compiles to that many `instructions`.
   bool Search(const std::string& pattern, size_t instructions, absl::string_view text);
 
+  // Search() for each in turn until one matches, with the same charge. Many take one pass.
+  // REQUIRES: there are no more `instructions` than `patterns`; patterns without are left out.
+  bool SearchAny(const std::vector<std::string>& patterns, const std::vector<size_t>& instructions,
+                 absl::string_view text);
+
  private:
   struct Patterns;
+
+  bool SpendOnSearch(size_t instructions, absl::string_view text);
+  // The position of the first that matches, or their number. Nothing if one pass cannot tell.
+  std::optional<size_t> FirstMatch(const std::vector<std::string>& patterns,
+                                   absl::string_view text);
 
   int64_t limit_;
   int64_t spent_ = 0;

@@ -31,7 +31,12 @@ std::optional<size_t> Feature::Elements::IndexOf(absl::string_view wanted) const
   size_t high = count_;
   while (low < high) {
     const size_t middle = (low + high) / 2;
-    const int order = name(middle).compare(wanted);
+    const absl::string_view own = name(middle);
+    // The first byte mostly decides, which spares a call of memcmp().
+    const int first = own.empty() || wanted.empty()
+                          ? 0
+                          : static_cast<uint8_t>(own[0]) - static_cast<uint8_t>(wanted[0]);
+    const int order = first != 0 ? first : own.compare(wanted);
     if (order == 0) return middle;
     if (order < 0) {
       low = middle + 1;

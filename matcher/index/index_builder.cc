@@ -5,19 +5,6 @@
 namespace nodefit::matcher {
 namespace {
 
-void PackNames(const std::vector<std::shared_ptr<const Page>>& pages, NameTable& table) {
-  std::vector<absl::string_view> names;
-  names.reserve(pages.size() * kSlotsPerPage);
-  table.occupied.clear();
-  for (const std::shared_ptr<const Page>& page : pages) {
-    table.occupied.push_back(page->occupied);
-    for (const std::shared_ptr<const Node>& node : page->nodes) {
-      names.push_back(node != nullptr ? absl::string_view(node->name) : "");
-    }
-  }
-  table.name_of_slot = TextArray(names);
-}
-
 void FillColumns(Page& page, size_t index) {
   for (Page::Column& column : page.columns) {
     for (Page::Cell& cell : column.cells) cell.slots &= ~BitOf(index);
@@ -78,7 +65,11 @@ std::shared_ptr<const Snapshot> IndexBuilder::Publish() {
                     free_slots_.end());
   const size_t table_size = next_.names_->entries.size();
   if (table_size > 16 * (next_.node_count_ + 1)) ResizeNames(table_size / 2);
-  if (edited_names_ != nullptr) PackNames(next_.pages_, *edited_names_);
+  if (edited_names_ != nullptr) {
+    edited_names_->hash_of_slot.resize(next_.pages_.size() * kSlotsPerPage + 1);
+    for (const std::shared_ptr<const Page>& page : next_.pages_)
+      edited_names_->occupied.push_back(page->occupied);
+  }
   edited_pages_.clear();
   edited_names_ = nullptr;
   ++next_.version_;
@@ -99,7 +90,8 @@ Page& IndexBuilder::EditPage(size_t number) {
 
 NameTable& IndexBuilder::EditNames() {
   if (edited_names_ == nullptr) {
-    auto copy = std::make_shared<NameTable>(NameTable{.entries = next_.names_->entries});
+    auto copy =
+        std::make_shared<NameTable>(NameTable{next_.names_->entries, next_.names_->hash_of_slot});
     edited_names_ = copy.get();
     next_.names_ = std::move(copy);
   }
@@ -124,6 +116,9 @@ void IndexBuilder::InsertName(absl::string_view name, Slot slot) {
   size_t at = hash & mask;
   while (entries[at] != 0) at = (at + 1) & mask;
   entries[at] = NameTable::Tag(hash) | (slot + 1);
+  std::vector<uint64_t>& hashes = EditNames().hash_of_slot;
+  if (hashes.size() <= slot) hashes.resize(slot + 1);
+  hashes[slot] = hash;
 }
 
 void IndexBuilder::EraseName(absl::string_view name, Slot slot) {
@@ -132,6 +127,7 @@ void IndexBuilder::EraseName(absl::string_view name, Slot slot) {
   size_t at = NameTable::Hash(name) & mask;
   while (NameTable::SlotOf(entries[at]) != slot) at = (at + 1) & mask;
   entries[at] = 0;
+  EditNames().hash_of_slot[slot] = 0;
   // A search stops at a gap, so the entries behind this one are placed anew.
   for (at = (at + 1) & mask; entries[at] != 0; at = (at + 1) & mask) {
     const Slot moved = NameTable::SlotOf(std::exchange(entries[at], 0));

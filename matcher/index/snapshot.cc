@@ -1,7 +1,9 @@
 #include "matcher/index/snapshot.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "matcher/doc/bytes16.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::matcher {
@@ -19,42 +21,30 @@ const Page::Column* Page::FindColumn(absl::string_view feature, size_t& hint) co
 }
 
 Slot Snapshot::Find(absl::string_view name) const {
-  // IndexBuilder calls this before it has filled `name_of_slot`.
   return names_->Probe(NameTable::Hash(name), [&](Slot slot) { return node(slot).name == name; });
 }
 
-void Snapshot::FindAll(absl::Span<const absl::string_view> names, std::vector<Slot>& slots) const {
-  constexpr size_t kBatch = 32;
+[[gnu::flatten]] void Snapshot::FindAll(absl::Span<const uint64_t> hashes,
+                                        std::vector<Slot>& slots) const {
   const uint32_t* entries = names_->entries.data();
+  const uint64_t* hash_of_slot = names_->hash_of_slot.data();
   const size_t mask = names_->entries.size() - 1;
-  std::array<absl::string_view, kBatch> guessed;
-  slots.resize(names.size());
-  for (size_t first = 0; first < names.size(); first += kBatch) {
-    const size_t count = std::min(kBatch, names.size() - first);
-    const absl::string_view* wanted = &names[first];
-    Slot* found = &slots[first];
-    std::array<size_t, kBatch> hashes;
-    for (size_t i = 0; i < count; ++i) {
-      hashes[i] = NameTable::Hash(wanted[i]);
-      __builtin_prefetch(&entries[hashes[i] & mask]);
-    }
-    // Nearly every name is in one of its first three entries. Guess which, without a branch.
-    for (size_t i = 0; i < count; ++i) {
-      const auto differs = [&](size_t step) -> size_t {
-        const uint32_t entry = entries[(hashes[i] + step) & mask];
-        return (entry & ~NameTable::kSlotMask) != NameTable::Tag(hashes[i]);
-      };
-      const size_t steps = differs(0) + (differs(0) & differs(1));
-      found[i] = NameTable::SlotOf(entries[(hashes[i] + steps) & mask]);
-      guessed[i] = found[i] == kNoSlot ? absl::string_view() : names_->name_of_slot[found[i]];
-      __builtin_prefetch(guessed[i].begin());
-      __builtin_prefetch(guessed[i].end());
-    }
-    for (size_t i = 0; i < count; ++i) {
-      if (SameName(guessed[i], wanted[i])) continue;
-      found[i] = names_->Probe(hashes[i],
-                               [&](Slot slot) { return names_->name_of_slot[slot] == wanted[i]; });
-    }
+  const auto last_slot = static_cast<Slot>(names_->hash_of_slot.size() - 1);
+  slots.resize(hashes.size());
+  Slot* found = slots.data();
+  // Nearly every name is in one of its first four entries. Guessing which takes no branch, so the
+  // cache misses of many names overlap.
+  for (size_t i = 0; i < hashes.size(); ++i) {
+    const uint32_t* four = &entries[std::min(hashes[i] & mask, mask - 3)];
+    const uint32_t same_tag = doc::Bytes16::Load(reinterpret_cast<const char*>(four))
+                                  .Equal(static_cast<char>(NameTable::Tag(hashes[i]) >> 24))
+                                  .Mask();
+    const uint32_t entry = four[std::countr_zero((same_tag & 0x888) | 0x8000) / 4];
+    found[i] = std::min(NameTable::SlotOf(entry), last_slot);
+  }
+  for (size_t i = 0; i < hashes.size(); ++i) {
+    if (hash_of_slot[found[i]] == hashes[i]) continue;
+    found[i] = names_->Probe(hashes[i], [&](Slot slot) { return hash_of_slot[slot] == hashes[i]; });
   }
 }
 

@@ -9,7 +9,6 @@
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "matcher/features/feature_set.h"
-#include "matcher/features/text_array.h"
 #include "matcher/index/bitmap.h"
 #include "matcher/index/name_hash.h"
 
@@ -76,9 +75,8 @@ struct NameTable {
   }
 
   std::vector<uint32_t> entries = std::vector<uint32_t>(16);  // A power of two; under half full.
-  // These two repeat what the pages hold, so that a filter call need not visit any page. Names
-  // that lie side by side are read much faster than scattered ones.
-  TextArray name_of_slot;
+  // These two follow from the pages, so that a filter call need not visit any.
+  std::vector<uint64_t> hash_of_slot = {0};  // 0 for a free slot. The last is always free.
   Bitmap occupied;
 };
 
@@ -92,8 +90,9 @@ class Snapshot {
 
   // kNoSlot if there is no such node.
   Slot Find(absl::string_view name) const;
-  // Find() for each of `names`, several times faster: the cache misses of a batch overlap.
-  void FindAll(absl::Span<const absl::string_view> names, std::vector<Slot>& slots) const;
+  // Find() for the names with these results of HashName(), many times faster. It reads no stored
+  // name, but takes two with the same 64-bit hash for equal.
+  void FindAll(absl::Span<const uint64_t> hashes, std::vector<Slot>& slots) const;
 
   // REQUIRES: `slot` is occupied.
   const Node& node(Slot slot) const {

@@ -26,7 +26,7 @@ class Warnings {
 inline bool SetsVars(const Rule& rule) { return !rule.vars.empty() || rule.vars_template; }
 
 inline doc::Place PlaceOfValue(const Expression& expression, size_t index) {
-  const doc::Value& typed = expression.typed_value;
+  const doc::Value& typed = *expression.typed_value;
   return (typed.is_list() ? typed.items()[index] : typed).place();
 }
 

@@ -27,7 +27,7 @@ bool IsRespelt(const doc::Value& value) {
 }
 
 void CheckAsNfdReads(const Term& term, const Expression& expression, Warnings& warnings) {
-  const doc::Value& typed = expression.typed_value;
+  const doc::Value& typed = *expression.typed_value;
   if (typed.is_scalar()) {
     warnings.Add(typed.place(),
                  absl::StrCat("NFD takes only a list here; write [", Quoted(typed.text()), "]"));

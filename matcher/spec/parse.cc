@@ -197,7 +197,7 @@ class SpecParser {
         term.expressions = std::move(expressions);
       }
       if (const Value& name = Field(value, "matchName"); !name.is_null()) {
-        term.match_name = ParseExpression(name);
+        term.match_name = std::make_shared<const Expression>(ParseExpression(name));
       }
       if (term.feature.empty()) Error(value.place(), "this term names no feature");
     }
@@ -205,7 +205,8 @@ class SpecParser {
   }
 
   Expression ParseExpression(const Value& value) {
-    Expression expression{.place = value.key_place(), .typed_value = Field(value, "value")};
+    Expression expression{.place = value.key_place(),
+                          .typed_value = std::make_shared<const Value>(Field(value, "value"))};
     if (value.is_null()) {
       // Read as "always", a forgotten expression would match every node.
       Error(value.key_place(), absl::StrCat(Quoted(value.key()),
@@ -230,7 +231,7 @@ class SpecParser {
             absl::StrCat("unknown type ", Quoted(type.text()), "; the only type is version"));
     }
 
-    const Value& values = expression.typed_value;
+    const Value& values = *expression.typed_value;
     if (values.is_scalar()) {
       expression.values.push_back(values.text());
     } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -44,13 +45,15 @@ struct Expression {
   // For InRegexp, how many instructions each value compiles to.
   std::vector<size_t> pattern_sizes;
   doc::Place place;
-  doc::Value typed_value;  // `value` as the file has it: quoted or not, a list or not.
+  // `value` as the file has it: quoted or not, a list or not. Only lint reads it, so it is null in
+  // a Program.
+  std::shared_ptr<const doc::Value> typed_value;
 };
 
 struct Term {
   std::string feature;  // Lower-cased.
   std::optional<std::vector<Expression>> expressions;
-  std::optional<Expression> match_name;
+  std::shared_ptr<const Expression> match_name;  // Few terms have one, so it is kept apart.
   doc::Place place;
   std::string typed_feature;  // With its capitals, which NFD keeps for templates.
 };

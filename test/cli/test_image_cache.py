@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,9 +18,9 @@ QUICK = {"refreshInterval": "1s"}
 HOLD = [{"match": "127.0.0.1:*/held*", "onLookupFailure": "Hold"}]
 
 
-def ask(server, image):
+def ask(server, *images):
     """One filter call, whether or not the look-up has ended."""
-    return server.call("filter", {"Pod": pod("app", image), "NodeNames": NODES})
+    return server.call("filter", {"Pod": pod("app", *images), "NodeNames": NODES})
 
 
 def test_500_replicas_wait_for_one_look_up_and_delay_no_other_pod(scripted, serve_fleet):
@@ -187,6 +188,29 @@ def test_calls_to_one_host_are_capped_and_spare_other_hosts(fleet, scripted, ser
     assert len(scripted.calls) == 2
     release.set()
     assert passing(server, *images) == ["vfio"]
+
+
+def test_a_burst_takes_more_places_until_the_registry_throttles(scripted, serve_fleet):
+    server = serve_fleet(lookups={"timeout": "5m"})
+    places, turned_away = threading.Semaphore(12), []
+
+    def take_a_place(call):
+        if not places.acquire(blocking=False):
+            turned_away.append(call.path)
+            call.reply(429)
+            return True
+        scripted.closing.wait(0.2)
+        places.release()
+        return False
+
+    images = [scripted.push(f"app:{i}", VFIO) for i in range(120)]
+    scripted.scripts.append(take_a_place)
+    ask(server, *images)
+    server.wait_until(
+        "the look-ups", lambda: server.metric("nodefit_lookups_total", result="spec") == 120, 120
+    )
+    # Without the halving, most of the 480 calls would be turned away at first.
+    assert 0 < len(turned_away) < 60
 
 
 def test_a_dead_host_stops_costing_a_wait_and_is_tried_again(scripted, serve_fleet):

@@ -80,7 +80,9 @@ def test_a_new_volume_is_made_in_a_zone_of_its_class(large):
     claims = "/api/v1/namespaces/default/persistentvolumeclaims"
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
     api.request(
-        "POST", claims, {"metadata": {"name": "data"}, "spec": {**spec, "storageClassName": "zonal"}}
+        "POST",
+        claims,
+        {"metadata": {"name": "data"}, "spec": {**spec, "storageClassName": "zonal"}},
     )
     volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
     api.create(pod("db", large.image("db", "common", "db"), volumes=[volume]))

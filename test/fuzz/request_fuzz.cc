@@ -1,6 +1,8 @@
 // The scheduler's and the API server's calls, and what is read from a Pod: annotations, declared
 // features, quantities and affinity.
 
+#include <map>
+
 #include "absl/strings/match.h"
 #include "extender/admission/advice.h"
 #include "extender/admission/requirement_guard.h"
@@ -22,6 +24,16 @@ void TryPod(const doc::Value& old_pod, const doc::Value& pod) {
   for (const workloads::Template& each : workloads::FindTemplates(pod).found)
     decision::Placement(decision::PlacementSpec::Of(each.pod)).cost();
   view.config->declared.catalog.ForUpdate(old_pod, pod, std::nullopt);
+}
+
+// The fuzzer's inputs are mostly small changes of each other, as replicas are.
+void CompareWithLastOfOutline(const scheduler::NodesRequest& request, decision::Pod pod) {
+  static auto* const by_outline = new std::map<std::string, decision::Pod>();
+  if (by_outline->size() > 1000) by_outline->clear();
+  pod.name = pod.uid = "";
+  pod.created = pod.wants_tags_as_of = pod.unschedulable_since = absl::InfinitePast();
+  Expect(by_outline->emplace(request.pod_outline(), pod).first->second == pod,
+         "equal outlines to give the same Pod");
 }
 
 // It knows no image, so each Pod that has one is gated.
@@ -69,15 +81,17 @@ void Try(absl::string_view input) {
       json = doc::ToJson(doc::ParseJson(json).value_or(doc::Value()));
       return result;
     };
-    Expect(pod != nullptr && read(*pod) == read(request.pod()),
+    const absl::StatusOr<doc::Value> chosen = request.TakePod();
+    Expect(pod != nullptr && chosen.ok() && read(*pod) == read(*chosen),
            "the chosen fields to give the same Pod");
+    if (!request.pod_outline().empty()) CompareWithLastOfOutline(request, read(*chosen));
     const scheduler::OfferedNodes& nodes = request.nodes();
     for (size_t i = 0; i < nodes.size(); ++i) {
       const absl::StatusOr<doc::Value> node = doc::ParseJson(nodes.json(i));
-      Expect(node.ok() && (request.whole_nodes() || node->text() == nodes.names()[i]),
+      Expect(node.ok() && (request.whole_nodes() || node->text() == nodes.name(i)),
              "a node's bytes to be its JSON");
     }
-    TryPod({}, request.pod());
+    TryPod({}, *chosen);
   }
   scheduler::PreemptRequest::Parse(input, fields).IgnoreError();
   if (const auto review = admission::Review::Parse(input); review.ok()) {

@@ -50,6 +50,8 @@ class Decider {
     uint64_t updates = 0;
     uint64_t misses = 0;
   };
+  // For a caller that goes by an earlier decision.
+  void CountReuse(const Decision& decision) { cache_use_.hits += decision.needs().needs.size(); }
   CacheUse TakeCacheUse() { return std::exchange(cache_use_, {}); }
   const EligibilityCache& eligibility() const { return eligibility_; }
 

@@ -55,6 +55,7 @@ Decision::Decision(const std::string& ns, PodNeeds needs, Tables tables,
   bool may_find_more = !view.synced;
   for (size_t need = 0; need < tables_.size(); ++need) {
     const matcher::Strength strength = needs_.needs[need].strength;
+    has_all_verdicts_ &= tables_[need]->complete();
     if (strength == matcher::Strength::kRequired) Require(need);
     if (strength == matcher::Strength::kPreferred) {
       Prefer(need, occupied);
@@ -132,7 +133,7 @@ int Decision::Score(Slot slot) const {
   return static_cast<int>(score + 0.500000001);
 }
 
-void Decision::EnforcedScores(const std::vector<Slot>& slots, std::vector<uint8_t>& scores) const {
+std::vector<uint8_t> Decision::EnforcedScores() const {
   // Nodes that agree in all of these bitmaps have the same score, which is worked out once a page.
   std::vector<const matcher::Bitmap*> bitmaps;
   for (const std::vector<size_t>* needs : {&weighted_, &preferred_}) {
@@ -146,7 +147,6 @@ void Decision::EnforcedScores(const std::vector<Slot>& slots, std::vector<uint8_
   for (size_t i = 0; i < left.size() && namespace_enforced_; ++i) {
     left[i] = fitting_[i] & groups_->enforced()[i];
   }
-  // The last item is for unknown nodes.
   std::vector<uint8_t> score_of_slot(left.size() * matcher::kSlotsPerPage + 1);
   for (size_t page = 0; page < left.size(); ++page) {
     while (left[page] != 0) {
@@ -161,10 +161,7 @@ void Decision::EnforcedScores(const std::vector<Slot>& slots, std::vector<uint8_
       }
     }
   }
-  scores.resize(slots.size());
-  const size_t last = score_of_slot.size() - 1;
-  std::transform(slots.begin(), slots.end(), scores.begin(),
-                 [&](Slot slot) { return score_of_slot[std::min<size_t>(slot, last)]; });
+  return score_of_slot;
 }
 
 bool Decision::Enforced(Slot slot) const {

@@ -61,8 +61,9 @@ class Decision {
 
   // From 0 to 10, whatever the mode; 0 for a node that does not fit.
   int Score(Slot slot) const;
-  // What the scheduler is told of each of `slots`: 0 for a node that is only audited.
-  void EnforcedScores(const std::vector<Slot>& slots, std::vector<uint8_t>& scores) const;
+  // What the scheduler is told of each slot: 0 for a node that is only audited. One more item at
+  // the end is for unknown nodes.
+  std::vector<uint8_t> EnforcedScores() const;
   // False if all nodes that fit have the same score.
   bool has_scores() const { return has_scores_; }
   bool Enforced(Slot slot) const;
@@ -95,6 +96,9 @@ class Decision {
   }
   // Whether the answer is about to change by itself: a look-up, sync or evaluation is running.
   bool provisional() const { return provisional_; }
+  // Whether each need had its verdict on every node. If so, it stays valid for as long as its
+  // Decider is given the same index and config.
+  bool has_all_verdicts() const { return has_all_verdicts_; }
   const NodeGroups& groups() const { return *groups_; }
 
  private:
@@ -113,6 +117,7 @@ class Decision {
   std::vector<size_t> preferred_;
   bool has_scores_ = false;
   bool provisional_ = false;
+  bool has_all_verdicts_ = true;
   bool all_fit_ = false;
   bool unknown_fits_ = false;
   bool unknown_passes_ = false;

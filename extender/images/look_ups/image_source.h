@@ -45,6 +45,8 @@ struct ImageState {
     return needs == nullptr ? !failure.ok() : !needs->unreadable.empty();
   }
 
+  bool operator==(const ImageState& other) const = default;
+
   bool pending = false;          // There is no answer yet, or none recent enough.
   matcher::ImageNeedsPtr needs;  // The last good result; may be null.
   absl::Status failure;          // Of the latest look-up, or of a broken artifact that it found.

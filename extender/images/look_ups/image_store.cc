@@ -154,7 +154,8 @@ ImageState ImageStore::StateOf(const EntryPtr& entry, const Requester& requester
 bool ImageStore::Schedule(const EntryPtr& entry, LookUpPool::Kind kind, absl::string_view ns) {
   LookUpPool::Owner owner{kind, std::string(ns), entry->key.reference.host};
   if (entry->running || entry->queued_for.contains(owner)) return true;
-  if (pool_.Add(owner, [this, entry, round = entry->round, kind] { Run(*entry, round, kind); })) {
+  if (pool_.Add(owner,
+                [this, entry, round = entry->round, kind] { return Run(*entry, round, kind); })) {
     entry->queued_for.insert(std::move(owner));
   } else {
     not_queued_.Increment();

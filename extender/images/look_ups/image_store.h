@@ -118,7 +118,7 @@ class ImageStore {
   Waiters EndWaits(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // The stages of one look-up, on a thread of the pool. They are in look_up_stages.cc.
-  void Run(Entry& entry, uint64_t round, LookUpPool::Kind kind);
+  LookUpPool::Strain Run(Entry& entry, uint64_t round, LookUpPool::Kind kind);
   Attempt Begin(Entry& entry, LookUpPool::Kind kind) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Recall(const Entry& entry, bool also_anonymous, Attempt& attempt);
   void WaitForMovedTag(Entry& entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

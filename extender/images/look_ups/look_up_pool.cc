@@ -1,5 +1,7 @@
 #include "extender/images/look_ups/look_up_pool.h"
 
+#include "extender/io/system/pacing.h"
+
 namespace nodefit::images {
 
 int64_t LookUpPool::Tally::Of(const std::string& name) const {
@@ -24,7 +26,7 @@ void LookUpPool::Stop() {
   for (std::thread& thread : threads) thread.join();
 }
 
-bool LookUpPool::Add(const Owner& owner, std::function<void()> work) {
+bool LookUpPool::Add(const Owner& owner, std::function<Strain()> work) {
   const MutexLock lock(mutex_);
   if (MayStart(owner)) {
     Start({owner, std::move(work)});
@@ -47,7 +49,7 @@ void LookUpPool::SetConfig(config::ConfigPtr config) {
 
 bool LookUpPool::MayStart(const Owner& owner) const {
   if (stopping_) return false;
-  const int64_t per_host = config_->lookups.max_per_host;
+  const int64_t per_host = places_.Of(owner.host, config_->lookups.max_per_host);
   if (owner.kind == Kind::kTagCheck) {
     return tag_checks_by_host_.total() < kMaxRunningTagChecks &&
            tag_checks_by_host_.Of(owner.host) < per_host &&
@@ -84,12 +86,25 @@ void LookUpPool::Start(Job job) {
   if (std::ssize(threads_) >= running_by_host_.total() + tag_checks_by_host_.total()) return;
   threads_.emplace_back([this] {
     while (const std::optional<Job> next = AwaitJob()) {
-      next->work();
+      const absl::Time began = SteadyNow();
+      const Strain strain = next->work();
       const MutexLock lock(mutex_);
-      CountRunning(next->owner, -1);
-      StartWhatMay();
+      End(next->owner, strain, began);
     }
   });
+}
+
+void LookUpPool::End(const Owner& owner, Strain strain, absl::Time began) {
+  const absl::Time now = SteadyNow();
+  const int64_t most = config_->lookups.max_per_host;
+  // One place may be kept free; see MayStart().
+  const bool was_full = running_by_host_.Of(owner.host) + 1 >= places_.Of(owner.host, most);
+  if (strain == Strain::kSome) places_.NoteStrain(owner.host, most, began, now);
+  if (strain == Strain::kNone && was_full && owner.kind == Kind::kAwaited)
+    places_.NoteKeptUp(owner.host, most, now);
+  CountRunning(owner, -1);
+  StartWhatMay();
+  if (running_by_host_.Of(owner.host) == 0) places_.NoteIdle(owner.host, now);
 }
 
 void LookUpPool::StartWhatMay() {

@@ -14,6 +14,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "extender/config/config.h"
+#include "extender/images/look_ups/host_places.h"
 #include "extender/io/system/fair_queue.h"
 #include "matcher/base/mutex.h"
 
@@ -51,14 +52,17 @@ class LookUpPool {
   // Drops the jobs that have not begun, and waits for the others.
   void Stop();
 
+  // What a job has seen of its host.
+  enum class Strain : uint8_t { kUnknown, kNone, kSome };
+
   // Returns false, and drops the job, if too many are queued.
-  bool Add(const Owner& owner, std::function<void()> work);
+  bool Add(const Owner& owner, std::function<Strain()> work);
   void SetConfig(config::ConfigPtr config);
 
  private:
   struct Job {
     Owner owner;
-    std::function<void()> work;
+    std::function<Strain()> work;
   };
 
   // Counts by name, of which only those above zero are stored.
@@ -76,6 +80,8 @@ class LookUpPool {
   bool MayStart(const Owner& owner) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void CountRunning(const Owner& owner, int64_t by) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Start(Job job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void End(const Owner& owner, Strain strain, absl::Time began)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWhatMay() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::optional<Job> AwaitJob();
 
@@ -92,6 +98,7 @@ class LookUpPool {
   Tally running_by_host_ ABSL_GUARDED_BY(mutex_);
   Tally running_by_namespace_ ABSL_GUARDED_BY(mutex_);
   Tally running_by_namespace_and_host_ ABSL_GUARDED_BY(mutex_);
+  HostPlaces places_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
 };

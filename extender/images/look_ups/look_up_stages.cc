@@ -49,17 +49,20 @@ void ImageStore::CountTagCheck(const char* result) {
   registry_.counter(kTagChecks, {{"result", result}}).Increment();
 }
 
-void ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
+LookUpPool::Strain ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
+  using enum LookUpPool::Strain;
+  std::atomic<bool> strained = false;
   Attempt attempt;
   config::ConfigPtr config;
   std::shared_ptr<oci::ContentCache> content;
   oci::LookUpOptions options{.cancelled = &maintenance_.stopping(),
-                             .anonymous = entry.key.anonymous};
+                             .anonymous = entry.key.anonymous,
+                             .strained = &strained};
   bool anonymous_first = false;
   Recollection recall;
   {
     const MutexLock lock(mutex_);
-    if (entry.round != round) return;
+    if (entry.round != round) return kUnknown;
     attempt = Begin(entry, kind);
     config = config_;
     content = entry.content;
@@ -79,7 +82,7 @@ void ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
                      }};
   const absl::Time start = SteadyNow();
   absl::StatusOr<oci::Image> image = look_up_(*config, entry.key, std::move(options));
-  if (maintenance_.stopping()) return;
+  if (maintenance_.stopping()) return kUnknown;
   if (!attempt.tag_only) duration_.Observe(SteadyNow() - start);
   if (recall && attempt.known.image == nullptr &&
       oci::TroubleOf(image.status()) != oci::Trouble::kNone) {
@@ -104,6 +107,8 @@ void ImageStore::Run(Entry& entry, uint64_t round, LookUpPool::Kind kind) {
     disk_.Save(entry.key.anonymous ? entry.key.reference.ToString() : entry.name,
                *attempt.known.image);
   }
+  if (strained) return kSome;
+  return attempt.trouble.ok() ? kNone : kUnknown;
 }
 
 Attempt ImageStore::Begin(Entry& entry, LookUpPool::Kind kind) {

@@ -48,8 +48,14 @@ absl::StatusOr<Image> RegistryClient::LookUp(const Settings& settings, const Ref
   absl::Status withheld;  // From a later host that is there, and may have the artifact.
   for (size_t i = 0; i < hosts.size(); ++i) {
     Deadline share = deadline.ShareAmong(static_cast<int64_t>(hosts.size() - i));
-    const Session::Context context{
-        settings, client_, state_, share, options.cancelled, options.urgent, options.spares_quota};
+    const Session::Context context{settings,
+                                   client_,
+                                   state_,
+                                   share,
+                                   options.cancelled,
+                                   options.urgent,
+                                   options.spares_quota,
+                                   options.strained};
     wanted.host = hosts[i].host;
     wanted.path = hosts[i].prefix + reference.path;
     absl::StatusOr<Image> image =

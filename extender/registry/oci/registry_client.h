@@ -30,7 +30,8 @@ struct LookUpOptions {
   // credential might have found something else there.
   bool anonymous = false;
   bool urgent = false;        // See RegistryState::Admit().
-  bool spares_quota = false;  // See Session::Context.
+  bool spares_quota = false;  // For this and the next, see Session::Context.
+  std::atomic<bool>* strained = nullptr;
 };
 
 // Looks up images, through their mirrors and with each credential in turn. Thread-safe.

@@ -350,6 +350,7 @@ absl::StatusOr<net::Response> Session::SendWithRetries(net::Request request) {
       return reply;
     }
 
+    if (context_.strained != nullptr) *context_.strained = true;
     const absl::Status failure = reply.ok() ? StatusError(host, reply->status, "") : reply.status();
     absl::Duration delay = Backoff(attempt, absl::Milliseconds(200), absl::Seconds(3));
     if (reply.ok()) delay = std::max(delay, RequestedPause(*reply));

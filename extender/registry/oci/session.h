@@ -50,6 +50,8 @@ class Session {
     bool urgent = false;  // See RegistryState::Admit().
     // Fetches no manifest once half of a quota of pulls is gone, and leaves the rest to kubelets.
     bool spares_quota = false;
+    // Is set when a call is throttled or fails in a way that may pass, even if a retry mends that.
+    std::atomic<bool>* strained = nullptr;
   };
 
   // `upstream` is the host that `repository.host` mirrors, or empty.

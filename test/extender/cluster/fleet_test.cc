@@ -87,7 +87,9 @@ TEST(Fleet, AfterAnyEventsTheIndexGivesTheVerdictsOfEvaluatingAfresh) {
       std::vector<std::string> all(150);
       for (size_t i = 0; i < all.size(); ++i) all[i] = absl::StrCat("node-of-the-fleet-", i);
       std::vector<matcher::Slot> slots;
-      view.index->FindAll(std::vector<absl::string_view>(all.begin(), all.end()), slots);
+      std::vector<uint64_t> hashes(all.size());
+      std::ranges::transform(all, hashes.begin(), matcher::HashName);
+      view.index->FindAll(hashes, slots);
 
       // One image a round, so that each cached table has several snapshots to catch up on.
       const std::string& image = images[random() % images.size()];

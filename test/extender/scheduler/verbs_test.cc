@@ -132,11 +132,15 @@ TEST_F(VerbsTest, MalformedBodiesAreRefusedWithTheCause) {
 TEST(NodesRequest, AgreesWithTheGeneralParser) {
   test::RandomJson random(3);
   NodesRequest request;
+  const doc::Selection fields = {"spec"};
   std::array<int, 2> damaged = {};
   for (int round = 0; round < 3000; ++round) {
     random.set_compact(round % 2 == 0);
-    std::vector<std::string> names(random.Below(12));
-    for (std::string& name : names) name = random.String(random.Text());
+    std::vector<std::string> names(round % 100 == 0 ? 600 : random.Below(12));
+    for (std::string& name : names) {
+      name = random.String(names.size() == 600 ? absl::StrCat("node-", &name - names.data())
+                                               : random.Text());
+    }
     std::string body = random.Object({{"Pod", random.Object({{"spec", random.Any(2)}})},
                                       {"Nodes", "null"},
                                       {"NodeNames", random.Array(names)},
@@ -145,18 +149,19 @@ TEST(NodesRequest, AgreesWithTheGeneralParser) {
     if (damage) body[random.Below(body.size())] = "\"\\,]}\n x"[random.Below(8)];
 
     const absl::StatusOr<Value> general = doc::ParseJson(body);
-    const bool accepted = request.Parse(body, {"spec"}).ok();
+    const bool accepted = request.Parse(body, fields).ok();
     ASSERT_EQ(accepted, general.ok() && (*general)["Pod"].is_map()) << body;
     if (damage) ++damaged[accepted ? 1 : 0];
     if (!accepted) continue;
     const OfferedNodes& nodes = request.nodes();
-    ASSERT_EQ(std::vector<std::string>(nodes.names().begin(), nodes.names().end()),
-              (*general)["NodeNames"].Texts())
-        << body;
+    const std::vector<std::string> expected = (*general)["NodeNames"].Texts();
+    ASSERT_EQ(nodes.size(), expected.size()) << body;
     for (size_t i = 0; i < nodes.size(); ++i) {
-      ASSERT_EQ(Must(doc::ParseJson(nodes.json(i))).text(), nodes.names()[i]);
+      ASSERT_EQ(nodes.name(i), expected[i]) << body;
+      ASSERT_EQ(nodes.hashes().at(i), matcher::HashName(expected[i]));
+      ASSERT_EQ(Must(doc::ParseJson(nodes.json(i))).text(), expected[i]);
     }
-    ASSERT_EQ(doc::ToJson(request.pod()["spec"]), doc::ToJson((*general)["Pod"]["spec"]));
+    ASSERT_EQ(doc::ToJson(Must(request.TakePod())["spec"]), doc::ToJson((*general)["Pod"]["spec"]));
   }
   EXPECT_GT(std::min(damaged[0], damaged[1]), 100);
 }

@@ -121,12 +121,11 @@ TEST(VerdictCache, KeepsMostTablesWhenAFewTooManyTakeTurns) {
 TEST(NameHash, NamesThatDifferInAnyByteAreToldApart) {
   for (size_t size = 1; size < 70; ++size) {
     const std::string name(size, 'a');
-    EXPECT_TRUE(SameName(name, std::string(name)));
-    EXPECT_FALSE(SameName(name, name + "a"));
+    EXPECT_EQ(HashName(name), HashName(std::string(name)));
+    EXPECT_NE(HashName(name), HashName(name + "a"));
     for (size_t at = 0; at < size; ++at) {
       std::string other = name;
       other[at] = 'b';
-      EXPECT_FALSE(SameName(name, other)) << other;
       EXPECT_NE(HashName(name), HashName(other)) << other;
     }
   }

@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <array>
 #include <memory>
+#include <random>
 #include <set>
 #include <string>
 #include <vector>
@@ -92,6 +95,30 @@ TEST(Platform, IsParsedAsNfdDoes) {
   for (const char* text : {"/amd64", "linux/", ":5.4", "linux/amd64/v3/more"}) {
     EXPECT_FALSE(Platform::Parse(text, "amd64").ok()) << text;
   }
+}
+
+TEST(WorkMeter, ManyPatternsInOnePassGiveWhatEachAloneGives) {
+  const std::vector<std::string> pool = {"^ab", "b$",   "^c$",  "(?i)AC",  "a.c",  "\\Qa+",
+                                         "^$",  "c{3}", "\\bb", "[ab]{4}", "x|^bb"};
+  std::mt19937 random(1);
+  std::array<int, 2> results = {};
+  for (int round = 0; round < 500; ++round) {
+    std::vector<std::string> patterns = pool;
+    std::shuffle(patterns.begin(), patterns.end(), random);
+    patterns.resize(9);
+    std::string text(random() % 5, ' ');
+    for (char& letter : text) letter = "abc+ "[random() % 5];
+    const int64_t limit = 20 + static_cast<int64_t>(random() % 200);
+    WorkMeter alone(limit);
+    const bool expected = std::ranges::any_of(patterns, [&](const std::string& each) {
+      return !alone.exhausted() && alone.Search(each, 40, text);
+    });
+    WorkMeter together(limit);
+    ASSERT_EQ(together.SearchAny(patterns, std::vector<size_t>(9, 40), text), expected) << text;
+    ASSERT_EQ(together.spent(), alone.spent()) << text;
+    ++results[expected ? 1 : 0];
+  }
+  EXPECT_GT(std::min(results[0], results[1]), 50);
 }
 
 TEST(WorkMeter, ACallsBudgetPaysForTheStatesThatASearchMayBuild) {

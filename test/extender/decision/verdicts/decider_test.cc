@@ -196,9 +196,7 @@ TEST_F(DeciderTest, ARejectionStandsOnlyWherePoolAndNamespaceBothEnforce) {
   EXPECT_FALSE(decision.Passes(SlotOf("x")));
   EXPECT_TRUE(decision.Passes(SlotOf("none")));
   EXPECT_FALSE(decision.Fits(SlotOf("none")));
-  std::vector<uint8_t> scores;
-  decision.EnforcedScores({SlotOf("xy")}, scores);
-  EXPECT_THAT(scores, testing::ElementsAre(0));
+  EXPECT_EQ(decision.EnforcedScores().at(SlotOf("xy")), 0);
   decision = Decide({.ns = "b", .images = {kApp}});
   EXPECT_TRUE(decision.Passes(SlotOf("x")));
   EXPECT_TRUE(decision.Passes(matcher::kNoSlot));
@@ -232,14 +230,11 @@ TEST_F(DeciderTest, ScoringAlikeNodesTogetherGivesEachItsOwnScore) {
       NeedsOf({.images = {kApp, kOther, "r.test/third:1"}}, world_.Publish(), world_.images);
   needs.needs.at(2).strength = matcher::Strength::kPreferred;
   const Decision decision = decider_.Decide("default", needs, world_.view);
-  std::vector<Slot> slots = {matcher::kNoSlot};
-  matcher::ForEachSlot(world_.view.index->Occupied(), [&](Slot slot) { slots.push_back(slot); });
-  std::shuffle(slots.begin(), slots.end(), random);
-  std::vector<uint8_t> scores;
-  decision.EnforcedScores(slots, scores);
-  for (size_t i = 0; i < slots.size(); ++i) {
-    EXPECT_EQ(scores.at(i), decision.Enforced(slots[i]) ? decision.Score(slots[i]) : 0) << slots[i];
-  }
+  const std::vector<uint8_t> scores = decision.EnforcedScores();
+  matcher::ForEachSlot(world_.view.index->Occupied(), [&](Slot slot) {
+    EXPECT_EQ(scores.at(slot), decision.Enforced(slot) ? decision.Score(slot) : 0) << slot;
+  });
+  EXPECT_EQ(scores.back(), 0);
   EXPECT_GT(std::set(scores.begin(), scores.end()).size(), 5);
 }
 

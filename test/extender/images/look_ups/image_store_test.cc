@@ -143,7 +143,7 @@ TEST_F(ImageStoreTest, ANamespaceGetsPastAnothersBurstEvenForAnImageInThatBurst)
   for (int i = 0; i < 1000; ++i) Get(KeyOf(absl::StrCat("a.test/hung-", i)), {"burst"});
   Get(app_, {"burst"});
   EXPECT_TRUE(Eventually([&] { return Get(app_, {"other"}).needs != nullptr; }));
-  EXPECT_LE(calls_, 8);
+  EXPECT_LE(calls_, HostPlaces::kAtFirst + 1) << "that look-up has earned the host one more place";
 }
 
 TEST_F(ImageStoreTest, ACancelledLookUpIsNotMadeAndEndsItsWaits) {
