@@ -63,10 +63,9 @@ def start_modest_registry() -> ScriptedRegistry:
 
 
 class Rig:
-    """Its `pod` has needs from an artifact, an image's config and an ImageRequirement.
+    """Its `pod` has needs from an artifact, an image's config, a lesson and ImageRequirements.
 
-    With `profiles`, its images are among that many that have one. It then also has a lesson and a
-    presumed need in force.
+    With `profiles`, its images are among that many that have one.
     """
 
     def __init__(
@@ -86,14 +85,15 @@ class Rig:
         main, sidecar = self.store("dpdk", SPEC), self.registry.manifest("proxy")
         tag = self.registry.tag
         self.pod = pod_with(tag("dpdk:1", main), tag("proxy:1", sidecar))
-        lists = {"/imagerequirements?": [wanted]}
+        hints = requirement(
+            "hints", f"{self.registry.host}/proxy*", "vfio_pci", strength="Presumed"
+        )
+        lists = {
+            "/imagerequirements?": [wanted, hints],
+            "nodefit-lessons": [self.lessons(main["digest"])],
+        }
         if profiles:
             lists["/imageprofiles?"] = self.profiles([main["digest"], sidecar["digest"]], profiles)
-            lists["nodefit-lessons"] = [self.lessons(main["digest"])]
-            hinted = f"{self.registry.host}/proxy*"
-            lists["/imagerequirements?"] += [
-                requirement("hints", hinted, "vfio_pci", strength="Presumed")
-            ]
         argv = [*self.fleet, "serve"]
         for number, (target, items) in enumerate(lists.items()):
             argv += ["--list", target, str(write_objects(folder / f"list-{number}.jsonl", items))]
@@ -116,8 +116,6 @@ class Rig:
         if profiles:
             assert self.server.metric("nodefit_profiles") == profiles
             self.check_reason("probe:1", 0, "needs RDMA")
-            self.check_reason("crashed:1", 1, "illegal instruction")
-            self.check_reason("proxy:1", 1, "presumed, until")
 
     def check_reason(self, name: str, node: int, reason: str) -> None:
         image = f"{self.registry.host}/{name}"
@@ -148,12 +146,14 @@ class Rig:
         return manifest
 
     def check_needs(self) -> None:
-        """Images that lack the artifact show that the other two needs are in force."""
+        """Images that lack the artifact show that the other needs are in force."""
         bare = self.registry.manifest("bare", config=CUDA_IMAGE)
         for name in ("dpdk-bare:1", "bare:1"):
             self.registry.tag(name, bare)
         self.check_reason("dpdk-bare:1", 1, "ImageRequirement")
         self.check_reason("bare:1", 3, "NVIDIA_REQUIRE_CUDA")
+        self.check_reason("crashed:1", 1, "illegal instruction")
+        self.check_reason("proxy:1", 1, "presumed, until")
 
     def pods_with_new_specs(self, count: int) -> list[Object]:
         """Their images are looked up, but their specs have not been evaluated.

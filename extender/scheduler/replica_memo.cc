@@ -14,6 +14,7 @@ using decision::Tags;
 // An entry takes about five times the bytes of its outline.
 constexpr size_t kMaxOutlineBytes = size_t{256} << 10;
 constexpr size_t kLeastCountedBytes = size_t{2} << 10;
+constexpr size_t kLongestName = 253;
 
 }  // namespace
 
@@ -49,11 +50,15 @@ absl::StatusOr<ReplicaMemo::Ruling*> ReplicaMemo::RuleOn(NodesRequest& request,
   Ruling* ruling = &passing_->ruling;
   const std::string& outline = request.pod_outline();
   if (outline.empty() || !HoldsForReplicas(*ruling, request.identity())) return ruling;
-  bytes_ += std::max(outline.size(), kLeastCountedBytes);
-  if (bytes_ > kMaxOutlineBytes) {
+  // Each look-up has a copy of the names of the pull secrets.
+  const size_t bytes = std::max(outline.size(), kLeastCountedBytes) +
+                       passing_->look_ups.size() * ruling->pod.pull_secrets.size() * kLongestName;
+  if (bytes > kMaxOutlineBytes) return ruling;
+  if (bytes_ + bytes > kMaxOutlineBytes) {
     entries_.clear();
     bytes_ = 0;
   }
+  bytes_ += bytes;
   entries_[outline] = std::move(passing_);
   return ruling;
 }

@@ -63,21 +63,6 @@ std::vector<const Term*> WithoutRepeats(const std::vector<const Term*>& terms) {
   return distinct;
 }
 
-// A cache may hold 10,000 Programs.
-void Compact(std::vector<Term>& terms) {
-  terms.shrink_to_fit();
-  for (Term& term : terms) {
-    if (term.match_name) {
-      Expression name = *term.match_name;
-      name.typed_value = nullptr;
-      term.match_name = std::make_shared<const Expression>(std::move(name));
-    }
-    if (!term.expressions) continue;
-    term.expressions->shrink_to_fit();
-    for (Expression& each : *term.expressions) each.typed_value = nullptr;
-  }
-}
-
 }  // namespace
 
 // One evaluation, in three-valued logic.
@@ -210,14 +195,9 @@ class Program::Run {
 };
 
 Program::Program(Spec spec) : spec_(std::move(spec)) {
-  for (CompatibilitySet& set : spec_.sets) {
+  for (const CompatibilitySet& set : spec_.sets) {
     set_digests_.push_back(Sha256(CanonicalText(set)));
     tags_.insert(set.tag);
-    set.rules.shrink_to_fit();
-    for (Rule& rule : set.rules) {
-      Compact(rule.match_features);
-      for (std::vector<Term>& entry : rule.match_any) Compact(entry);
-    }
   }
   digest_ = Sha256(absl::StrJoin(set_digests_, ""));
 

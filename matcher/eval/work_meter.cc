@@ -55,10 +55,13 @@ bool WorkMeter::SpendOnSearch(size_t instructions, absl::string_view text) {
 bool WorkMeter::SearchAny(const std::vector<std::string>& patterns,
                           const std::vector<size_t>& instructions, absl::string_view text) {
   constexpr size_t kFewPatterns = 8;
+  constexpr size_t kMostUnpaidBytes = 1'000'000;
   // Under the other pricing, the charge for compiling must come before the work.
-  const bool tries_one_pass = pricing_ == Pricing::kUsual && instructions.size() > kFewPatterns &&
+  const bool tries_one_pass = pricing_ == Pricing::kUsual && unpaid_bytes_ < kMostUnpaidBytes &&
+                              instructions.size() > kFewPatterns &&
                               instructions.size() == patterns.size() && !exhausted();
   const std::optional<size_t> first = tries_one_pass ? FirstMatch(patterns, text) : std::nullopt;
+  if (tries_one_pass) unpaid_bytes_ += (patterns.size() - first.value_or(0)) * (text.size() + 1);
   for (size_t i = 0; i < instructions.size() && !exhausted(); ++i) {
     if (first ? SpendOnSearch(instructions[i], text) && i == *first
               : Search(patterns[i], instructions[i], text)) {

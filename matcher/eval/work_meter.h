@@ -65,6 +65,7 @@ class WorkMeter {
   int64_t limit_;
   int64_t spent_ = 0;
   Pricing pricing_;
+  size_t unpaid_bytes_ = 0;  // What one pass has searched with patterns that were not charged for.
   std::unique_ptr<Patterns> patterns_;  // Null until the first search.
 };
 

@@ -43,7 +43,7 @@ Slot Snapshot::Find(absl::string_view name) const {
     found[i] = std::min(NameTable::SlotOf(entry), last_slot);
   }
   for (size_t i = 0; i < hashes.size(); ++i) {
-    if (hash_of_slot[found[i]] == hashes[i]) continue;
+    if (hash_of_slot[found[i]] == hashes[i] && hashes[i] != 0) continue;
     found[i] = names_->Probe(hashes[i], [&](Slot slot) { return hash_of_slot[slot] == hashes[i]; });
   }
 }

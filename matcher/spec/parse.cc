@@ -322,6 +322,21 @@ class SpecParser {
   std::map<std::string, std::unique_ptr<const RE2>> patterns_;
 };
 
+// Drops what only lint reads, since a cache may hold 10,000 specs.
+void Compact(std::vector<Term>& terms) {
+  terms.shrink_to_fit();
+  for (Term& term : terms) {
+    if (term.match_name) {
+      Expression name = *term.match_name;
+      name.typed_value = nullptr;
+      term.match_name = std::make_shared<const Expression>(std::move(name));
+    }
+    if (!term.expressions) continue;
+    term.expressions->shrink_to_fit();
+    for (Expression& each : *term.expressions) each.typed_value = nullptr;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<SpecReading> ReadSpec(std::string bytes, absl::string_view source) {
@@ -351,6 +366,13 @@ absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source) {
     if (reading.spec.warnings.size() == kMostKept) continue;
     reading.spec.warnings.push_back(
         absl::StrCat(doc::Locate(source, finding.place), ": ", finding.message));
+  }
+  for (CompatibilitySet& set : reading.spec.sets) {
+    set.rules.shrink_to_fit();
+    for (Rule& rule : set.rules) {
+      Compact(rule.match_features);
+      for (std::vector<Term>& entry : rule.match_any) Compact(entry);
+    }
   }
   return std::move(reading.spec);
 }

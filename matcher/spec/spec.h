@@ -45,8 +45,8 @@ struct Expression {
   // For InRegexp, how many instructions each value compiles to.
   std::vector<size_t> pattern_sizes;
   doc::Place place;
-  // `value` as the file has it: quoted or not, a list or not. Only lint reads it, so it is null in
-  // a Program.
+  // `value` as the file has it: quoted or not, a list or not. Only lint reads it, so ParseSpec()
+  // leaves it null.
   std::shared_ptr<const doc::Value> typed_value;
 };
 

@@ -21,7 +21,7 @@ Finding CheckExaminer(kube::ApiClient& api, const std::string& ns) {
   });
   if (absl::IsNotFound(listed)) {
     return {kCheck, kWarning, "the ImageProfile CRD is not installed", kNotRead,
-            "apply the chart's crds folder, which `helm upgrade` does not do"};
+            "apply the chart's crds folder"};
   }
   const absl::StatusOr<std::string> holder =
       listed.ok() ? kube::ReadLeaseHolder(api, ns, cluster::kExaminerLease) : listed;

@@ -14,7 +14,7 @@ class HostPlaces {
  public:
   static constexpr int64_t kAtFirst = 8;
   static constexpr int64_t kLeast = 4;
-  // After a registry has been strained, its number stays put for this long.
+  // After a registry has been strained, its number does not rise for this long.
   static constexpr absl::Duration kRest = absl::Minutes(5);
 
   // `most` is lookups.maxPerHost.

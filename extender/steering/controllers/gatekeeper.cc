@@ -198,7 +198,17 @@ std::optional<Additions> Gatekeeper::AdvanceHome(Entry& entry, const decision::P
     const matcher::Slot slot = index.Find(name);
     if (slot == matcher::kNoSlot || !HasLabels(index.node(slot), labels)) return std::nullopt;
   }
-  const matcher::Node& home = index.node(index.Find(notes.search->nodes[0]));
+  const matcher::Slot home_slot = index.Find(notes.search->nodes[0]);
+  const matcher::Node& home = index.node(home_slot);
+  // The Pod's preferences are taken from these labels.
+  for (const auto& [key, need] : demand.labelled) {
+    const std::string label = absl::StrCat(cluster::kFitPrefix, state.Current(key)->hash);
+    if (!cluster::HasSteeringLabel(home, label) &&
+        matcher::Contains(decider_.VerdictsOf(entry.pod.pod.ns, need.check, *view)->fits(),
+                          home_slot)) {
+      return std::nullopt;
+    }
+  }
   Additions additions = EarlyAdditionsFor(demand, state, *view->config, home);
   NodeAffinity by_labels;
   if (!additions.alternatives.empty()) by_labels.Add({.alternatives = {additions.alternatives[0]}});

@@ -15,6 +15,17 @@
 
 namespace nodefit::steering {
 
+namespace {
+
+// One lane serves every namespace. These bound its queue, and what one Pod can have it do.
+constexpr int64_t kMaxSearches = 250;
+constexpr size_t kMaxRules = 8;  // Of each kind: preferences, claims, and those about other Pods.
+constexpr size_t kMaxNeighbours = 5000;
+
+absl::Status TooManyRules() { return absl::ResourceExhaustedError("it has too many rules"); }
+
+}  // namespace
+
 HomeFinder::HomeFinder(const Context& context, Labeller& labeller)
     : context_(context),
       labeller_(labeller),
@@ -26,7 +37,8 @@ std::shared_ptr<const HomeFinder::Search> HomeFinder::Start(const SteeredPod& po
                                                             const decision::Decision& decision,
                                                             const cluster::ViewPtr& view) {
   const matcher::Snapshot& index = *view->index;
-  if (index.node_count() < kLeastNodes || !pod.may_go_early) return nullptr;
+  if (index.node_count() < kLeastNodes || !pod.may_go_early || ticket_.use_count() > kMaxSearches)
+    return nullptr;
   const matcher::Bitmap& eligible = eligibility_.Of(pod.pod.placement, index);
   const auto would_be_admitted = [&](matcher::Slot slot) {
     return !cluster::HasSteeringLabel(index.node(slot), cluster::kSeenLabel) &&
@@ -41,13 +53,13 @@ std::shared_ptr<const HomeFinder::Search> HomeFinder::Start(const SteeredPod& po
     scores[slot] = decision.Score(slot);
     return decision.Fits(slot) && !cluster::HasStartupTaint(index.node(slot));
   });
-  Seeker seeker{
-      .pod = pod.with_own_rules ? pod.with_own_rules : std::make_shared<const doc::Value>(),
-      .labels = labels,
-      .requests =
-          decision::RequestsOf(doc::ParseJson(pod.pod.placement.json).value_or(doc::Value())),
-      .view = view,
-      .shortlist = Shortlist(index, std::move(fitting), std::move(scores))};
+  Seeker seeker{.pod = pod.with_own_rules,
+                .labels = labels,
+                .requests = decision::RequestsOf(
+                    doc::ParseJson(pod.pod.placement.json).value_or(doc::Value())),
+                .view = view,
+                .shortlist = Shortlist(index, std::move(fitting), std::move(scores)),
+                .ticket = ticket_};
   seeker.requests["pods"] = 1;
   auto search = std::make_shared<Search>();
   search->claim = labeller_.settler().Await(labels);
@@ -79,8 +91,10 @@ absl::StatusOr<std::vector<std::string>> HomeFinder::Find(Seeker seeker) {
   constexpr size_t kMaxWitnesses = 32;
   const absl::Time now = context_.clock.Now();
   std::erase_if(taken_, [now](const auto& each) { return now >= each.second.until; });
-  const doc::Value& pod = *seeker.pod;
-  seeker.shortlist.Prefer(NodeAffinity::Of(pod["spec"]));
+  const doc::Value pod = doc::ParseJson(seeker.pod).value_or(doc::Value());
+  const auto preferences = NodeAffinity::Of(pod["spec"]).Preferences();
+  if (preferences.size() > kMaxRules) return TooManyRules();
+  for (const auto& [weight, affinity] : preferences) seeker.shortlist.Prefer(weight, affinity);
   NODEFIT_RETURN_IF_ERROR(FollowVolumes(pod, seeker.shortlist));
   NODEFIT_RETURN_IF_ERROR(FollowNeighbours(pod, seeker.shortlist));
   const matcher::Snapshot& index = *seeker.view->index;
@@ -108,11 +122,13 @@ absl::StatusOr<std::vector<std::string>> HomeFinder::Find(Seeker seeker) {
 
 absl::Status HomeFinder::FollowVolumes(const doc::Value& pod, Shortlist& shortlist) {
   const doc::Value& metadata = pod["metadata"];
+  size_t claims = 0;
   for (const doc::Value& volume : pod["spec"]["volumes"].items()) {
     const std::string name = volume["ephemeral"].is_null()
                                  ? volume["persistentVolumeClaim"]["claimName"].text()
                                  : metadata["name"].text() + "-" + volume["name"].text();
     if (name.empty()) continue;
+    if (++claims > kMaxRules) return TooManyRules();
     const absl::StatusOr<doc::Value> claim =
         Get(kube::CorePath(metadata["namespace"].text(), "persistentvolumeclaims", name));
     if (absl::IsNotFound(claim.status())) return absl::FailedPreconditionError("no claim yet");
@@ -138,24 +154,30 @@ absl::Status HomeFinder::FollowVolumes(const doc::Value& pod, Shortlist& shortli
 }
 
 absl::Status HomeFinder::FollowNeighbours(const doc::Value& pod, Shortlist& shortlist) {
-  // Each takes a list of Pods, and the lane serves every namespace.
-  constexpr size_t kMaxRules = 8;
   NODEFIT_ASSIGN_OR_RETURN(const std::vector<NeighbourRule> rules, NeighbourRule::AllOf(pod));
-  if (rules.size() > kMaxRules) return absl::ResourceExhaustedError("too many rules");
+  if (rules.size() > kMaxRules) return TooManyRules();
   for (const NeighbourRule& rule : rules) {
     std::vector<Neighbour> others;
     std::set<std::string> uids;
+    size_t listed = 0;
+    std::atomic<bool> gives_up = false;
     const auto add = [&](Neighbour each) {
       if (!each.node.empty() && rule.Selects(each) && uids.insert(each.uid).second)
         others.push_back(std::move(each));
     };
-    NODEFIT_RETURN_IF_ERROR(kube::ListPods(
+    const absl::Status status = kube::ListPods(
         context_.api,
         {.ns = rule.namespaces.size() == 1 ? *rule.namespaces.begin() : "",
          .fields = kube::kUnfinished,
          .labels = rule.SelectorText(),
          .cached = true},
-        [&](const doc::Value& each) { add(Neighbour::Of(each)); }, &context_.queue.stopping()));
+        [&](const doc::Value& each) {
+          gives_up = ++listed > kMaxNeighbours || context_.queue.stopping();
+          if (!gives_up) add(Neighbour::Of(each));
+        },
+        &gives_up);
+    if (gives_up) return absl::ResourceExhaustedError("its rules concern too many Pods");
+    NODEFIT_RETURN_IF_ERROR(status);
     for (const auto& [node, taken] : taken_) {
       if (taken.by && !taken.by->uid.empty()) add(*taken.by);
     }

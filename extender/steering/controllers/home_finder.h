@@ -47,11 +47,12 @@ class HomeFinder {
  private:
   // What a search goes by.
   struct Seeker {
-    std::shared_ptr<const doc::Value> pod;  // A null value if it has no rules of its own.
+    std::string pod;  // See SteeredPod::with_own_rules.
     std::set<std::string> labels;
     decision::Requests requests;
     cluster::ViewPtr view;
     Shortlist shortlist;
+    std::shared_ptr<const bool> ticket;
   };
   // A node that is full or given away.
   struct Taken {
@@ -72,6 +73,8 @@ class HomeFinder {
   control::WorkQueue::Lane& lane_;
   Signal changed_;
   decision::EligibilityCache eligibility_;
+  // Each search that has not ended holds a copy, which counts them.
+  const std::shared_ptr<const bool> ticket_ = std::make_shared<bool>();
   std::map<std::string, Taken> taken_;  // By node. Only the lane's tasks use it.
 };
 

@@ -199,6 +199,7 @@ void Labeller::Review(matcher::Slot slot, const cluster::View& view) {
         {{"node", node.name}});
   }
   outdated.change = std::move(change);
+  outdated.is_settling = cluster::IsSettling(node);
   Patch(node.name, outdated);
 }
 
@@ -218,31 +219,38 @@ absl::Duration Labeller::RepeatLostPatches() {
 void Labeller::Patch(const std::string& name, Outdated& outdated, bool is_hastened) {
   outdated.attempts = std::make_shared<Attempts>();
   outdated.repeat_at = absl::InfiniteFuture();
-  const auto patch = [this, name, change = outdated.change,
+  // A task that is due in the past goes ahead of the thousands that a new need brings.
+  absl::Duration delay = outdated.change.IsUrgent() ? -absl::Hours(1) : absl::ZeroDuration();
+  if (is_hastened) delay = -absl::Hours(2);
+  if (outdated.is_settling) delay = -absl::Hours(3);
+  const size_t most_tainted =
+      Settler::MostTainted(view_->index->node_count()) * (is_hastened ? 2 : 1);
+  const auto patch = [this, name, delay, most_tainted, change = outdated.change,
                       wanted = std::weak_ptr(outdated.attempts)] {
     const std::shared_ptr<Attempts> attempts = wanted.lock();
     if (attempts == nullptr) return control::WorkQueue::kDone;
     // If a policy refuses the taint, the labels must not fail with it.
-    const NodeChange sent = attempts->is_refused ? change : settler_.Guard(name, change);
+    const std::optional<NodeChange> sent =
+        attempts->is_refused ? change : settler_.Guard(name, change, most_tainted, WallTime());
+    if (!sent) return delay < absl::ZeroDuration() ? delay : Settler::kKubeletLag;
     const absl::Status status =
         context_.leadership.leads()
-            ? ChangeNode(context_.api, name, sent, &context_.queue.stopping())
+            ? ChangeNode(context_.api, name, *sent, &context_.queue.stopping())
             : absl::CancelledError("no longer leading");
+    if (!status.ok() && sent->adds_taint) settler_.NoteFailure(name);
     attempts->is_refused = absl::IsPermissionDenied(status) || absl::IsInvalidArgument(status);
     // A change of taints conflicts with any other write to the node, which changes nothing here.
     attempts->ended = !kube::HasFailed(context_.metrics.node_writes.Note(status, name)) &&
                       !absl::IsAborted(status);
     if (!attempts->ended) ++attempts->failures;
     Poke();
-    return attempts->ended
-               ? control::WorkQueue::kDone
+    if (attempts->ended) return control::WorkQueue::kDone;
+    const bool keeps_its_place = delay < -absl::Hours(1) && attempts->failures <= 3;
+    return keeps_its_place
+               ? delay
                : Backoff(attempts->failures, absl::Milliseconds(250), absl::Seconds(30));
   };
-  // A task that is due in the past goes ahead of the thousands that a new need brings.
-  context_.queue.Add(patch_lane_, name, patch,
-                     is_hastened                  ? -absl::Hours(2)
-                     : outdated.change.IsUrgent() ? -absl::Hours(1)
-                                                  : absl::ZeroDuration());
+  context_.queue.Add(patch_lane_, name, patch, delay);
 }
 
 std::set<std::string> Labeller::Unfinished() const {

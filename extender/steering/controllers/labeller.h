@@ -43,6 +43,7 @@ class Labeller : public control::Controller {
   // A node whose labels are not as they should be.
   struct Outdated {
     NodeChange change;
+    bool is_settling = false;
     // The patch's task has a weak pointer to it, and gives up once this entry is gone.
     std::shared_ptr<Attempts> attempts;
     absl::Time repeat_at = absl::InfiniteFuture();

@@ -108,14 +108,10 @@ void Shortlist::Favour(int64_t weight, Predicate holds) {
                        [&](matcher::Slot slot) { ranks_[slot] += weight * kRankOfOneWeight; });
 }
 
-void Shortlist::Require(const decision::NodeAffinity& affinity) {
-  Favour(0, [&](const matcher::Node& node) { return affinity.Allows(node); });
-}
+void Shortlist::Require(const decision::NodeAffinity& affinity) { Prefer(0, affinity); }
 
-void Shortlist::Prefer(const decision::NodeAffinity& affinity) {
-  for (const auto& [weight, preference] : affinity.Preferences()) {
-    Favour(weight, [&own = preference](const matcher::Node& node) { return own.Allows(node); });
-  }
+void Shortlist::Prefer(int64_t weight, const decision::NodeAffinity& affinity) {
+  Favour(weight, [&](const matcher::Node& node) { return affinity.Allows(node); });
 }
 
 void Shortlist::Apply(const NeighbourRule& rule, const Neighbour& self,

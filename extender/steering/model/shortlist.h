@@ -51,7 +51,7 @@ class Shortlist {
   Shortlist(const matcher::Snapshot& index, matcher::Bitmap fitting, std::vector<int64_t> scores);
 
   void Require(const decision::NodeAffinity& affinity);
-  void Prefer(const decision::NodeAffinity& affinity);
+  void Prefer(int64_t weight, const decision::NodeAffinity& affinity);
   // `others` are the Pods that `rule` selects.
   void Apply(const NeighbourRule& rule, const Neighbour& self,
              const std::vector<Neighbour>& others);

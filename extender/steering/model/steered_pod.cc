@@ -128,7 +128,7 @@ SteeredPod SteeredPod::Of(decision::Pod pod, const Value& object) {
   result.takes_forecasts = std::ranges::none_of(spec["tolerations"].items(), ToleratesStartupTaint);
   result.may_go_early = result.other_gates.empty() && spec["resourceClaims"].items().empty();
   if (result.gated && (result.affinity.has_preferences() || MindsItsNeighbours(spec)))
-    result.with_own_rules = std::make_shared<const Value>(object);
+    result.with_own_rules = doc::ToJson(object);
   for (const Value& each : metadata["annotations"].members()) {
     result.is_placed_by_kueue |= absl::StartsWith(each.key(), "kueue.x-k8s.io/podset-") &&
                                  absl::EndsWith(each.key(), "-topology");

@@ -2,7 +2,6 @@
 
 // What steering reads of a Pod, and the calls that write to one.
 
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -70,8 +69,8 @@ struct SteeredPod {
   bool takes_forecasts = false;
   // False if it cannot be told where and when the scheduler would place it.
   bool may_go_early = false;
-  // The whole of a gated Pod that minds other Pods, volumes or ports, or prefers some nodes.
-  std::shared_ptr<const doc::Value> with_own_rules;
+  // The JSON of a gated Pod that minds other Pods, volumes or ports, or prefers some nodes.
+  std::string with_own_rules;
   bool is_placed_by_kueue = false;
   bool unschedulable = false;
   std::string condition;  // The message of kFitsCondition, or empty.

@@ -118,6 +118,12 @@ TEST(VerdictCache, KeepsMostTablesWhenAFewTooManyTakeTurns) {
   EXPECT_GT(hits, 5 * taking_turns);
 }
 
+TEST(NameHash, TheHashThatMarksAFreeSlotFindsNoNode) {
+  std::vector<Slot> slots;
+  Snapshot().FindAll({0}, slots);
+  EXPECT_EQ(slots, std::vector<Slot>{kNoSlot});
+}
+
 TEST(NameHash, NamesThatDifferInAnyByteAreToldApart) {
   for (size_t size = 1; size < 70; ++size) {
     const std::string name(size, 'a');

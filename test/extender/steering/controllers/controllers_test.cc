@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "extender/cluster/autoscalers.h"
 #include "extender/cluster/steering_marks.h"
+#include "extender/steering/controllers/settler.h"
 #include "gmock/gmock.h"
 #include "test/extender/steering/controllers/steered_world.h"
 
@@ -351,6 +353,25 @@ TEST_F(SteeringControllersTest, ANodeThatOpensToAPendingPodIsTaintedUntilItsKube
   world_.AddNode("late", {{"x"}});
   world_.Pass(Milliseconds(100));
   EXPECT_THAT(world_.MarksOf("late"), ElementsAre("0")) << "no Pod is waiting";
+}
+
+TEST_F(SteeringHomeTest, FewNodesAreEverTaintedAndNoneForLongThoughPatchesConflict) {
+  world_.refuse = [patches = 0](const kube::Call& call) mutable {
+    return absl::StrContains(call.body, "taints") && ++patches % 5 == 0 ? 409 : 0;
+  };
+  world_.AddGatedPod("shop", "stays-pending");
+  std::map<int, int> steps_tainted;
+  for (int step = 0; step < 150; ++step) {
+    world_.Pass(Milliseconds(100));
+    size_t tainted = 0;
+    for (int i = 100; i < 400; i += 2) {
+      if (std::ranges::count(world_.MarksOf(absl::StrCat("n", i)), "tainted") == 0) continue;
+      ++tainted;
+      ASSERT_LE(++steps_tainted[i], 7) << i;
+    }
+    ASSERT_LE(tainted, 2 * Settler::MostTainted(300));
+  }
+  EXPECT_GT(steps_tainted.size(), 140) << "only the few before the search began go without";
 }
 
 TEST_F(SteeringControllersTest, ALabelIsWrittenEvenIfItsTaintIsRefused) {
