@@ -171,7 +171,7 @@ class Rig:
             return self.server.metric("nodefit_lookups_total", result="spec")
 
         for first in range(0, count, IMAGES_PER_CALL):
-            some = images[first : first + IMAGES_PER_CALL]
+            some = images[first:][:IMAGES_PER_CALL]
             goal = looked_up() + len(some)
             release = self.registry.hold("")
             self.server.call("filter", {"Pod": pod("ask", *some), "NodeNames": self.names[:1]})

@@ -7,7 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from harness.autoscalers import KARPENTER_POOL
 from harness.objects import Object, module_spec, pod, requirement
@@ -20,7 +20,7 @@ from throughput import PODS, Race, Run, add_cpu_row, cpu_seconds, rates
 
 PAIRS = 3
 STEERED = {"steered": "true"}
-SPREAD = {
+SPREAD: Object = {
     "maxSkew": 1,
     "topologyKey": "fifth",
     "whenUnsatisfiable": "DoNotSchedule",
@@ -147,7 +147,7 @@ def measure_new_needs(contest: Contest, results: Results) -> None:
     """It leaves labels on every node, so it comes last."""
     api, registry, server = contest.api, contest.registry, contest.server
 
-    def stated(name: str, **spec: object) -> Object:
+    def stated(name: str, **spec: Any) -> Object:
         return pod(name, registry.push(f"{name}:1", module_spec("vfio_pci", name)), **spec)
 
     def of_level(name: str) -> Object:
