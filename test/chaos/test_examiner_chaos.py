@@ -28,7 +28,7 @@ HOMES = {"plain": ["old", "new"], "noted": ["new"], "opaque": ["new"], "broken":
 
 
 class Chaos:
-    def __init__(self, plane, serve, folder, stack):
+    def __init__(self, plane, serve, scheduler, folder, stack):
         self.plane, self.api = plane, plane.api
         self.random = random.Random(SEED)
         self.programs = Programs(folder)
@@ -48,6 +48,7 @@ class Chaos:
         self.server = serve("--kubeconfig", plane.kubeconfig, **config)
         self.controllers = start_controllers(plane, folder)
         stack.callback(self.controllers.kill)
+        self.scheduler = scheduler(self.server.url)
 
     def new_image(self, kind):
         image = self.programs.image(self.programs.noted if kind == "noted" else self.programs.plain)
@@ -114,12 +115,15 @@ class Chaos:
         self.server.wait_ready()
 
     def kill_api_server(self):
-        """The controllers start anew with it. Their watch of Pods would come back late, and a
-        ReplicaSet that never saw its Pod come and go makes no other for five minutes."""
+        """Its clients start anew with it, since their watches of Pods would come back late. A
+        scheduler then tries no new Pod for minutes, and a ReplicaSet that never saw its Pod come
+        and go makes no other for five."""
         self.interrupt(self.plane.apiserver)
         self.controllers.kill()
+        self.scheduler.kill()
         self.plane.wait_ready()
         self.controllers.start()
+        self.scheduler.start()
 
     def evicted_from(self, kind):
         """The nodes of the Pods that nodefit evicted. Others may be gone too: a ReplicaSet whose
@@ -131,9 +135,8 @@ class Chaos:
 
 def test_no_pod_stays_on_a_node_that_cannot_run_it(plane, serve, scheduler, tmp_path, cleanup):
     print(f"CHAOS_SEED={SEED}")
-    chaos = Chaos(plane, serve, tmp_path, cleanup)
+    chaos = Chaos(plane, serve, scheduler, tmp_path, cleanup)
     api, kubelets = plane.api, chaos.kubelets
-    scheduler(chaos.server.url)
     faults = [chaos.kill_examiner, chaos.freeze_examiner, chaos.fill_disk, chaos.slow_the_layers]
     faults += [chaos.kill_nodefit, chaos.kill_api_server]
     rounds, end = 0, time.time() + SECONDS
