@@ -209,7 +209,7 @@ def test_a_burst_takes_more_places_until_the_registry_throttles(scripted, serve_
     server.wait_until(
         "the look-ups", lambda: server.metric("nodefit_lookups_total", result="spec") == 120, 120
     )
-    # Without the halving, most of the 480 calls would be turned away at first.
+    # Of 480 calls. Eight places would never reach the limit, and 32 would pass it all the time.
     assert 0 < len(turned_away) < 60
 
 

@@ -57,12 +57,12 @@ def test_a_rollout_keeps_its_spread_over_the_zones(large):
 
 
 def test_a_pod_joins_the_one_that_it_must_be_near(large):
-    large.api.create(member("cache", "cache", large.image("old"), nodeName="n597"))
+    large.api.create(member("cache", "cache", large.image("old"), nodeName="n397"))
     wanted = {"key": "group", "operator": "In", "values": ["cache", "other"]}
     term = {"topologyKey": HOST, "labelSelector": {"matchExpressions": [wanted]}}
     affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
     item = pod("near", large.image("near", "common", "near"), affinity=affinity)
-    assert nodes_before_all_labels(large, item) == ["n597"]
+    assert nodes_before_all_labels(large, item) == ["n397"]
 
 
 def test_a_new_volume_is_made_in_a_zone_of_its_class(large):
@@ -74,7 +74,7 @@ def test_a_new_volume_is_made_in_a_zone_of_its_class(large):
             "metadata": {"name": "zonal"},
             "provisioner": "disks.example.test",
             "volumeBindingMode": "WaitForFirstConsumer",
-            "allowedTopologies": [{"matchLabelExpressions": [{"key": HOST, "values": ["n595"]}]}],
+            "allowedTopologies": [{"matchLabelExpressions": [{"key": HOST, "values": ["n395"]}]}],
         },
     )
     claims = "/api/v1/namespaces/default/persistentvolumeclaims"
@@ -91,14 +91,16 @@ def test_a_new_volume_is_made_in_a_zone_of_its_class(large):
         annotations = api.get(f"{claims}/data")["metadata"].get("annotations", {})
         return annotations.get("volume.kubernetes.io/selected-node")
 
-    assert wait_for("the scheduler's choice", selected) == "n595"
+    assert wait_for("the scheduler's choice", selected) == "n395"
     assert metric(large.replicas[0], "nodefit_steering_outdated_nodes") > 0
 
 
 def test_a_pending_pod_is_bound_only_once_its_nodes_label_has_settled(large):
     api = large.api
     api.create(pod("late", large.image("late", "late")))
-    large.ungated("late")
+    large.event("NoFittingNode", "late")
+    outdated = "nodefit_steering_outdated_nodes"
+    wait_for("all other labels", lambda: metric(large.replicas[0], outdated) == 0, 180)
     version = api.get("/api/v1/nodes?limit=1")["metadata"]["resourceVersion"]
     api.delete(node_feature("bare"))
     api.create(node_feature("bare", "late"))
