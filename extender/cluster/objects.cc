@@ -42,9 +42,7 @@ matcher::FeatureDraft TaintsOf(const Value& spec) {
   };
   if (spec["unschedulable"].AsBool().value_or(false)) add(kCordonTaint, "", "NoSchedule");
   for (const Value& taint : spec["taints"].items()) {
-    const bool is_brief =
-        taint["key"].text() == kStartupTaint && taint["value"].text() == kSettling;
-    if (taint["effect"].text() != "PreferNoSchedule" && !is_brief)
+    if (taint["effect"].text() != "PreferNoSchedule" && KindOfOwnTaint(taint) != kSettling)
       add(taint["key"].text(), taint["value"].text(), taint["effect"].text());
   }
   return taints;
@@ -106,8 +104,8 @@ absl::StatusOr<NodeObject> ObjectReader::ReadNode(const Value& object) const {
         pool_.Intern({.name = std::string(kSteeringLabelsFeature), .attributes = std::move(taken)});
   }
   for (const Value& taint : object["spec"]["taints"].items()) {
-    if (taint["key"].text() == kStartupTaint)
-      node.own_taint = std::string(taint["value"].text() == kSettling ? kSettling : kStarting);
+    if (const absl::string_view kind = KindOfOwnTaint(taint); !kind.empty())
+      node.own_taint = std::string(kind);
   }
   std::vector<matcher::FeaturePtr> features = {
       pool_.Intern(std::move(own_labels)), pool_.Intern(AttributesOf(matcher::kNodeInfo, info)),

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "matcher/doc/value.h"
 #include "matcher/index/snapshot.h"
 
 namespace nodefit::cluster {
@@ -25,8 +26,16 @@ inline constexpr absl::string_view kDaemonPrefix =
 inline constexpr absl::string_view kStartupTaint =
     "startup-taint.cluster-autoscaler.kubernetes.io/nodefit";
 
-// With this value, nodefit has put that taint on a running node itself; see steering::Settler.
+// The two kinds of that taint: a node came with it, or steering::Settler has put it on a running
+// node. The second is also that one's value.
+inline constexpr absl::string_view kStarting = "starting";
 inline constexpr absl::string_view kSettling = "settling";
+
+// Of an item of a Node's spec.taints. Empty for any other taint.
+inline absl::string_view KindOfOwnTaint(const doc::Value& taint) {
+  if (taint["key"].text() != kStartupTaint) return "";
+  return taint["value"].text() == kSettling ? kSettling : kStarting;
+}
 
 inline bool IsSteeringLabel(absl::string_view key) {
   return absl::StartsWith(key, kFitPrefix) || absl::StartsWith(key, kUnfitPrefix);
@@ -52,9 +61,8 @@ inline bool IsHash(absl::string_view text) { return text.size() == kHashDigits; 
 // The labels above as attributes. They are kept out of k8s.label, so that no verdict depends on
 // one.
 inline constexpr absl::string_view kSteeringLabelsFeature = "SteeringLabels";
-// Attributes created and uid, and taint, which is empty, kStarting or kSettling. Nodes have it only
-// while steering is enabled.
-inline constexpr absl::string_view kStarting = "starting";
+// Attributes created, uid, and taint as KindOfOwnTaint() gives it. Nodes have it only while
+// steering is enabled.
 inline constexpr absl::string_view kLifecycleFeature = "Lifecycle";
 
 template <typename Visit>

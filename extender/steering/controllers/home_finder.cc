@@ -4,7 +4,6 @@
 #include <random>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "extender/cluster/allocatable.h"
 #include "extender/cluster/steering_marks.h"
 #include "extender/io/http_client/url.h"

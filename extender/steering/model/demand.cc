@@ -120,6 +120,12 @@ Additions PlatformAdditions(const Demand& demand) {
   return {.alternatives = {std::move(expressions)}};
 }
 
+// For the nodes that are there now.
+Additions PresentAdditions(const Demand& demand, const std::set<std::string>& hashes) {
+  return hashes.empty() ? PlatformAdditions(demand)
+                        : Additions{.alternatives = {KnownToFit(demand, hashes)}};
+}
+
 }  // namespace
 
 Demand Demand::Of(const std::string& ns, const decision::PodNeeds& needs, const cluster::View& view,
@@ -173,8 +179,7 @@ bool Demand::IsReadyIn(const State& state) const {
 Additions AdditionsFor(const Demand& demand, const State& state, const config::Config& config,
                        bool with_forecasts) {
   const std::set<std::string> hashes = RejectingHashes(demand, state);
-  Additions additions = hashes.empty() ? PlatformAdditions(demand)
-                                       : Additions{.alternatives = {KnownToFit(demand, hashes)}};
+  Additions additions = PresentAdditions(demand, hashes);
   // No node that is yet to come meets one, and Karpenter gives up the Pod's own terms first.
   if (!demand.autoscalers.karpenter) additions.preferences = PreferencesFor(demand, state);
   if (hashes.empty()) return additions;
@@ -212,8 +217,7 @@ std::set<std::string> FitLabelsOf(const Demand& demand, const State& state) {
 Additions EarlyAdditionsFor(const Demand& demand, const State& state, const config::Config& config,
                             const matcher::Node& home) {
   const std::set<std::string> hashes = RejectingHashes(demand, state);
-  Additions additions = hashes.empty() ? PlatformAdditions(demand)
-                                       : Additions{.alternatives = {KnownToFit(demand, hashes)}};
+  Additions additions = PresentAdditions(demand, hashes);
   for (const auto& [key, need] : demand.labelled) {
     const std::string label = absl::StrCat(cluster::kFitPrefix, state.Current(key)->hash);
     const absl::string_view value = home.features.Attribute(cluster::kSteeringLabelsFeature, label);

@@ -25,9 +25,10 @@ SteeringStatus::MarkedNode MarksOf(const Value& node) {
     if (cluster::IsSteeringLabel(label.key())) marks.labels.push_back(label.key());
   }
   for (const Value& taint : node["spec"]["taints"].items()) {
-    if (taint["key"].text() != cluster::kStartupTaint) continue;
+    const absl::string_view kind = cluster::KindOfOwnTaint(taint);
+    if (kind.empty()) continue;
     marks.tainted = true;
-    marks.is_starting = taint["value"].text() != cluster::kSettling;
+    marks.is_starting = kind == cluster::kStarting;
   }
   return marks;
 }
