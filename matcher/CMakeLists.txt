@@ -1,2 +1,2 @@
 nodefit_library(abseil OpenSSL::Crypto yaml-cpp PkgConfig::RE2 PkgConfig::ZSTD ZLIB::ZLIB
-                ${ZYDIS_LIBRARY})
+                Boost::headers ${ZYDIS_LIBRARY})

@@ -48,6 +48,11 @@ matcher::Platform PlatformOf(const NodeObject& node) {
   return matcher::PlatformOf(*node.features.Find(matcher::kPlatformFeature));
 }
 
+bool Declares(const NodeObject& node) {
+  const Feature* declared = node.features.Find(matcher::kDeclaredFeatures);
+  return declared != nullptr && declared->flags().size() != 0;
+}
+
 std::string MinorFrom(const Feature::Elements& info) {
   const std::optional<matcher::Version> version =
       matcher::Version::Parse(info.Get("kubeletVersion"));
@@ -68,25 +73,23 @@ bool Fleet::StoredFeatures::Describes(const NodeObject& node) const {
 void Fleet::Put(NodeObject node) {
   EraseNode(node.name);
   ++nodes_of_platform_[PlatformOf(node)];
-  const Feature* declared = node.features.Find(matcher::kDeclaredFeatures);
-  if (declared != nullptr && declared->flags().size() != 0) declaring_nodes_.insert(node.name);
-  if (const auto objects = objects_of_node_.find(node.name); objects != objects_of_node_.end()) {
-    for (StoredFeatures& each : objects->second) {
-      if (each.node_uid.empty()) each.node_uid = node.uid;
-    }
+  if (Declares(node)) ++declaring_nodes_;
+  for (StoredFeatures* each : FeaturesOf(node.name)) {
+    if (each->node_uid.empty()) each->node_uid = node.uid;
   }
-  NodeObject& stored = nodes_[node.name];
-  stored = std::move(node);
+  auto stored = std::make_unique<const NodeObject>(std::move(node));
+  const absl::string_view name = stored->name;
+  nodes_.emplace(name, std::move(stored));
 }
 
 void Fleet::Remove(const NodeObject& node) { EraseNode(node.name); }
 
 void Fleet::EraseNode(const std::string& name) {
   touched_.insert(name);
-  declaring_nodes_.erase(name);
   const auto stored = nodes_.extract(name);
   if (stored.empty()) return;
-  const auto count = nodes_of_platform_.find(PlatformOf(stored.mapped()));
+  if (Declares(*stored.mapped())) --declaring_nodes_;
+  const auto count = nodes_of_platform_.find(PlatformOf(*stored.mapped()));
   if (--count->second == 0) nodes_of_platform_.erase(count);
 }
 
@@ -97,73 +100,78 @@ matcher::PlatformSet Fleet::Platforms() const {
 }
 
 void Fleet::Put(FeatureObject object) {
-  DropFeatures(object.Key());  // Its label may have moved it to another node.
+  // Its label may have moved it to another node.
+  if (const StoredFeatures* old = FindFeatures({object.ns, object.name})) DropFeatures(*old);
   if (object.node.empty()) return;
   touched_.insert(object.node);
-  node_of_object_[object.Key()] = object.node;
   const auto node = nodes_.find(object.node);
-  std::vector<StoredFeatures>& objects = objects_of_node_[object.node];
-  objects.push_back({std::move(object), node != nodes_.end() ? node->second.uid : ""});
+  auto stored = std::make_unique<StoredFeatures>(
+      StoredFeatures{std::move(object), node != nodes_.end() ? node->second->uid : ""});
+  objects_of_node_.emplace(stored->object.node, stored.get());
+  const ObjectName name(stored->object.ns, stored->object.name);
+  objects_.emplace(name, std::move(stored));
 }
 
-void Fleet::Remove(const FeatureObject& object) { MarkDeleted(object.Key()); }
-
-Fleet::StoredFeatures* Fleet::FindFeatures(const std::string& key) {
-  const auto node = node_of_object_.find(key);
-  if (node == node_of_object_.end()) return nullptr;
-  for (StoredFeatures& each : objects_of_node_[node->second]) {
-    if (each.object.Key() == key) return &each;
-  }
-  return nullptr;
+void Fleet::Remove(const FeatureObject& object) {
+  if (StoredFeatures* stored = FindFeatures({object.ns, object.name})) MarkDeleted(*stored);
 }
 
-void Fleet::MarkDeleted(const std::string& key) {
-  StoredFeatures* stored = FindFeatures(key);
-  if (stored == nullptr || stored->deleted()) return;
+Fleet::StoredFeatures* Fleet::FindFeatures(ObjectName name) {
+  const auto found = objects_.find(name);
+  return found != objects_.end() ? found->second.get() : nullptr;
+}
+
+std::vector<Fleet::StoredFeatures*> Fleet::FeaturesOf(absl::string_view node) const {
+  std::vector<StoredFeatures*> found;
+  for (auto [each, end] = objects_of_node_.equal_range(node); each != end; ++each)
+    found.push_back(each->second);
+  return found;
+}
+
+void Fleet::MarkDeleted(StoredFeatures& stored) {
+  if (stored.deleted()) return;
   // Without a UID, its Node could not be told from a later one. A malformed object hides its node's
   // other features, so deleting it should help at once.
-  if (stored->node_uid.empty() || !stored->object.problem.ok()) return DropFeatures(key);
-  stored->drop_at = now_ + kKeepDeletedFeaturesFor;
-  deletions_.emplace_back(stored->drop_at, key);
-  touched_.insert(stored->object.node);
+  if (stored.node_uid.empty() || !stored.object.problem.ok()) return DropFeatures(stored);
+  stored.drop_at = now_ + kKeepDeletedFeaturesFor;
+  deletions_.push_back({stored.drop_at, stored.object.ns, stored.object.name});
+  touched_.insert(stored.object.node);
 }
 
-void Fleet::DropFeatures(const std::string& key) {
-  auto entry = node_of_object_.extract(key);
-  if (entry.empty()) return;
-  const auto objects = objects_of_node_.find(entry.mapped());
-  std::erase_if(objects->second,
-                [&](const StoredFeatures& each) { return each.object.Key() == key; });
-  if (objects->second.empty()) objects_of_node_.erase(objects);
-  touched_.insert(std::move(entry.mapped()));
+void Fleet::DropFeatures(const StoredFeatures& stored) {
+  const FeatureObject& object = stored.object;
+  touched_.insert(object.node);
+  objects_of_node_.erase(std::find_if(objects_of_node_.lower_bound(object.node),
+                                      objects_of_node_.end(),
+                                      [&](const auto& each) { return each.second == &stored; }));
+  objects_.erase(objects_.find(ObjectName(object.ns, object.name)));
 }
 
 void Fleet::AdvanceTo(absl::Time now) {
   now_ = now;
-  for (; !deletions_.empty() && deletions_.front().first <= now; deletions_.pop_front()) {
-    const std::string& key = deletions_.front().second;
+  for (; !deletions_.empty() && deletions_.front().drop_at <= now; deletions_.pop_front()) {
     // The object may have come back since, and even been deleted again.
-    const StoredFeatures* stored = FindFeatures(key);
-    if (stored != nullptr && stored->drop_at <= now) DropFeatures(key);
+    const StoredFeatures* stored = FindFeatures({deletions_.front().ns, deletions_.front().name});
+    if (stored != nullptr && stored->drop_at <= now) DropFeatures(*stored);
   }
 }
 
 void Fleet::ReplaceAll(std::vector<NodeObject> nodes) {
   TouchAll();
   nodes_.clear();
-  declaring_nodes_.clear();
+  declaring_nodes_ = 0;
   nodes_of_platform_.clear();
   for (NodeObject& node : nodes) Put(std::move(node));
 }
 
 void Fleet::ReplaceAll(std::vector<FeatureObject> objects) {
-  absl::flat_hash_set<std::string> vanished;
-  for (const auto& [key, node] : node_of_object_) vanished.insert(key);
+  absl::flat_hash_set<StoredFeatures*> vanished;
+  for (const auto& [name, stored] : objects_) vanished.insert(stored.get());
   for (FeatureObject& object : objects) {
-    vanished.erase(object.Key());
+    vanished.erase(FindFeatures({object.ns, object.name}));
     Put(std::move(object));
   }
-  for (const std::string& key : vanished) MarkDeleted(key);
+  for (StoredFeatures* stored : vanished) MarkDeleted(*stored);
 }
 
 void Fleet::SetConfig(config::ConfigPtr config) {
@@ -179,13 +187,13 @@ void Fleet::SetIsolatedPools(std::set<std::string> pools) {
 
 void Fleet::SetStaleBefore(absl::Time cutoff) {
   for (const auto& [name, node] : nodes_) {
-    if ((node.heartbeat < cutoff) != (node.heartbeat < stale_before_)) touched_.insert(name);
+    if ((node->heartbeat < cutoff) != (node->heartbeat < stale_before_)) touched_.emplace(name);
   }
   stale_before_ = cutoff;
 }
 
 void Fleet::TouchAll() {
-  for (const auto& [name, node] : nodes_) touched_.insert(name);
+  for (const auto& [name, node] : nodes_) touched_.emplace(name);
 }
 
 std::shared_ptr<const matcher::Snapshot> Fleet::Publish() {
@@ -197,20 +205,18 @@ std::shared_ptr<const matcher::Snapshot> Fleet::Publish() {
   }
   for (const absl::string_view name : names) {
     if (const auto node = nodes_.find(name); node != nodes_.end())
-      index_.Put(Compose(node->second));
+      index_.Put(Compose(*node->second));
   }
   touched_.clear();
   return index_.Publish();
 }
 
 bool Fleet::AddPublished(const NodeObject& node, std::vector<FeaturePtr>& parts) const {
-  const auto found = objects_of_node_.find(node.name);
-  if (found == objects_of_node_.end()) return false;
   const config::Config::NodeFeatures& settings = config_->node_features;
   std::vector<const FeatureObject*> objects;
-  for (const StoredFeatures& stored : found->second) {
-    if (!stored.Describes(node)) continue;
-    const FeatureObject& object = stored.object;
+  for (const StoredFeatures* stored : FeaturesOf(node.name)) {
+    if (!stored->Describes(node)) continue;
+    const FeatureObject& object = stored->object;
     if (!settings.namespaces.empty() &&
         std::count(settings.namespaces.begin(), settings.namespaces.end(), object.ns) == 0) {
       continue;

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "absl/container/node_hash_map.h"
 #include "extender/cluster/objects.h"
 #include "extender/config/config.h"
 #include "matcher/index/index_builder.h"
@@ -48,8 +48,8 @@ class Fleet {
   void AdvanceTo(absl::Time now);
 
   // Whether any Node has an entry in status.declaredFeatures.
-  bool some_node_declares() const { return !declaring_nodes_.empty(); }
-  bool has_node_features() const { return !node_of_object_.empty(); }
+  bool some_node_declares() const { return declaring_nodes_ != 0; }
+  bool has_node_features() const { return !objects_.empty(); }
   // Those that some Node has.
   matcher::PlatformSet Platforms() const;
   std::shared_ptr<const matcher::Snapshot> Publish();
@@ -66,11 +66,20 @@ class Fleet {
     absl::Time drop_at = absl::InfiniteFuture();
   };
 
+  // A NodeFeature's namespace and name.
+  using ObjectName = std::pair<absl::string_view, absl::string_view>;
+  struct Deletion {
+    absl::Time drop_at;
+    std::string ns;
+    std::string name;
+  };
+
   void EraseNode(const std::string& name);
-  // Null if no NodeFeature has that FeatureObject::Key().
-  StoredFeatures* FindFeatures(const std::string& key);
-  void MarkDeleted(const std::string& key);
-  void DropFeatures(const std::string& key);
+  // Null if there is none.
+  StoredFeatures* FindFeatures(ObjectName name);
+  std::vector<StoredFeatures*> FeaturesOf(absl::string_view node) const;
+  void MarkDeleted(StoredFeatures& stored);
+  void DropFeatures(const StoredFeatures& stored);
   // Has the next Publish() compose every node again.
   void TouchAll();
   matcher::Node Compose(const NodeObject& node) const;
@@ -83,14 +92,14 @@ class Fleet {
   config::ConfigPtr config_;
   std::set<std::string> isolated_pools_;
   absl::Time stale_before_ = absl::InfinitePast();
-  absl::node_hash_map<std::string, NodeObject> nodes_;
-  absl::flat_hash_set<std::string> declaring_nodes_;
+  // The keys of these three point into their values.
+  absl::flat_hash_map<absl::string_view, std::unique_ptr<const NodeObject>> nodes_;
+  absl::flat_hash_map<ObjectName, std::unique_ptr<StoredFeatures>> objects_;
+  absl::btree_multimap<absl::string_view, StoredFeatures*> objects_of_node_;
+  size_t declaring_nodes_ = 0;
   std::map<matcher::Platform, size_t> nodes_of_platform_;  // No count is 0.
-  absl::flat_hash_map<std::string, std::vector<StoredFeatures>> objects_of_node_;
-  absl::flat_hash_map<std::string, std::string> node_of_object_;
   absl::Time now_ = absl::UnixEpoch();
-  // When to drop each deleted object, and its key; earliest first.
-  std::deque<std::pair<absl::Time, std::string>> deletions_;
+  std::deque<Deletion> deletions_;            // Earliest first.
   absl::flat_hash_set<std::string> touched_;  // The nodes that changed since the last Publish().
   matcher::IndexBuilder index_;
 };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <set>
 #include <string>
@@ -9,12 +8,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "extender/cluster/claim_store.h"
 #include "extender/cluster/cluster_files.h"
-#include "extender/cluster/fleet.h"
-#include "extender/cluster/requirement_store.h"
+#include "extender/cluster/feeds.h"
 #include "extender/cluster/view.h"
-#include "extender/io/kube/watch.h"
+#include "extender/io/kube/api_client.h"
 #include "extender/io/metrics/registry.h"
 #include "extender/io/system/loop.h"
 #include "extender/io/system/published.h"
@@ -33,10 +30,8 @@ class Source {
   // Returns the Pods that were among the objects.
   absl::StatusOr<PodStore> LoadFiles(const std::vector<std::string>& paths,
                                      const ReadProgress& progress = nullptr);
-  // Nodes and NodeFeatures are always read. Only kAll adds requirements, claims and lessons.
-  enum class Reading { kAll, kNodesAndProfiles, kNodesOnly };
-  // A caller who may not list all ImageRequirements, or all claims, gets those of `own_namespace`,
-  // if it is given.
+  using Reading = Feeds::Reading;
+  // Feeds::ListOnce() has the use of `own_namespace`.
   absl::Status LoadOnce(kube::ApiClient& api, Reading reading = Reading::kAll,
                         const std::string& own_namespace = "");
   // Lists and watches in the background. `api` must outlive this object. The last lists of
@@ -62,33 +57,11 @@ class Source {
   absl::Time NodesHealthySince() const;
 
  private:
-  template <typename Object>
-  class ObjectStore;
-  struct Feed;
-
   void CreateFeeds(kube::ApiClient& api, Reading reading);
-  void WatchExaminerLease(kube::ApiClient& api);
-  void WatchLessons(kube::ApiClient& api);
-  void WatchAutoscalers(kube::ApiClient& api);
-  // Returns whether they have been looked for, if they are to be.
-  bool NoteAutoscalers();
-  void ReadLessonsOnce(kube::ApiClient& api);
-  // An empty `ns` stands for all namespaces.
-  std::unique_ptr<Feed> ClaimFeed(kube::ApiClient& api, bool of_templates, const std::string& ns);
-  absl::Status ListClaimsOnce(kube::ApiClient& api, const std::string& own_namespace);
-  absl::Status FetchServerVersion(kube::ApiClient& api);
-  void Enqueue(std::function<void()> change);
+  void Enqueue(ViewChange change);
   void StartWriter();
   void Write();
   void PublishIndex();
-  void NoteRequirementLists();
-  absl::Duration Step(Feed& feed);
-  // Whether the API server serves Nodes or NodeFeatures, and so has finished starting.
-  bool ServerIsUp() const;
-  StoreHooks Hooks();
-  // Returns whether all were saved.
-  bool SaveRequirementLists();
-  std::vector<Feed*> Feeds() const;
 
   metrics::Registry& registry_;
   matcher::FeaturePool pool_;
@@ -96,35 +69,16 @@ class Source {
   metrics::Gauge& last_change_;
   metrics::Counter& malformed_;
   RequirementTable requirements_;
-  RequirementStore::Shared requirement_stores_;
 
   Mutex queue_mutex_;
-  std::vector<std::function<void()>> queue_ ABSL_GUARDED_BY(queue_mutex_);
+  std::vector<ViewChange> queue_ ABSL_GUARDED_BY(queue_mutex_);
 
   // Only the writer touches these.
-  Fleet fleet_;
-  View next_;
-  bool nodes_listed_ = false;
-  bool features_listed_ = false;
-  bool judges_heartbeats_ = false;
-  bool isolates_every_pool_ = false;
+  ViewDraft draft_;
   absl::Time next_heartbeat_check_ = absl::InfinitePast();
 
-  FailureMonitor saving_failures_;
-
-  // The feeds nudge these two, and so are destroyed first.
-  Loop saver_;
+  std::unique_ptr<Feeds> feeds_;  // Null if the objects come from files.
   Loop writer_;
-  std::unique_ptr<Feed> nodes_;
-  std::unique_ptr<Feed> features_;
-  std::vector<std::unique_ptr<Feed>> requirement_feeds_;  // Each has a RequirementStore.
-  std::vector<std::unique_ptr<Feed>> claim_feeds_;  // None, or the claims' and the templates'.
-  std::unique_ptr<Feed> profiles_;                  // These five may be null.
-  std::unique_ptr<Feed> examiner_lease_;
-  std::unique_ptr<Feed> lessons_;
-  std::unique_ptr<Feed> node_pools_;
-  std::unique_ptr<Feed> autoscaler_status_;
-  Loop version_loop_;
 };
 
 }  // namespace nodefit::cluster

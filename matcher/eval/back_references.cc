@@ -40,9 +40,8 @@ const Feature* BackReferences::For(const Term& term, WorkMeter& meter, Trace* tr
 const Feature* BackReferences::Pack(WorkMeter& meter, Trace* trace) {
   if (packed_ != nullptr) return packed_.get();
   for (const auto& [name, value] : values_) meter.Spend(8 + (name.size() + value.size()) / 8);
-  packed_ = std::make_shared<const Feature>(
-      FeatureDraft{.name = std::string(kRuleMatched),
-                   .attributes = ElementList(values_.begin(), values_.end())});
+  packed_ = MakeUnshared(Feature({.name = std::string(kRuleMatched),
+                                  .attributes = ElementList(values_.begin(), values_.end())}));
   if (trace != nullptr) trace->back_references.push_back(packed_);
   return packed_.get();
 }

@@ -1,9 +1,11 @@
 #include "matcher/eval/program.h"
 
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
@@ -30,7 +32,7 @@ uint64_t NumberOf(const TermResult& result, const Term& term) {
   return 4 + (result.unmet - term.expressions->data());
 }
 
-bool CanBeSummarized(const std::vector<const Term*>& terms) {
+bool CanBeSummarized(const std::vector<Term*>& terms) {
   const auto has_patterns = [](const Expression& each) { return each.op == Op::kInRegexp; };
   uint64_t summaries = 1;
   for (const Term* term : terms) {
@@ -47,16 +49,12 @@ bool CanBeSummarized(const std::vector<const Term*>& terms) {
 
 // Sets that rank nodes mostly repeat each other's terms, and a summary needs each only once.
 // REQUIRES: they are on one feature, and few enough for CanBeSummarized().
-std::vector<const Term*> WithoutRepeats(const std::vector<const Term*>& terms) {
-  const auto ask_the_same = [](const Expression& a, const Expression& b) {
-    return a.element == b.element && a.op == b.op && a.values == b.values &&
-           a.compares_versions == b.compares_versions;
-  };
+std::vector<const Term*> WithoutRepeats(const std::vector<Term*>& terms) {
   std::vector<const Term*> distinct;
   for (const Term* term : terms) {
     const auto is_the_same = [&](const Term* other) {
       return !term->match_name && !other->match_name && term->expressions && other->expressions &&
-             std::ranges::equal(*term->expressions, *other->expressions, ask_the_same);
+             *term->expressions == *other->expressions;
     };
     if (std::ranges::none_of(distinct, is_the_same)) distinct.push_back(term);
   }
@@ -173,12 +171,11 @@ class Program::Run {
     if (std::find(unknown.begin(), unknown.end(), &term) != unknown.end()) {
       return {&term, Feature::Unknown(), {Truth::kUnknown}};
     }
-    const auto input = program_.input_of_term_.find(&term);
-    if (input == program_.input_of_term_.end()) {
+    if (!term.input) {
       const Feature* feature = back_references_.For(term, meter_, options_.trace);
       return {&term, feature, EvaluateTerm(term, feature, meter_)};
     }
-    const Feature* feature = inputs_[input->second];
+    const Feature* feature = inputs_[*term.input];
     TermMemo* memo = options_.memo;
     return {&term, feature,
             memo != nullptr ? memo->Evaluate(term, feature, meter_)
@@ -195,37 +192,41 @@ class Program::Run {
 };
 
 Program::Program(Spec spec) : spec_(std::move(spec)) {
+  std::vector<std::string> set_digests;
+  std::set<absl::string_view> tags;
   for (const CompatibilitySet& set : spec_.sets) {
-    set_digests_.push_back(Sha256(CanonicalText(set)));
-    tags_.insert(set.tag);
+    set_digests.push_back(Sha256(CanonicalText(set)));
+    tags.insert(set.tag);
   }
-  digest_ = Sha256(absl::StrJoin(set_digests_, ""));
+  digest_ = Sha256(absl::StrJoin(set_digests, ""));
+  tags_.assign(tags.begin(), tags.end());
+  if (tags.size() > 1) set_digests_ = std::move(set_digests);
 
-  std::map<std::string, std::vector<const Term*>> terms_by_feature;
-  const auto collect = [&](const std::vector<Term>& terms) {
-    for (const Term& term : terms) {
+  std::map<std::string, std::vector<Term*>> terms_by_feature;
+  const auto collect = [&](std::vector<Term>& terms) {
+    for (Term& term : terms) {
       if (term.feature != kRuleMatched) terms_by_feature[term.feature].push_back(&term);
     }
   };
   bool has_template = false;
-  for (const CompatibilitySet& set : spec_.sets) {
-    for (const Rule& rule : set.rules) {
+  for (CompatibilitySet& set : spec_.sets) {
+    for (Rule& rule : set.rules) {
       has_template |= static_cast<bool>(rule.vars_template);
       collect(rule.match_features);
-      for (const std::vector<Term>& entry : rule.match_any) collect(entry);
+      for (std::vector<Term>& entry : rule.match_any) collect(entry);
     }
   }
+  features_.reserve(terms_by_feature.size());
   for (const auto& [feature, terms] : terms_by_feature) {
-    for (const Term* term : terms) input_of_term_[term] = features_.size();
+    for (Term* term : terms) term->input = features_.size();
     features_.push_back(feature);
-    summarized_terms_.push_back(!has_template && CanBeSummarized(terms)
-                                    ? WithoutRepeats(terms)
-                                    : std::vector<const Term*>());
+    if (!has_template && CanBeSummarized(terms))
+      std::ranges::copy(WithoutRepeats(terms), std::back_inserter(summarized_terms_));
   }
 }
 
 std::string Program::Digest(absl::Span<const std::string> tags) const {
-  if (tags.empty()) return digest_;
+  if (tags.empty() || set_digests_.empty()) return digest_;
   std::string selected;
   for (const CompatibilitySet* set : SelectSets(tags)) {
     selected += set_digests_[set - spec_.sets.data()];
@@ -233,7 +234,7 @@ std::string Program::Digest(absl::Span<const std::string> tags) const {
   return Sha256(selected);
 }
 
-bool Program::HasTag(absl::string_view tag) const { return tags_.contains(tag); }
+bool Program::HasTag(absl::string_view tag) const { return std::ranges::binary_search(tags_, tag); }
 
 std::vector<const CompatibilitySet*> Program::SelectSets(absl::Span<const std::string> tags) const {
   std::vector<const CompatibilitySet*> selected;
@@ -281,9 +282,11 @@ Verdict Program::Evaluate(Inputs inputs, WorkMeter& meter, const EvaluateOptions
 
 std::optional<uint32_t> Program::Summarize(size_t input, const Feature* feature, WorkMeter& meter,
                                            TermMemo& memo) const {
-  if (summarized_terms_[input].empty()) return std::nullopt;
+  const auto terms = std::ranges::equal_range(summarized_terms_, input, {},
+                                              [](const Term* term) { return *term->input; });
+  if (terms.empty()) return std::nullopt;
   uint64_t summary = 0;
-  for (const Term* term : summarized_terms_[input]) {
+  for (const Term* term : terms) {
     meter.Spend(kStepsPerTerm);
     summary =
         summary * CountResults(*term) + NumberOf(memo.EvaluateOnce(*term, feature, meter), *term);

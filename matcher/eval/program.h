@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/string_view.h"
 #include "absl/types/span.h"
 #include "matcher/eval/term.h"
@@ -116,13 +114,12 @@ class Program {
   std::vector<const CompatibilitySet*> SelectSets(absl::Span<const std::string> tags) const;
 
   Spec spec_;
-  std::vector<std::string> set_digests_;
-  std::string digest_;  // Of all sets.
-  absl::flat_hash_set<std::string> tags_;
+  std::vector<std::string> set_digests_;  // Empty if all sets have the same tag, or none.
+  std::string digest_;                    // Of all sets.
+  std::vector<absl::string_view> tags_;   // Sorted.
   std::vector<std::string> features_;
-  absl::flat_hash_map<const Term*, size_t> input_of_term_;  // Terms on rule.matched have none.
-  // The terms on each of features_, or none where there is no summary.
-  std::vector<std::vector<const Term*>> summarized_terms_;
+  // In order of Term::input. A feature that has no summary has none here.
+  std::vector<const Term*> summarized_terms_;
 };
 
 }  // namespace nodefit::matcher

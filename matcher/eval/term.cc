@@ -40,7 +40,7 @@ bool WithinBounds(const Expression& expression, absl::string_view text) {
 
 bool HoldsForSomeInstance(const Feature& feature, const ExpressionTester& tester, WorkMeter& meter,
                           InstanceMemo* memo) {
-  const std::vector<uint32_t>& numbers = feature.instance_numbers();
+  const absl::Span<const uint32_t> numbers = feature.instance_numbers();
   const bool remembers = memo != nullptr && !numbers.empty();
   if (remembers) meter.Spend(numbers.size());
   for (size_t i = 0; i < feature.instance_count(); ++i) {

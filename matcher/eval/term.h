@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 #include "matcher/eval/work_meter.h"
 #include "matcher/features/feature.h"
 #include "matcher/spec/spec.h"
@@ -51,7 +52,7 @@ struct TermResult {
 class InstanceMemo {
  public:
   // The first position from `start` on whose instance is not known to fail.
-  size_t SkipFailures(const std::vector<uint32_t>& numbers, size_t start) const {
+  size_t SkipFailures(absl::Span<const uint32_t> numbers, size_t start) const {
     while (start < numbers.size() &&
            entries_[numbers[start] % kSize] == Entry(numbers[start], false))
       ++start;

@@ -52,7 +52,14 @@ absl::string_view Feature::Elements::Get(absl::string_view wanted) const {
   return index ? value(*index) : absl::string_view();
 }
 
-size_t Feature::Shape::hash() const { return absl::HashOf(name, names.bytes(), groups); }
+Feature::Shape::Shape(const FeatureDraft& draft, TextArray all_names,
+                      std::vector<uint32_t> all_groups)
+    : Internable(absl::HashOf(draft.name, all_names.bytes(), all_groups)),
+      name(draft.name),
+      has_flags(draft.flags.has_value()),
+      has_attributes(draft.attributes.has_value()),
+      names(std::move(all_names)),
+      groups(std::move(all_groups)) {}
 
 bool Feature::Shape::operator==(const Shape& other) const {
   return name == other.name && has_flags == other.has_flags &&
@@ -60,12 +67,12 @@ bool Feature::Shape::operator==(const Shape& other) const {
          groups == other.groups;
 }
 
-Feature::Feature(FeatureDraft draft) {
+Feature::Feature(FeatureDraft draft, InternTable<Shape>* shapes) {
   ElementList none;
   std::vector<ElementList*> lists = {draft.flags ? &*draft.flags : &none,
                                      draft.attributes ? &*draft.attributes : &none};
   for (ElementList& elements : draft.instances) lists.push_back(&elements);
-  std::vector<uint32_t> groups = {0};
+  std::vector<uint32_t> groups(lists.size() + 1);
   std::vector<absl::string_view> names;
   std::vector<absl::string_view> values;
   for (size_t group = 0; group < lists.size(); ++group) {
@@ -74,28 +81,27 @@ Feature::Feature(FeatureDraft draft) {
       names.emplace_back(name);
       if (group != 0) values.emplace_back(value);
     }
-    groups.push_back(names.size());
+    groups[group + 1] = names.size();
   }
-  shape_ = std::make_shared<const Shape>(Shape{std::move(draft.name), draft.flags.has_value(),
-                                               draft.attributes.has_value(), TextArray(names),
-                                               std::move(groups)});
+  Shape shape(draft, TextArray(names), std::move(groups));
+  shape_ = shapes != nullptr ? shapes->Intern(shape, [&] { return std::move(shape); })
+                             : MakeUnshared(std::move(shape));
   values_ = TextArray(values);
-  hash_ = absl::HashOf(shape_->hash(), values_.bytes());
+  set_hash(absl::HashOf(shape_->hash(), values_.bytes()));
 }
 
 bool Feature::operator==(const Feature& other) const {
-  return hash_ == other.hash_ && values_.bytes() == other.values_.bytes() &&
-         *shape_ == *other.shape_;
+  return values_.bytes() == other.values_.bytes() &&
+         (shape_ == other.shape_ || *shape_ == *other.shape_);
 }
 
 void Feature::Prefetch() const {
   constexpr size_t kNumbersPerCacheLine = 16;
   constexpr size_t kMostNumbers = 256;
-  const size_t count = std::min(instance_numbers_.size(), kMostNumbers);
+  const size_t count = std::min(instance_numbers().size(), kMostNumbers);
   for (size_t i = 0; i < count; i += kNumbersPerCacheLine)
     __builtin_prefetch(&instance_numbers_[i]);
-  __builtin_prefetch(values_.bytes().data());
-  __builtin_prefetch(shape_.get());
+  values_.Prefetch();
 }
 
 const Feature* Feature::Unknown() {

@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
+#include "matcher/base/intern_table.h"
 #include "matcher/features/text_array.h"
 
 namespace nodefit::matcher {
@@ -27,7 +29,7 @@ struct FeatureDraft {
 
 // One named feature of a node, such as kernel.config.
 // Thread-safe: immutable.
-class Feature {
+class Feature : public Internable<Feature> {
  public:
   // A view of elements in order of name. Valid while the Feature lives.
   class Elements {
@@ -53,7 +55,7 @@ class Feature {
     size_t count_;
   };
 
-  explicit Feature(FeatureDraft draft);
+  explicit Feature(FeatureDraft draft) : Feature(std::move(draft), nullptr) {}
 
   // Stands, by its address, for a feature of which nothing is known: not even that it is absent.
   static const Feature* Unknown();
@@ -66,7 +68,9 @@ class Feature {
   size_t instance_count() const { return shape_->groups.size() - 3; }
   Elements instance(size_t index) const { return Group(2 + index); }
   // For each instance a number that only equal instances share, or 0. Empty if all would be 0.
-  const std::vector<uint32_t>& instance_numbers() const { return instance_numbers_; }
+  absl::Span<const uint32_t> instance_numbers() const {
+    return {instance_numbers_.get(), instance_numbers_ != nullptr ? instance_count() : 0};
+  }
 
   // Adds this feature's contents to `draft`: flags unite, attributes overwrite, instances append.
   void MergeInto(FeatureDraft& draft) const;
@@ -74,15 +78,14 @@ class Feature {
   // Starts to load what is this feature's own into the processor's cache.
   void Prefetch() const;
 
-  size_t hash() const { return hash_; }
   bool operator==(const Feature& other) const;
 
  private:
   friend class FeaturePool;  // It shares shapes and numbers instances.
 
   // All but the values. Every node has labels of its own, for example, but under the same names.
-  struct Shape {
-    size_t hash() const;
+  struct Shape : Internable<Shape> {
+    Shape(const FeatureDraft& draft, TextArray all_names, std::vector<uint32_t> all_groups);
     bool operator==(const Shape& other) const;
 
     std::string name;
@@ -92,17 +95,19 @@ class Feature {
     std::vector<uint32_t> groups;  // Where each of those starts in `names`, and the end.
   };
 
+  // Without a table its shape is its own.
+  Feature(FeatureDraft draft, InternTable<Shape>* shapes);
+
   Elements Group(size_t index) const {
     const std::vector<uint32_t>& groups = shape_->groups;
     return {*this, groups[index], groups[index + 1] - groups[index]};
   }
 
-  size_t hash_ = 0;
-  std::shared_ptr<const Shape> shape_;
+  InternedPtr<Shape> shape_;
   TextArray values_;  // In the order of the names, but without the flags, which have none.
-  std::vector<uint32_t> instance_numbers_;
+  std::unique_ptr<uint32_t[]> instance_numbers_;
 };
 
-using FeaturePtr = std::shared_ptr<const Feature>;
+using FeaturePtr = InternedPtr<Feature>;
 
 }  // namespace nodefit::matcher

@@ -3,39 +3,44 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <string>
-#include <vector>
+#include <memory>
 
 #include "absl/strings/string_view.h"
+#include "absl/types/span.h"
 
 namespace nodefit::matcher {
 
-// A list of texts in one allocation, with four bytes of overhead each. Thread-safe: immutable.
+// A list of texts in one allocation, with two bytes of overhead each, or four if the list is
+// large. Thread-safe: immutable.
 class TextArray {
  public:
+  // It holds no list, and may only be assigned to.
   TextArray() = default;
-  explicit TextArray(const std::vector<absl::string_view>& texts) {
-    std::vector<uint32_t> bounds = {static_cast<uint32_t>((texts.size() + 1) * sizeof(uint32_t))};
-    for (const absl::string_view text : texts) bounds.push_back(bounds.back() + text.size());
-    bytes_ = std::string(bounds.back(), '\0');
-    std::memcpy(bytes_.data(), bounds.data(), bounds.front());
-    for (size_t i = 0; i < texts.size(); ++i) texts[i].copy(&bytes_[bounds[i]], texts[i].size());
-  }
+  explicit TextArray(absl::Span<const absl::string_view> texts);
 
   absl::string_view operator[](size_t index) const {
-    return {bytes_.data() + Bound(index), Bound(index + 1) - Bound(index)};
+    const size_t start = Bound(index + 1);
+    return {bytes_.get() + start, Bound(index + 2) - start};
   }
   // Equal only for equal lists.
-  const std::string& bytes() const { return bytes_; }
+  absl::string_view bytes() const { return {bytes_.get(), Bound(Bound(1) / width() - 1)}; }
+  void Prefetch() const { __builtin_prefetch(bytes_.get()); }
 
  private:
-  uint32_t Bound(size_t index) const {
-    uint32_t bound = 0;
-    std::memcpy(&bound, bytes_.data() + index * sizeof(bound), sizeof(bound));
-    return bound;
+  size_t width() const { return static_cast<size_t>(bytes_[0]); }
+  template <typename Number>
+  size_t Read(size_t position) const {
+    Number number = 0;
+    std::memcpy(&number, bytes_.get() + position * sizeof(number), sizeof(number));
+    return number;
+  }
+  size_t Bound(size_t position) const {
+    return width() == sizeof(uint16_t) ? Read<uint16_t>(position) : Read<uint32_t>(position);
   }
 
-  std::string bytes_;  // Where each text starts and where the last one ends; then the texts.
+  // Numbers of one width: that width, in the first byte; where each text starts; and where the last
+  // one ends. Then the texts.
+  std::unique_ptr<char[]> bytes_;
 };
 
 }  // namespace nodefit::matcher

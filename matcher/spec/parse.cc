@@ -194,7 +194,7 @@ class SpecParser {
           expressions.push_back(ParseExpression(member));
           expressions.back().element = member.key();
         }
-        term.expressions = std::move(expressions);
+        term.expressions = MakeUnshared(ExpressionList(std::move(expressions)));
       }
       if (const Value& name = Field(value, "matchName"); !name.is_null()) {
         term.match_name = std::make_shared<const Expression>(ParseExpression(name));
@@ -232,6 +232,7 @@ class SpecParser {
     }
 
     const Value& values = *expression.typed_value;
+    expression.values.reserve(values.items().size());
     if (values.is_scalar()) {
       expression.values.push_back(values.text());
     } else {
@@ -322,18 +323,25 @@ class SpecParser {
   std::map<std::string, std::unique_ptr<const RE2>> patterns_;
 };
 
-// Drops what only lint reads, since a cache may hold 10,000 specs.
+Expression WithoutSpelling(Expression expression) {
+  expression.place = {};
+  expression.typed_value = nullptr;
+  return expression;
+}
+
+// Drops what only lint reads, and shares what other specs have too, since a cache may hold 10,000.
 void Compact(std::vector<Term>& terms) {
+  static const auto* const table = new auto(InternTable<ExpressionList>::Create());
   terms.shrink_to_fit();
   for (Term& term : terms) {
-    if (term.match_name) {
-      Expression name = *term.match_name;
-      name.typed_value = nullptr;
-      term.match_name = std::make_shared<const Expression>(std::move(name));
-    }
+    if (term.match_name)
+      term.match_name = std::make_shared<const Expression>(WithoutSpelling(*term.match_name));
     if (!term.expressions) continue;
-    term.expressions->shrink_to_fit();
-    for (Expression& each : *term.expressions) each.typed_value = nullptr;
+    term.expressions = (*table)->Intern(*term.expressions, [&] {
+      std::vector<Expression> bare(term.expressions->size());
+      std::ranges::transform(*term.expressions, bare.begin(), WithoutSpelling);
+      return ExpressionList(std::move(bare));
+    });
   }
 }
 
@@ -367,6 +375,7 @@ absl::StatusOr<Spec> ParseSpec(std::string bytes, absl::string_view source) {
     reading.spec.warnings.push_back(
         absl::StrCat(doc::Locate(source, finding.place), ": ", finding.message));
   }
+  reading.spec.sets.shrink_to_fit();
   for (CompatibilitySet& set : reading.spec.sets) {
     set.rules.shrink_to_fit();
     for (Rule& rule : set.rules) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "matcher/base/intern_table.h"
 #include "matcher/doc/value.h"
 #include "matcher/features/version.h"
 #include "matcher/template/template.h"
@@ -44,18 +45,30 @@ struct Expression {
   std::vector<Version> bounds;
   // For InRegexp, how many instructions each value compiles to.
   std::vector<size_t> pattern_sizes;
+  // Only lint reads these two, so ParseSpec() leaves them empty.
   doc::Place place;
-  // `value` as the file has it: quoted or not, a list or not. Only lint reads it, so ParseSpec()
-  // leaves it null.
+  // `value` as the file has it: quoted or not, a list or not.
   std::shared_ptr<const doc::Value> typed_value;
 };
 
+// A term's matchExpressions. Most specs ask for the same few things, so ParseSpec() makes equal
+// lists one object.
+struct ExpressionList : Internable<ExpressionList>, std::vector<Expression> {
+  explicit ExpressionList(std::vector<Expression> all);
+
+  // Whether they ask the same, in the same order.
+  bool operator==(const ExpressionList& other) const;
+};
+
 struct Term {
-  std::string feature;  // Lower-cased.
-  std::optional<std::vector<Expression>> expressions;
+  std::string feature;                           // Lower-cased.
+  InternedPtr<ExpressionList> expressions;       // Null if it has no matchExpressions.
   std::shared_ptr<const Expression> match_name;  // Few terms have one, so it is kept apart.
   doc::Place place;
   std::string typed_feature;  // With its capitals, which NFD keeps for templates.
+  // The position of `feature` in Program::features(), once it is part of a Program. A term on
+  // rule.matched has none.
+  std::optional<uint32_t> input;
 };
 
 struct Rule {

@@ -27,12 +27,13 @@ class ServiceProcess {
       files.rlim_cur = files.rlim_max;
       setrlimit(RLIMIT_NOFILE, &files);
     }
-    // glibc would keep an arena for each of up to 64 look-up threads.
-    mallopt(M_ARENA_MAX, 8);
+    // What is freed in one of glibc's arenas is of no use to the threads of another. With fewer
+    // than these, the workers would wait more often for threads that parse.
+    mallopt(M_ARENA_MAX, 4);
     // Left to itself, glibc raises these after one large request, and each arena then keeps up to
     // 64 MB at its top, which malloc_trim() does not reach.
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 10);
     sigemptyset(&signals_);
     sigaddset(&signals_, SIGTERM);
     sigaddset(&signals_, SIGINT);

@@ -51,10 +51,14 @@ absl::StatusOr<LabelSelector> LabelSelector::Parse(absl::string_view text) {
 }
 
 bool LabelSelector::Selects(const doc::Value& object) const {
-  return std::all_of(expressions_.begin(), expressions_.end(), [&](const auto& expression) {
-    const doc::Value* label = object["metadata"]["labels"].Find(expression.key);
-    return expression.Holds(label != nullptr ? std::optional<absl::string_view>(label->text())
-                                             : std::nullopt);
+  return HoldOnLabels(expressions_, object["metadata"]["labels"]);
+}
+
+bool HoldOnLabels(const decision::Expressions& expressions, const doc::Value& labels) {
+  return std::ranges::all_of(expressions, [&](const decision::Expression& each) {
+    const doc::Value* label = labels.Find(each.key);
+    return each.Holds(label != nullptr ? std::optional<absl::string_view>(label->text())
+                                       : std::nullopt);
   });
 }
 

@@ -7,6 +7,9 @@
 
 namespace nodefit::workloads {
 
+// `labels` is an object's metadata.labels.
+bool HoldOnLabels(const decision::Expressions& expressions, const doc::Value& labels);
+
 // What kubectl's -l takes, such as "app=web,tier notin (test,dev),!canary".
 class LabelSelector {
  public:

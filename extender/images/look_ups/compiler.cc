@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "matcher/base/digest.h"
 #include "matcher/base/status_macros.h"
 #include "matcher/spec/parse.h"
 
@@ -14,19 +13,10 @@ using matcher::ProgramPtr;
 
 absl::StatusOr<ProgramPtr> Compiler::CompileSpec(const oci::Artifact& artifact) {
   if (!artifact.exists()) return nullptr;
-  const std::string digest = Sha256(artifact.spec);
-  {
-    const MutexLock lock(mutex_);
-    if (ProgramPtr known = programs_[digest].lock()) return known;
-    std::erase_if(programs_, [](const auto& each) { return each.second.expired(); });
-  }
-
+  if (ProgramPtr known = programs_.Find(artifact.spec)) return known;
   NODEFIT_ASSIGN_OR_RETURN(matcher::Spec spec,
                            matcher::ParseSpec(artifact.spec, oci::ArtifactName(artifact.digest)));
-  ProgramPtr program = std::make_shared<const matcher::Program>(std::move(spec));
-  const MutexLock lock(mutex_);
-  programs_[digest] = program;
-  return program;
+  return programs_.Keep(artifact.spec, std::make_shared<const matcher::Program>(std::move(spec)));
 }
 
 absl::StatusOr<matcher::ImageNeedsPtr> Compiler::Compile(const oci::Image& image) {

@@ -1,12 +1,8 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <string>
-
 #include "absl/status/statusor.h"
+#include "extender/io/system/weak_table.h"
 #include "extender/registry/oci/image.h"
-#include "matcher/base/mutex.h"
 #include "matcher/needs/image_needs.h"
 
 namespace nodefit::images {
@@ -21,8 +17,7 @@ class Compiler {
  private:
   absl::StatusOr<matcher::ProgramPtr> CompileSpec(const oci::Artifact& artifact);
 
-  Mutex mutex_;
-  std::map<std::string, std::weak_ptr<const matcher::Program>> programs_ ABSL_GUARDED_BY(mutex_);
+  WeakTable<matcher::Program> programs_;
 };
 
 }  // namespace nodefit::images

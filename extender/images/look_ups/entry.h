@@ -57,6 +57,6 @@ struct Entry {
 };
 
 using EntryPtr = std::shared_ptr<Entry>;
-using Entries = absl::flat_hash_map<std::string, EntryPtr>;  // By name.
+using Entries = absl::flat_hash_map<absl::string_view, EntryPtr>;  // By their own `name`.
 
 }  // namespace nodefit::images

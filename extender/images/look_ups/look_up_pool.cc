@@ -1,5 +1,8 @@
 #include "extender/images/look_ups/look_up_pool.h"
 
+#include <algorithm>
+#include <chrono>
+
 #include "extender/io/system/pacing.h"
 
 namespace nodefit::images {
@@ -21,6 +24,7 @@ void LookUpPool::Stop() {
     const MutexLock lock(mutex_);
     stopping_ = true;
     threads.swap(threads_);
+    if (last_ended_.joinable()) threads.push_back(std::move(last_ended_));
   }
   changed_.notify_all();
   for (std::thread& thread : threads) thread.join();
@@ -121,8 +125,17 @@ void LookUpPool::StartWhatMay() {
 
 std::optional<LookUpPool::Job> LookUpPool::AwaitJob() {
   const MutexLock lock(mutex_);
-  while (started_.empty() && !stopping_) changed_.wait(mutex_);
+  const auto give_up_at = std::chrono::steady_clock::now() + absl::ToChronoSeconds(kLongestIdle);
+  while (started_.empty() && !stopping_ && std::chrono::steady_clock::now() < give_up_at)
+    changed_.wait_until(mutex_, give_up_at);
   if (stopping_) return std::nullopt;
+  if (started_.empty()) {
+    if (last_ended_.joinable()) last_ended_.join();  // It has no more use for the lock.
+    const auto own = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
+    last_ended_ = std::move(*own);
+    threads_.erase(own);
+    return std::nullopt;
+  }
   Job job = std::move(started_.front());
   started_.pop_front();
   return job;

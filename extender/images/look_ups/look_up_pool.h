@@ -32,6 +32,8 @@ class LookUpPool {
   // These run beside the others, because a Pod waits only briefly for one. One namespace may have a
   // quarter of them.
   static constexpr int64_t kMaxRunningTagChecks = 16;
+  // Each thread holds a stack and a cache of freed memory, so those of a burst end after it.
+  static constexpr absl::Duration kLongestIdle = absl::Seconds(1);
   static constexpr int64_t kMaxQueued = 50'000;
   static constexpr int64_t kMaxQueuedOfOneNamespace = 5000;
 
@@ -83,6 +85,7 @@ class LookUpPool {
   void End(const Owner& owner, Strain strain, absl::Time began)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWhatMay() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Gives nothing if the calling thread is to end.
   std::optional<Job> AwaitJob();
 
   Mutex mutex_;
@@ -101,6 +104,7 @@ class LookUpPool {
   HostPlaces places_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
+  std::thread last_ended_ ABSL_GUARDED_BY(mutex_);  // The next to end joins it, or else Stop().
 };
 
 }  // namespace nodefit::images

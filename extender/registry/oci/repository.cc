@@ -143,8 +143,9 @@ absl::StatusOr<ReadConfigPtr> RepositoryReader::ConfigOf(const std::string& dige
   }
   NODEFIT_ASSIGN_OR_RETURN(const Value config,
                            FetchConfig(manifest != nullptr ? *manifest : fetched));
-  return configs_.Keep(address, {Platform::OfImage(config), matcher::VariantOf(config),
-                                 matcher::ImageConfig::From(config)});
+  ReadConfig read{Platform::OfImage(config), matcher::VariantOf(config),
+                  matcher::ImageConfig::From(config)};
+  return configs_.Keep(address, std::make_shared<const ReadConfig>(std::move(read)));
 }
 
 absl::Status RepositoryReader::AddConfig(PlatformManifest& child) {

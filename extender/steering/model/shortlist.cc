@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "extender/decision/workloads/label_selector.h"
 #include "matcher/features/names.h"
 
 namespace nodefit::steering {
@@ -79,10 +80,7 @@ absl::StatusOr<std::vector<NeighbourRule>> NeighbourRule::AllOf(const doc::Value
 
 bool NeighbourRule::Selects(const Neighbour& pod) const {
   return (namespaces.empty() || namespaces.contains(pod.ns)) &&
-         std::ranges::all_of(selector, [&](const decision::Expression& each) {
-           const doc::Value* label = pod.labels.Find(each.key);
-           return each.Holds(label != nullptr ? Domain(label->text()) : std::nullopt);
-         });
+         workloads::HoldOnLabels(selector, pod.labels);
 }
 
 std::string NeighbourRule::SelectorText() const {

@@ -22,6 +22,28 @@ std::string SpecWithExpression(absl::string_view expression) {
   return test::SpecOfTerms(absl::StrCat("{feature: a.b, matchExpressions: {x: ", expression, "}}"));
 }
 
+TEST(ParseSpec, SpecsShareTheExpressionsThatAskTheSameAndNoOthers) {
+  const auto expressions_of = [](absl::string_view map, const std::string& above) {
+    const std::string terms = absl::StrCat("{feature: a.b, matchExpressions: ", map, "}");
+    const Spec spec = test::Must(ParseSpec(above + test::SpecOfTerms(terms), "s.yaml"));
+    return spec.sets[0].rules[0].match_features[0].expressions;
+  };
+  const auto maps = {"{}",
+                     "{x: {op: Ge, value: ['1']}}",
+                     "{y: {op: Ge, value: ['1']}}",
+                     "{x: {op: Gt, value: ['1']}}",
+                     "{x: {op: Ge, value: ['2']}}",
+                     "{x: {op: Ge, value: ['1'], type: version}}",
+                     "{x: {op: Exists}, y: {op: Exists}}",
+                     "{y: {op: Exists}, x: {op: Exists}}"};
+  for (const absl::string_view one : maps) {
+    for (const absl::string_view other : maps) {
+      EXPECT_EQ(expressions_of(one, "") == expressions_of(other, "# Moved down.\n"), one == other)
+          << one << " " << other;
+    }
+  }
+}
+
 TEST(ParseSpec, NamesEachMistakeAndItsPlace) {
   for (const auto& [text, error] : std::vector<std::pair<std::string, std::string>>{
            {"", "s.yaml:1:1: the spec has no compatibility sets"},
