@@ -83,6 +83,7 @@ class Adviser {
     const size_t cost = placement.cost() * view_.index->node_count();
     if (cost > comparisons_left_) return NoteUnchecked("its affinity or tolerations are too long");
     comparisons_left_ -= cost;
+    if (!spec.one_per_node && workloads::HasHome(decision, placement, *view_.index)) return;
     const workloads::Assessment assessment(decision, placement, *view_.index);
     if (!spec.one_per_node) {
       if (assessment.IsStuck()) Warn("fits no node that it can use: " + assessment.WhyNoHome());

@@ -81,6 +81,7 @@ absl::Duration StuckMonitor::Reconcile() {
         !decision.provisional()) {
       if (decision.all_fit()) continue;
       if (each->is_held_by_spread) WarnOfSpread(*each, decision, *view);
+      if (workloads::HasHome(decision, each->placement, *view->index)) continue;
       const workloads::Assessment assessment(decision, each->placement, *view->index);
       if (!assessment.IsStuck()) continue;
       state.lack = Printable(assessment.CommonestLack(), 120);

@@ -10,6 +10,15 @@
 
 namespace nodefit::workloads {
 
+bool HasHome(const decision::Decision& decision, const decision::Placement& placement,
+             const matcher::Snapshot& index) {
+  bool found = false;
+  matcher::ForEachSlot(decision.fitting(), [&](matcher::Slot slot) {
+    found = found || placement.Allows(index.node(slot));
+  });
+  return found;
+}
+
 Assessment::Assessment(const decision::Decision& decision, const decision::Placement& placement,
                        const matcher::Snapshot& index)
     : decision_(decision),

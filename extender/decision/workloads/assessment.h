@@ -8,6 +8,10 @@
 
 namespace nodefit::workloads {
 
+// Assessment::has_home(), without looking at the nodes after the first home.
+bool HasHome(const decision::Decision& decision, const decision::Placement& placement,
+             const matcher::Snapshot& index);
+
 // Where a Pod could run, by nodefit's decision and by Kubernetes' own rules together. A node that
 // both fits and is eligible is a *home*. It keeps references to its arguments.
 class Assessment {

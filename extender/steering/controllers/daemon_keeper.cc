@@ -112,7 +112,7 @@ bool DaemonKeeper::Keep(const std::string& label, const doc::Value* object, cons
   }
   // A version that runs nowhere must stall, and not replace the old one with nothing.
   const decision::Placement placement(pod.placement);
-  if (!workloads::Assessment(decision, placement, index).has_home()) return has_patched;
+  if (!workloads::HasHome(decision, placement, index)) return has_patched;
   for (const matcher::Slot slot : nodes.with_gated_pod) {
     const matcher::Node& node = index.node(slot);
     if (nodes.labelled.contains(slot) || decision.Passes(slot)) continue;

@@ -77,7 +77,7 @@ std::vector<const SavedNeed*> DueToLapse(const SteeredPod& pod, const decision::
   if (due.empty() || (needs.presuming && needs.presuming->has_lapsed)) return due;
   // An early lapse lets in the Pod's siblings too, so it must be of use to this one.
   const decision::Placement placement(pod.pod.placement);
-  if (!workloads::Assessment(decision, placement, *view.index).has_home()) due.clear();
+  if (!workloads::HasHome(decision, placement, *view.index)) due.clear();
   return due;
 }
 
