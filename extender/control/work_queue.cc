@@ -78,19 +78,45 @@ WorkQueue::Lane& WorkQueue::AddLane(const LaneOptions& options) {
       registry_.gauge({"nodefit_work_queue_tasks", "The controllers' waiting and running tasks."},
                       {{"lane", options.name}});
   const MutexLock lock(mutex_);
-  concurrency_ += options.concurrency;
   return *lanes_.emplace_back(std::make_unique<Lane>(options, length));
 }
 
 void WorkQueue::Start() {
   const MutexLock lock(mutex_);
-  while (std::ssize(threads_) < concurrency_) {
-    threads_.emplace_back([this] {
-      while (!stopping_) {
-        if (const std::optional<absl::Time> next = RunOne()) wake_.WaitFor(*next - clock_.Now());
-      }
-    });
+  started_ = true;
+  AddThread();
+}
+
+void WorkQueue::AddThread() {
+  if (!started_) return;
+  ++free_threads_;
+  threads_.Start([this] {
+    RunUntilSpare();
+    // Another thread must learn when the next task is due, or that it is to stop too.
+    wake_.Signal();
+  });
+}
+
+void WorkQueue::RunUntilSpare() {
+  constexpr absl::Duration kLongestIdle = absl::Seconds(2);
+  for (absl::Time idle_since = SteadyNow(); !stopping_;) {
+    const std::optional<absl::Time> next = RunOne();
+    if (!next) {
+      idle_since = SteadyNow();
+    } else if (SteadyNow() - idle_since >= kLongestIdle && Retire()) {
+      return;
+    } else {
+      wake_.WaitFor(std::min(*next - clock_.Now(), kLongestIdle));
+    }
   }
+}
+
+bool WorkQueue::Retire() {
+  constexpr int kKept = 2;  // With only one, every task would start a thread.
+  const MutexLock lock(mutex_);
+  if (free_threads_ <= kKept) return false;
+  --free_threads_;
+  return true;
 }
 
 void WorkQueue::Add(Lane& lane, std::string key, Task task, absl::Duration delay) {
@@ -101,13 +127,12 @@ void WorkQueue::Add(Lane& lane, std::string key, Task task, absl::Duration delay
 
 void WorkQueue::Stop() {
   stopping_ = true;
-  std::vector<std::thread> threads;
   {
     const MutexLock lock(mutex_);
-    threads.swap(threads_);
+    started_ = false;
   }
-  for (size_t i = 0; i < threads.size(); ++i) wake_.Signal();
-  for (std::thread& thread : threads) thread.join();
+  wake_.Signal();
+  threads_.JoinAll();
 }
 
 std::optional<WorkQueue::Request> WorkQueue::Take(absl::Time& wake_at) {
@@ -118,7 +143,10 @@ std::optional<WorkQueue::Request> WorkQueue::Take(absl::Time& wake_at) {
   }
   const absl::Time now = clock_.Now();
   for (const std::unique_ptr<Lane>& lane : lanes_) {
-    if (std::optional<Request> request = lane->Take(now, wake_at)) return request;
+    std::optional<Request> request = lane->Take(now, wake_at);
+    if (!request) continue;
+    if (--free_threads_ == 0) AddThread();
+    return request;
   }
   return std::nullopt;
 }
@@ -134,6 +162,7 @@ std::optional<absl::Time> WorkQueue::RunOne() {
   Lane& lane = *request->lane;
   const MutexLock lock(mutex_);
   lane.Finish(*std::move(request));
+  ++free_threads_;
   return std::nullopt;
 }
 

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -13,6 +12,7 @@
 #include "extender/io/system/clock.h"
 #include "extender/io/system/inbox.h"
 #include "extender/io/system/semaphore.h"
+#include "extender/io/system/thread_group.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit::control {
@@ -20,8 +20,8 @@ namespace nodefit::control {
 // Runs the work of all controllers. Thread-safe.
 //
 // A task has a key, such as the Pod that it is about, and belongs to a lane. A lane limits how many
-// of its tasks run at once and how fast they start. There are enough threads for all lanes to be
-// full together, so a lane whose calls hang delays no other.
+// of its tasks run at once and how fast they start. The last free thread starts another as it
+// takes a task, so a lane whose calls hang delays no other.
 class WorkQueue {
  public:
   // Returns how long to wait before it runs again, or kDone.
@@ -41,7 +41,7 @@ class WorkQueue {
 
   // The lane lives as long as the queue. REQUIRES: the queue has not been started.
   Lane& AddLane(const LaneOptions& options);
-  // Starts the threads that run the tasks.
+  // Has threads run the tasks from now on.
   void Start();
   // Runs one task that is due. If there is none, returns when there may be. A test calls this in
   // place of Start().
@@ -71,6 +71,10 @@ class WorkQueue {
 
   // A task that may start now. If there is none, lowers `wake_at` to when there may be.
   std::optional<Request> Take(absl::Time& wake_at);
+  void AddThread() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RunUntilSpare();
+  // Returns whether enough other threads are free, in which case the caller must end.
+  bool Retire();
 
   metrics::Registry& registry_;
   const Clock& clock_;
@@ -80,8 +84,9 @@ class WorkQueue {
 
   Mutex mutex_;  // Guards what is in the lanes too.
   std::vector<std::unique_ptr<Lane>> lanes_ ABSL_GUARDED_BY(mutex_);
-  int concurrency_ ABSL_GUARDED_BY(mutex_) = 0;  // Of all lanes together.
-  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
+  bool started_ ABSL_GUARDED_BY(mutex_) = false;
+  int free_threads_ ABSL_GUARDED_BY(mutex_) = 0;  // Those that are not running a task.
+  ThreadGroup threads_;
 };
 
 }  // namespace nodefit::control

@@ -1,6 +1,5 @@
 #include "extender/images/look_ups/look_up_pool.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "extender/io/system/pacing.h"
@@ -19,15 +18,12 @@ void LookUpPool::Tally::Change(const std::string& name, int64_t by) {
 }
 
 void LookUpPool::Stop() {
-  std::vector<std::thread> threads;
   {
     const MutexLock lock(mutex_);
     stopping_ = true;
-    threads.swap(threads_);
-    if (last_ended_.joinable()) threads.push_back(std::move(last_ended_));
   }
   changed_.notify_all();
-  for (std::thread& thread : threads) thread.join();
+  threads_.JoinAll();
 }
 
 bool LookUpPool::Add(const Owner& owner, std::function<Strain()> work) {
@@ -87,8 +83,9 @@ void LookUpPool::Start(Job job) {
   CountRunning(job.owner, 1);
   started_.push_back(std::move(job));
   changed_.notify_one();
-  if (std::ssize(threads_) >= running_by_host_.total() + tag_checks_by_host_.total()) return;
-  threads_.emplace_back([this] {
+  if (thread_count_ >= running_by_host_.total() + tag_checks_by_host_.total()) return;
+  ++thread_count_;
+  threads_.Start([this] {
     while (const std::optional<Job> next = AwaitJob()) {
       const absl::Time began = SteadyNow();
       const Strain strain = next->work();
@@ -125,15 +122,11 @@ void LookUpPool::StartWhatMay() {
 
 std::optional<LookUpPool::Job> LookUpPool::AwaitJob() {
   const MutexLock lock(mutex_);
-  const auto give_up_at = std::chrono::steady_clock::now() + absl::ToChronoSeconds(kLongestIdle);
+  const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::seconds(1);
   while (started_.empty() && !stopping_ && std::chrono::steady_clock::now() < give_up_at)
     changed_.wait_until(mutex_, give_up_at);
-  if (stopping_) return std::nullopt;
-  if (started_.empty()) {
-    if (last_ended_.joinable()) last_ended_.join();  // It has no more use for the lock.
-    const auto own = std::ranges::find(threads_, std::this_thread::get_id(), &std::thread::get_id);
-    last_ended_ = std::move(*own);
-    threads_.erase(own);
+  if (stopping_ || started_.empty()) {
+    --thread_count_;
     return std::nullopt;
   }
   Job job = std::move(started_.front());

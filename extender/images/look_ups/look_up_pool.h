@@ -8,14 +8,13 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <thread>
 #include <utility>
-#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "extender/config/config.h"
 #include "extender/images/look_ups/host_places.h"
 #include "extender/io/system/fair_queue.h"
+#include "extender/io/system/thread_group.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit::images {
@@ -32,8 +31,6 @@ class LookUpPool {
   // These run beside the others, because a Pod waits only briefly for one. One namespace may have a
   // quarter of them.
   static constexpr int64_t kMaxRunningTagChecks = 16;
-  // Each thread holds a stack and a cache of freed memory, so those of a burst end after it.
-  static constexpr absl::Duration kLongestIdle = absl::Seconds(1);
   static constexpr int64_t kMaxQueued = 50'000;
   static constexpr int64_t kMaxQueuedOfOneNamespace = 5000;
 
@@ -85,7 +82,7 @@ class LookUpPool {
   void End(const Owner& owner, Strain strain, absl::Time began)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void StartWhatMay() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Gives nothing if the calling thread is to end.
+  // Gives nothing if the calling thread is to end, as it does after a second without work.
   std::optional<Job> AwaitJob();
 
   Mutex mutex_;
@@ -103,8 +100,8 @@ class LookUpPool {
   Tally running_by_namespace_and_host_ ABSL_GUARDED_BY(mutex_);
   HostPlaces places_ ABSL_GUARDED_BY(mutex_);
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
-  std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
-  std::thread last_ended_ ABSL_GUARDED_BY(mutex_);  // The next to end joins it, or else Stop().
+  int64_t thread_count_ ABSL_GUARDED_BY(mutex_) = 0;
+  ThreadGroup threads_;
 };
 
 }  // namespace nodefit::images

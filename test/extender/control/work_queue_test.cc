@@ -54,6 +54,28 @@ TEST_F(WorkQueueTest, ALaneThatHangsDelaysNoOther) {
   EXPECT_EQ(hanging_, 2);
 }
 
+TEST_F(WorkQueueTest, TheThreadsOfABurstEndAndATaskThatIsDueLaterStillRuns) {
+  constexpr int kBurst = 10;
+  static std::atomic<int> ended;
+  struct CountsItsEnd {
+    ~CountsItsEnd() { ++ended; }
+  };
+  ended = 0;
+  WorkQueue::Lane& lane = queue_.AddLane({"wide", kBurst});
+  queue_.Start();
+  for (int i = 0; i < kBurst; ++i) {
+    queue_.Add(lane, absl::StrCat(i), [hang = Hang()] {
+      const thread_local CountsItsEnd witness;
+      return hang();
+    });
+  }
+  ASSERT_TRUE(Eventually([&] { return hanging_ == kBurst; }));
+  released_ = true;
+  released_.notify_all();
+  queue_.Add(lane, "later", Count(1), absl::Seconds(3));
+  EXPECT_TRUE(Eventually([&] { return ended >= kBurst - 2 && count_ == 1; }));
+}
+
 TEST_F(WorkQueueTest, OneKeyRunsOnceAtATimeWithItsLatestTask) {
   WorkQueue::Lane& lane = queue_.AddLane({"lane", 2});
   queue_.Start();
