@@ -193,5 +193,7 @@ def measure(folder: Path, results: Results) -> None:
         measure_turns(rig, results, " when every PCI list differs")
     with contextlib.ExitStack() as stack:
         add_fleet("Nodes carry NFD's labels", Rig(folder, stack, 5000, "--large-nodes"))
+    with contextlib.ExitStack() as stack:
+        add_fleet("Only eight nodes", Rig(folder, stack, 8))
     results.tables["Loading other fleets"] = rows
     measure_scale(folder, results)

@@ -16,7 +16,7 @@ from harness.serve import Serve
 from harness.steering import UNFIT, is_gated
 from harness.webhook import Webhook
 from results import Results, Target, duration, median_ratio
-from throughput import PODS, Race, Run, add_cpu_row, cpu_seconds, rates
+from throughput import PODS, Race, Run, add_cpu_row, affinity_by_hand, cpu_seconds, rates
 
 PAIRS = 3
 STEERED = {"steered": "true"}
@@ -177,15 +177,41 @@ def measure_new_needs(contest: Contest, results: Results) -> None:
 
 
 def measure_latency(contest: Contest, results: Results) -> None:
-    def run(steered: bool) -> float:
-        items = [contest.pod(f"p{i}", "vfio_pci", steered) for i in range(60)]
+    count, turns = 60, 5
+
+    def median_for(steered: bool, **spec: Any) -> float:
+        items = [contest.pod(f"p{i}", "vfio_pci", steered) for i in range(count)]
+        for item in items:
+            item["spec"] |= spec
         median = statistics.median(contest.time_to_bind(items))
         contest.clear()
         return median
 
+    def seconds_in_webhooks() -> float:
+        name = "nodefit_request_duration_seconds_sum"
+        return sum(contest.server.metric(name, verb=verb) for verb in ("mutate", "validate"))
+
+    by_hand = []
+
+    def run(steered: bool) -> float:
+        if not steered:
+            by_hand.append(
+                median_for(False, nodeSelector={}, affinity=affinity_by_hand("vfio_pci"))
+            )
+        return median_for(steered)
+
     with contest.scheduler():
-        pairs = in_turns(contest, 5, run)
+        before = seconds_in_webhooks()
+        pairs = in_turns(contest, turns, run)
+        in_webhooks = (seconds_in_webhooks() - before) * 1e6 / (count * turns)
     results.targets.append(median_ratio("Steering: create to bind, known need", pairs, 1.3))
+    results.tables["Steering: from creation to binding"] = [
+        ["Pod", "Time"],
+        ["With a `nodeSelector`", duration(statistics.median(other for _, other in pairs))],
+        ["With node affinity written by hand", duration(statistics.median(by_hand))],
+        ["Steered", duration(statistics.median(own for own, _ in pairs))],
+        ["Of that, in nodefit's two handlers", duration(in_webhooks)],
+    ]
 
 
 def measure_rates(contest: Contest, results: Results) -> None:

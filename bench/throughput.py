@@ -189,22 +189,32 @@ def measure_pair(race: Race, number: int) -> Pair:
     return own, baseline
 
 
+def affinity_by_hand(module: str, expressions: int = 3) -> Object:
+    """With all three, it is like a steered Pod's."""
+    tests = [expression(module, "Exists"), expression("kubernetes.io/os", "In", "linux")]
+    tests.append(expression("kubernetes.io/arch", "In", "amd64"))
+    return requiring({"matchExpressions": tests[:expressions]})
+
+
 def compare_affinity_by_hand(race: Race) -> list[list[str]]:
-    """What node affinity like steering's costs the scheduler, with no nodefit at all."""
-    rows = [["Nodes that fit", "Pods a second with affinity / with a `nodeSelector`", "Ratio"]]
+    """What node affinity costs the scheduler, with no nodefit at all."""
+
+    def run(module: str, expressions: int) -> Run:
+        affinity = affinity_by_hand(module, expressions)
+        items = (pod(f"p{i}", race.images[module], affinity=affinity) for i in range(600))
+        race.plane.api.create_all(items)
+        return race.bind_all(module, 600)
+
+    rows = [["Nodes that fit", "Expressions", "Pods a second", "The scheduler's CPU time"]]
     for name, module in (("Half", "vfio_pci"), ("Five", "rare")):
-        tests = [expression(module, "Exists"), expression("kubernetes.io/os", "In", "linux")]
-        tests.append(expression("kubernetes.io/arch", "In", "amd64"))
-        affinity = requiring({"matchExpressions": tests})
-        pairs = []
-        for _ in range(2):
-            race.plane.api.create_all(
-                pod(f"p{i}", "bench.test/a:1", affinity=affinity) for i in range(600)
-            )
-            by_hand = race.bind_all(module, 600).per_second
-            pairs.append((by_hand, race.run(module, 600, None).per_second))
-        ratio = statistics.median(ours / baseline for ours, baseline in pairs)
-        rows.append([name, ", ".join(f"{a:.0f} / {b:.0f}" for a, b in pairs), f"{ratio:.2f}×"])
+        rounds = [(run(module, 1), race.run(module, 600, None), run(module, 3)) for _ in range(2)]
+        for count, pairs in (
+            ("1", [(one, baseline) for one, baseline, _ in rounds]),
+            ("3", [(three, baseline) for _, baseline, three in rounds]),
+        ):
+            seconds = [(a.scheduler_cpu_seconds, b.scheduler_cpu_seconds) for a, b in pairs]
+            ratios = [statistics.median(a / b for a, b in each) for each in (rates(pairs), seconds)]
+            rows.append([name, count, *(f"{ratio:.2f}×" for ratio in ratios)])
     return rows
 
 
@@ -221,7 +231,8 @@ def measure(folder: Path, results: Results) -> None:
                 "nvidia", 300, {}, percentageOfNodesToScore=100
             ),
         }
-        results.tables["Node affinity written by hand"] = compare_affinity_by_hand(race)
+        by_hand = compare_affinity_by_hand(race)
+    results.tables["Node affinity written by hand, against a `nodeSelector`"] = by_hand
     name = "Pods bound a second, against a `nodeSelector`"
     results.targets.append(median_ratio(name, rates(pairs), 0.95, "{:.0f}".format))
     add_cpu_row(results, "Extender, half fit", pairs)
