@@ -40,7 +40,7 @@ class Feeds {
   void Stop();
 
   // Sets all that `view` has from other resources than Nodes and NodeFeatures, but for the
-  // requirements themselves. Returns false while a first list of those is awaited.
+  // requirements themselves. Returns false while a first list is awaited that Pods must wait for.
   bool FillIn(View& view) const;
   // See Source::NodesHealthySince().
   absl::Time NodesHealthySince() const;

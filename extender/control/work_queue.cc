@@ -89,12 +89,12 @@ void WorkQueue::Start() {
 
 void WorkQueue::AddThread() {
   if (!started_) return;
-  ++free_threads_;
-  threads_.Start([this] {
+  const bool has_started = threads_.Start([this] {
     RunUntilSpare();
     // Another thread must learn when the next task is due, or that it is to stop too.
     wake_.Signal();
   });
+  if (has_started) ++free_threads_;
 }
 
 void WorkQueue::RunUntilSpare() {

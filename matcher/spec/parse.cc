@@ -337,11 +337,10 @@ void Compact(std::vector<Term>& terms) {
     if (term.match_name)
       term.match_name = std::make_shared<const Expression>(WithoutSpelling(*term.match_name));
     if (!term.expressions) continue;
-    term.expressions = (*table)->Intern(*term.expressions, [&] {
-      std::vector<Expression> bare(term.expressions->size());
-      std::ranges::transform(*term.expressions, bare.begin(), WithoutSpelling);
-      return ExpressionList(std::move(bare));
-    });
+    // Copied before the table is locked, since a worker that drops a spec takes that lock too.
+    ExpressionList bare = *term.expressions;
+    std::ranges::transform(*term.expressions, bare.begin(), WithoutSpelling);
+    term.expressions = (*table)->Intern(bare, [&] { return std::move(bare); });
   }
 }
 

@@ -37,7 +37,8 @@ def test_folders_include_only_what_the_architecture_page_says():
 
 def test_beast_and_libcurl_each_have_one_user():
     sources = [each for tree in TREES for each in (ROOT / tree).rglob("*") if each.is_file()]
-    for library, user in (("boost/", "http_server"), ("curl/", "http_client")):
+    users = {"boost/asio": "http_server", "boost/beast": "http_server", "curl/": "http_client"}
+    for library, user in users.items():
         assert {each.parent.name for each in sources if library in each.read_text()} == {user}
 
 

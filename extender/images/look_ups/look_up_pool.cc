@@ -84,8 +84,8 @@ void LookUpPool::Start(Job job) {
   started_.push_back(std::move(job));
   changed_.notify_one();
   if (thread_count_ >= running_by_host_.total() + tag_checks_by_host_.total()) return;
-  ++thread_count_;
-  threads_.Start([this] {
+  // Failing that, the job waits for a thread that is running, or for the next one to start.
+  const bool has_started = threads_.Start([this] {
     while (const std::optional<Job> next = AwaitJob()) {
       const absl::Time began = SteadyNow();
       const Strain strain = next->work();
@@ -93,6 +93,7 @@ void LookUpPool::Start(Job job) {
       End(next->owner, strain, began);
     }
   });
+  if (has_started) ++thread_count_;
 }
 
 void LookUpPool::End(const Owner& owner, Strain strain, absl::Time began) {

@@ -1,16 +1,27 @@
 #include "extender/io/system/thread_group.h"
 
 #include <algorithm>
+#include <system_error>
 #include <utility>
+
+#include "extender/io/system/log.h"
 
 namespace nodefit {
 
-void ThreadGroup::Start(std::function<void()> run) {
+bool ThreadGroup::Start(std::function<void()> run) {
   const MutexLock lock(mutex_);
-  running_.emplace_back([this, run = std::move(run)] {
-    run();
-    Leave();
-  });
+  absl::Status status;
+  try {
+    running_.emplace_back([this, run = std::move(run)] {
+      run();
+      Leave();
+    });
+  } catch (const std::system_error& error) {
+    status = absl::ResourceExhaustedError(error.what());
+  }
+  if (failures_.IsNewFailure(status))
+    Log(LogLevel::kWarning, "cannot start a thread", {{"error", status.message()}});
+  return status.ok();
 }
 
 void ThreadGroup::Leave() {

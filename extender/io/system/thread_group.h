@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "extender/io/system/failure_monitor.h"
 #include "matcher/base/mutex.h"
 
 namespace nodefit {
@@ -17,13 +18,15 @@ class ThreadGroup {
   ThreadGroup& operator=(const ThreadGroup&) = delete;
   ~ThreadGroup() { JoinAll(); }
 
-  void Start(std::function<void()> run);
+  // Returns false, and logs why, if the system allows no further thread.
+  bool Start(std::function<void()> run);
   // Waits for all that have been started.
   void JoinAll();
 
  private:
   void Leave();
 
+  FailureMonitor failures_;
   Mutex mutex_;
   std::vector<std::thread> running_ ABSL_GUARDED_BY(mutex_);
   std::thread last_to_leave_ ABSL_GUARDED_BY(mutex_);  // The next one joins it.
