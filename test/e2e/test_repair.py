@@ -43,6 +43,9 @@ class World:
         stack.callback(plane.start_scheduler(folder, self.server.url).kill)
         stack.callback(start_controllers(plane, folder).kill)
         self.image = self.registry.push("app:1")
+        plane.create_namespace("empty")
+        empty = workload("empty", self.registry.push("empty:1"), kind="ReplicaSet", replicas=0)
+        self.empty_set = self.api.create(empty)
 
     def run(self, namespace, behaviour, *images, **options):
         """Starts a workload whose Pods prefer the oldest nodes, unless they say otherwise."""
@@ -63,12 +66,22 @@ class World:
             metadata = {**template["metadata"], "name": f"app-{number}", "namespace": namespace}
             own = {"metadata": metadata, "spec": {**template["spec"], "nodeName": node}}
             self.api.create({"apiVersion": "v1", "kind": "Pod", **own})
+        # Or else the ReplicaSet makes Pods of its own, and may then delete one of those above.
+        self.let_controllers_see_all_pods()
         self.api.create(item)
         pods = self.kubelets.pods
         wait_for(
             "the adoption", lambda: all("ownerReferences" in x["metadata"] for x in pods(namespace))
         )
         self.kubelets.behaviours[namespace] = behaviour
+
+    def let_controllers_see_all_pods(self):
+        """They learn of Pods in order, and delete one that an empty ReplicaSet selects."""
+        template = self.empty_set["spec"]["template"]
+        metadata = {**template["metadata"], "name": "last", "namespace": "empty"}
+        spec = {**template["spec"], "schedulerName": "none"}
+        self.api.create({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        wait_for("the last Pod's end", lambda: not self.kubelets.pods("empty"))
 
     def assert_untouched(self, namespace, *nodes):
         self.kubelets.wait_for_nodes(namespace, *nodes)

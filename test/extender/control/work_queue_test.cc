@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "extender/control/work_queue.h"
 #include "gtest/gtest.h"
+#include "test/extender/thread_witness.h"
 #include "test/extender/world.h"
 
 namespace nodefit::control {
@@ -39,6 +40,7 @@ class WorkQueueTest : public testing::Test {
   metrics::Registry registry_;
   std::atomic<int> hanging_ = 0;
   std::atomic<int> count_ = 0;
+  std::atomic<int> ended_threads_ = 0;
   std::atomic<bool> released_ = false;
   WorkQueue queue_{registry_, Clock::Real()};
 };
@@ -56,16 +58,11 @@ TEST_F(WorkQueueTest, ALaneThatHangsDelaysNoOther) {
 
 TEST_F(WorkQueueTest, TheThreadsOfABurstEndAndATaskThatIsDueLaterStillRuns) {
   constexpr int kBurst = 10;
-  static std::atomic<int> ended;
-  struct CountsItsEnd {
-    ~CountsItsEnd() { ++ended; }
-  };
-  ended = 0;
   WorkQueue::Lane& lane = queue_.AddLane({"wide", kBurst});
   queue_.Start();
   for (int i = 0; i < kBurst; ++i) {
-    queue_.Add(lane, absl::StrCat(i), [hang = Hang()] {
-      const thread_local CountsItsEnd witness;
+    queue_.Add(lane, absl::StrCat(i), [this, hang = Hang()] {
+      test::CountEndOfThisThread(ended_threads_);
       return hang();
     });
   }
@@ -73,7 +70,7 @@ TEST_F(WorkQueueTest, TheThreadsOfABurstEndAndATaskThatIsDueLaterStillRuns) {
   released_ = true;
   released_.notify_all();
   queue_.Add(lane, "later", Count(1), absl::Seconds(3));
-  EXPECT_TRUE(Eventually([&] { return ended >= kBurst - 2 && count_ == 1; }));
+  EXPECT_TRUE(Eventually([&] { return ended_threads_ >= kBurst - 2 && count_ == 1; }));
 }
 
 TEST_F(WorkQueueTest, OneKeyRunsOnceAtATimeWithItsLatestTask) {

@@ -2,56 +2,55 @@
 
 #include <pthread.h>
 
-#include <future>
-#include <latch>
+#include <atomic>
 
 #include "gtest/gtest.h"
+#include "test/extender/thread_witness.h"
+#include "test/extender/world.h"
 
 namespace nodefit::images {
 namespace {
 
-TEST(LookUpPool, TheThreadsOfABurstEndAndLaterJobsGetNewOnes) {
+using test::Eventually;
+
+class LookUpPoolTest : public testing::Test {
+ protected:
+  // The job ends once that many have begun in all.
+  void Add(int awaited = 0) {
+    pool_.Add({LookUpPool::Kind::kAwaited, "ns", "host"}, [this, awaited] {
+      test::CountEndOfThisThread(ended_threads_);
+      ++begun_;
+      EXPECT_TRUE(Eventually([&] { return begun_ >= awaited; }));
+      return LookUpPool::Strain::kNone;
+    });
+  }
+
+  std::atomic<int> begun_ = 0;
+  std::atomic<int> ended_threads_ = 0;
+  LookUpPool pool_{std::make_shared<config::Config>()};
+};
+
+TEST_F(LookUpPoolTest, TheThreadsOfABurstEndAndLaterJobsGetNewOnes) {
   constexpr int kJobs = 4;
-  LookUpPool pool(std::make_shared<config::Config>());
-  for (const int burst : {1, 2}) {
-    const auto all_run = std::make_shared<std::latch>(kJobs);
-    std::vector<std::future<void>> ends;
-    for (int i = 0; i < kJobs; ++i) {
-      const auto ended = std::make_shared<std::promise<void>>();
-      ends.push_back(ended->get_future());
-      ASSERT_TRUE(pool.Add({LookUpPool::Kind::kAwaited, "ns", "host"}, [all_run, ended] {
-        ended->set_value_at_thread_exit();
-        all_run->arrive_and_wait();
-        return LookUpPool::Strain::kNone;
-      }));
-    }
-    for (const std::future<void>& end : ends)
-      ASSERT_EQ(end.wait_for(std::chrono::minutes(1)), std::future_status::ready) << burst;
+  for (const int total : {kJobs, 2 * kJobs}) {
+    for (int i = 0; i < kJobs; ++i) Add(total);
+    ASSERT_TRUE(Eventually([&] { return ended_threads_ == total; }));
   }
 }
 
-TEST(LookUpPool, AThreadThatCouldNotStartIsNotCountedOn) {
-  LookUpPool pool(std::make_shared<config::Config>());
-  const auto add = [&pool] {
-    const auto ran = std::make_shared<std::promise<void>>();
-    pool.Add({LookUpPool::Kind::kAwaited, "ns", "host"}, [ran] {
-      ran->set_value_at_thread_exit();
-      return LookUpPool::Strain::kNone;
-    });
-    return ran->get_future();
-  };
+TEST_F(LookUpPoolTest, AThreadThatCouldNotStartIsNotCountedOn) {
   pthread_attr_t usual;
   pthread_attr_t impossible;
   pthread_getattr_default_np(&usual);
   pthread_attr_init(&impossible);
   pthread_attr_setstacksize(&impossible, size_t{1} << 60);
   pthread_setattr_default_np(&impossible);
-  const std::future<void> stranded = add();
+  Add();
   pthread_setattr_default_np(&usual);
-  for (int lone_job = 0; lone_job < 2; ++lone_job) {
-    ASSERT_EQ(add().wait_for(std::chrono::minutes(1)), std::future_status::ready);
-    ASSERT_EQ(stranded.wait_for(std::chrono::minutes(1)), std::future_status::ready);
-  }
+  Add();
+  ASSERT_TRUE(Eventually([&] { return begun_ == 2 && ended_threads_ == 1; }));
+  Add();
+  EXPECT_TRUE(Eventually([&] { return begun_ == 3; }));
 }
 
 }  // namespace
