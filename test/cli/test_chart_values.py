@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from harness.certs import Authority
-from harness.chart import CHART, EXTENDER_ONLY, config_of, find, helm, pod_of, render
+from harness.chart import CHART, EXTENDER_ONLY, IMAGE, config_of, find, helm, pod_of, render
 from harness.command import ROOT, nodefit
 from harness.manual import blocks
 from harness.process import run
@@ -235,6 +235,34 @@ def test_without_the_webhook_nothing_of_it_is_left():
 def test_a_mistake_is_refused_by_name(values, named):
     with pytest.raises(AssertionError, match=rf"(?s)Error: .*{named}"):
         render(**values)
+
+
+# Without these, Kubernetes' or nodefit's own default applies, or there is no limit or label.
+MAY_BE_TAKEN_OUT = re.compile(
+    r"config\.|.*(resources|leaderElection|pullPolicy|cacheSizeLimit|nodeSelector|labels)"
+)
+
+
+def defaults_by_path(values, above=()):
+    for key, value in values.items():
+        yield (*above, key), value
+        if isinstance(value, dict):
+            yield from defaults_by_path(value, (*above, key))
+
+
+def test_a_value_left_empty_is_refused_by_name_unless_it_can_mean_none():
+    for path, default in defaults_by_path(yaml.safe_load((CHART / "values.yaml").read_text())):
+        values = None
+        for key in reversed(path):
+            values = {key: values}
+        if path[0] == "image" and len(path) > 1:
+            values["image"] = {**IMAGE, **values["image"]}
+        try:
+            render(**values)
+        except AssertionError as error:
+            assert re.search(rf"missing propert\w+ '{path[-1]}'", str(error)), path
+        else:
+            assert not default or MAY_BE_TAKEN_OUT.match(".".join(path)), path
 
 
 def test_the_manuals_values_give_a_config_that_nodefit_accepts(tmp_path):

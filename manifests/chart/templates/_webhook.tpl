@@ -10,14 +10,14 @@ clientConfig:
   caBundle: {{ . }}
   {{- end }}
 namespaceSelector:
-  {{- with $values.namespaceSelector.matchLabels }}
+  {{- with ($values.namespaceSelector).matchLabels }}
   matchLabels: {{ toJson . }}
   {{- end }}
   matchExpressions:
   - key: kubernetes.io/metadata.name
     operator: NotIn
     values: {{ include "nodefit.exemptNamespaces" .root }}
-  {{- with $values.namespaceSelector.matchExpressions }}
+  {{- with ($values.namespaceSelector).matchExpressions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}

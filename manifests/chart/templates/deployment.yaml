@@ -18,7 +18,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "nodefit.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "nodefit.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         kubectl.kubernetes.io/default-container: nodefit
         {{- if $schedules }}

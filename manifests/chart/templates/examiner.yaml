@@ -68,7 +68,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "nodefit.examinerLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "nodefit.examinerLabels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations:
         # These are read only when a Pod starts.
         checksum/at-start: {{ list .Values.serviceAccount.annotations (dig "examiner" "leaseDuration" "" .Values.config) | toJson | sha256sum | quote }}
@@ -129,7 +129,7 @@ spec:
       {{- with .Values.volumes }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
-      {{- with .Values.affinity.nodeAffinity }}
+      {{- with (.Values.affinity).nodeAffinity }}
       affinity: {nodeAffinity: {{ toJson . }}}
       {{- end }}
       {{- range $key := list "imagePullSecrets" "nodeSelector" "priorityClassName" "tolerations" }}

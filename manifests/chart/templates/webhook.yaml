@@ -3,7 +3,7 @@
 {{- $host := include "nodefit.webhookHost" . -}}
 {{- $secret := include "nodefit.certificateSecret" . -}}
 {{- $source := .Values.webhook.certificate.source -}}
-{{- $caBundle := eq $source "secret" | ternary (.Values.webhook.certificate.caBundle | b64enc) "" -}}
+{{- $caBundle := eq $source "secret" | ternary (.Values.webhook.certificate.caBundle | default "" | b64enc) "" -}}
 
 {{- if include "nodefit.makesCertificate" . }}
 {{- /* The replicas fill caBundle. Those of an earlier release serve from this Secret until they go. */ -}}
